@@ -17,11 +17,14 @@ local option = mf.options {
   scale_by_length = true, -- so that input attention, which sums to 1, does not shrink the input
   input_dropout = 0.3,
   pooled_dropout = 0.3,
+  freeze_words = false,
   embedding_deviation = 0.1,
   relation_deviation = 0.1,
   rate = 0.001,
   weight_decay = 0.0,
   recipe = {
+    -- What --vectors chooses. Distances start near zero, or their noise would drown the words.
+    pretrained = { loss = "cross_entropy", freeze_words = true, embedding_deviation = 0.01 },
     -- The paper's equations and nothing more.
     reference = {
       loss = "margin",
@@ -50,9 +53,9 @@ local batch = mf.count("batch", 32)
 local tokens = mf.ragged("length", batch, 19)
 
 -- Each token is its word's vector and those of its distances to the two entities.
-local small = { init = mf.normal(0, option.embedding_deviation) }
-local word = nn.embedding("word", option.vocab, option.word, small)
-local position = nn.embedding("position", 2 * option.max_distance + 1, option.position, small)
+local init = mf.normal(0, option.embedding_deviation)
+local word = nn.embedding("word", option.vocab, option.word, { init = init, frozen = option.freeze_words })
+local position = nn.embedding("position", 2 * option.max_distance + 1, option.position, { init = init })
 local sentence = word(mf.indices("words", { batch, tokens }))
 local from_head = position(mf.indices("head_dist", { batch, tokens }))
 local from_tail = position(mf.indices("tail_dist", { batch, tokens }))
@@ -100,6 +103,7 @@ return mf.model {
     scores = "distance",
     lower_is_better = true,
     vectors = "word.weight",
+    vectors_recipe = "pretrained",
     max_distance = option.max_distance,
   },
   epochs = 12,

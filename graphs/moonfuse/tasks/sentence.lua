@@ -3,6 +3,7 @@
 -- The graph gets `words`, `head_dist` and `tail_dist` [batch, length], and `head`, `tail` and `label` [batch].
 -- The task sets its options `vocab`, `relations` and, with pretrained vectors, `word`.
 
+local check = require "moonfuse.check"
 local configure = require "moonfuse.tasks.configure"
 local read = require "moonfuse.tasks.sentence_reader"
 local scores = require "moonfuse.tasks.scores"
@@ -15,7 +16,19 @@ local vocabulary = require "moonfuse.tasks.vocabulary"
 ---@field lower_is_better? boolean whether those are distances
 ---@field sharpness? number multiplies them before the softmax that gives a confidence; 1, or 10 for distances
 ---@field vectors? string the parameter that pretrained vectors fill; "word.weight" by default
+---@field vectors_recipe? string the graph's recipe when they are given, unless -D names another
 ---@field max_distance? integer distances are clipped to this on each side, and shifted to start at 0; 61
+
+---@param config mf.SentenceConfig
+---@param passages mf.Passage[]
+---@param settings mf.Settings
+---@param load_vectors? mf.LoadVectors
+---@return mf.Preparation
+local function prepare(config, passages, settings, load_vectors)
+  local prepared = sentence_pairs.prepare(config, passages, settings, load_vectors)
+  prepared.options.recipe = load_vectors and config.vectors_recipe or nil
+  return prepared
+end
 
 ---@param length integer
 ---@param entity_at integer
@@ -149,19 +162,20 @@ end
 ---@param given? mf.SentenceConfig
 ---@return mf.Task
 return function(given)
-  local config = { scores = "logits", lower_is_better = false, vectors = "word.weight", max_distance = 61 }
-  config.sharpness = given and given.lower_is_better and 10 or 1
-  for key, value in pairs(given or {}) do
-    if type(value) ~= type(config[key]) then
-      local expected = "scores, lower_is_better, sharpness, vectors and max_distance"
-      error(("the sentence task has no %s setting %s; it takes %s"):format(type(value), key, expected), 2)
-    end
-    config[key] = value
-  end
+  local config = check.settings("the sentence task", given, {
+    scores = "logits",
+    lower_is_better = false,
+    sharpness = type(given) == "table" and given.lower_is_better and 10 or 1,
+    vectors = "word.weight",
+    vectors_recipe = false,
+    max_distance = 61,
+  })
+  check.number("the sentence task: sharpness", config.sharpness, 0, math.huge)
+  check.integer("the sentence task: max_distance", config.max_distance, 0)
   local configured = configure(config)
   return {
     read = read,
-    prepare = configured(sentence_pairs.prepare),
+    prepare = configured(prepare),
     encode = configured(encode),
     decode = configured(decode),
     score = score,
