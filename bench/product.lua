@@ -1,4 +1,4 @@
--- One matrix product, in any of its three layouts, for bench/products.sh.
+-- One matrix product, in any of its three layouts, for bench/run products.
 local mf = require "moonfuse"
 
 local option = mf.options { rows = 512, depth = 512, columns = 512, equation = "mk,kn->mn" }

@@ -3,10 +3,7 @@
 #define MOONFUSE_INTERNAL_H
 
 #include "moonfuse/batch.h"
-
-/* Memory on an MF_ALIGNMENT boundary, for free(). More than is free is refused. */
-void *mf_allocate_aligned(int64_t count, size_t item_bytes, mf_error *error);
-void *mf_allocate_zeros(int64_t count, size_t item_bytes, mf_error *error);
+#include "moonfuse/memory.h"
 
 /* Parts a tensor that is about to be freed from its copy on the GPU, and gives it back its own memory. */
 void mf_abandon_gpu_copy(mf_tensor *tensor);

@@ -1,9 +1,10 @@
 """Times one training step (forward, backward, update) in each peer and in Moonfuse.
 
 usage: race.py MODEL... [--peers eager,compile,jax] [--peers-only] [--need RATIO] [--device cpu|cuda]
-               [--bf16] [further flags for `moonfuse bench`]
+               [--bf16] [--infer] [--examples N] [--json] [further flags for `moonfuse bench`]
 
 All run the same weights and batch, each in its own process. Compile time is reported apart.
+With --infer, a step gives the outputs and the loss, and no gradients.
 """
 
 import argparse
@@ -40,21 +41,26 @@ def torch_step(name: str, workload: Workload, args: argparse.Namespace) -> Calla
     optimizer = torch_optimizer(OPTIMIZER.get(name, "adam"), trained, RATE)
     ops = torch_ops()
 
-    def loss() -> Tensor:
+    def forward() -> Tensors:
         with torch.autocast(args.device, torch.bfloat16, enabled=args.bf16):
-            return MODELS[name](ops, params, batch, sizes)["loss"]
+            results = MODELS[name](ops, params, batch, sizes)
+        return results if args.infer else {"loss": results["loss"]}
 
     if args.child == "compile":
-        loss = torch.compile(loss, dynamic=False, mode="reduce-overhead" if args.device == "cuda" else None)
+        forward = torch.compile(forward, dynamic=False, mode="reduce-overhead" if args.device == "cuda" else None)
+
+    def infer() -> float:
+        with torch.no_grad():
+            return forward()["loss"].item()
 
     def step() -> float:
         optimizer.zero_grad()
-        value = loss()
+        value = forward()["loss"]
         value.backward()
         optimizer.step()
         return value.item()
 
-    return step
+    return infer if args.infer else step
 
 
 def jax_step(name: str, workload: Workload, args: argparse.Namespace) -> Callable[[], float]:
@@ -64,6 +70,9 @@ def jax_step(name: str, workload: Workload, args: argparse.Namespace) -> Callabl
     jax.config.update("jax_platforms", args.device)
     jax.config.update("jax_default_matmul_precision", "bfloat16" if args.bf16 else "float32")
     sizes, (params, batch) = workload[0], jax.device_put(workload[1:])
+    if args.infer:
+        forward = jax.jit(lambda params, batch: MODELS[name](jax_ops(), params, batch, sizes))
+        return lambda: float(jax.block_until_ready(forward(params, batch))["loss"])
     frozen = {k: params.pop(k) for k in FROZEN.get(name, ())}
     kind = OPTIMIZER.get(name, "adam")
     optimizer = optax.sgd(RATE, 0.9) if kind == "momentum" else getattr(optax, kind)(RATE)
@@ -83,8 +92,12 @@ def jax_step(name: str, workload: Workload, args: argparse.Namespace) -> Callabl
     return step
 
 
+def workload_of(name: str, args: argparse.Namespace) -> Workload:
+    return make(name, batch=args.examples) if args.examples else make(name)
+
+
 def measure(name: str, args: argparse.Namespace) -> Timing:
-    step = (jax_step if args.child == "jax" else torch_step)(name, make(name), args)
+    step = (jax_step if args.child == "jax" else torch_step)(name, workload_of(name, args), args)
     start = time.perf_counter()
     loss = step()
     first = time.perf_counter() - start
@@ -100,10 +113,20 @@ def measure(name: str, args: argparse.Namespace) -> Timing:
 
 def run_peer(name: str, peer: str, args: argparse.Namespace) -> Timing:
     command = [sys.executable, __file__, name, "--child", peer, "--device", args.device] + ["--bf16"] * args.bf16
+    command += ["--infer"] * args.infer + ["--examples", str(args.examples)]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode:
         sys.exit(f"{name}: the peer {peer} failed; --peers can leave it out")
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def report(name: str, timings: dict[str, Timing], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(timings), flush=True)
+        return
+    for who, timing in timings.items():
+        figures = "{step_ms:10.2f} ms  first step {first_step_s:6.1f} s  {peak_mb:6.0f} MB  loss {loss:.5g}"
+        print(f"{name:14}{who:8}", figures.format(**timing), flush=True)
 
 
 def main() -> None:
@@ -114,6 +137,9 @@ def main() -> None:
     parser.add_argument("--need", type=float, default=0, help="fail below this ratio over the fastest peer")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--bf16", action="store_true")
+    parser.add_argument("--infer", action="store_true")
+    parser.add_argument("--examples", type=int, default=0, help="in the batch, if not the published number")
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each model")
     parser.add_argument("--child", help=argparse.SUPPRESS)
     args, flags = parser.parse_known_args()
     if args.child:
@@ -122,23 +148,25 @@ def main() -> None:
     for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They hold OpenBLAS to older instructions.
         os.environ.pop(setting, None)
     flags += ["--target", "cuda"] * (args.device == "cuda") + ["--precision", "bf16"] * args.bf16
+    flags += ["--program", "evaluate"] * args.infer
     ratios = {}
     for name in args.models:
         ours = {}
         if not args.peers_only:
             with tempfile.TemporaryDirectory() as folder:
-                ours = json.loads(call("bench", name, make(name), folder, "--json", "-D", f"rate={RATE}", *flags))
+                ours = json.loads(
+                    call("bench", name, workload_of(name, args), folder, "--json", "-D", f"rate={RATE}", *flags)
+                )
         peers = {peer: run_peer(name, peer, args) for peer in args.peers.split(",")}
-        for who, r in (peers | {k: ours[k] for k in ("unfused", "fused") if ours}).items():
-            figures = "{step_ms:10.2f} ms  first step {first_step_s:6.1f} s  {peak_mb:6.0f} MB  loss {loss:.5g}"
-            print(f"{name:14}{who:8}", figures.format(**r), flush=True)
+        report(name, peers | dict(reversed(ours.items())), args.json)
         if ours:
             best = min(peers.values(), key=lambda r: r["step_ms"])
             if not abs(ours["fused"]["loss"] / best["loss"] - 1) < (3e-2 if args.bf16 else 1e-3):
                 sys.exit(f"{name}: the first step's loss differs from the peer's")
             ratios[name] = best["step_ms"] / ours["fused"]["step_ms"]
     if ratios:
-        print("over the fastest peer:", ", ".join(f"{name} {ratio:.2f}x" for name, ratio in ratios.items()))
+        summary = ", ".join(f"{name} {ratio:.2f}x" for name, ratio in ratios.items())
+        print("over the fastest peer:", summary, file=sys.stderr if args.json else sys.stdout)
         sys.exit(min(ratios.values()) < args.need)
 
 

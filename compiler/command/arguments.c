@@ -76,7 +76,8 @@ static const flag flags[] = {
     {"no-fuse", NULL, SWITCH, AT(no_fuse), .help = "one kernel and one buffer for each primitive"},
     {"target", "cpu|cuda", CHOICE, AT(target), .help = "where the model runs (default cpu)"},
     {"isa", "avx512|avx2|neon", CHOICE, AT(isa), .help = "by default the best that this machine runs"},
-    {"precision", "f32|bf16", CHOICE, AT(precision), .help = "only f32 is available"},
+    {"precision", "f32|bf16", CHOICE, AT(precision),
+     .help = "of the operands of matrix products (default f32)"},
     {"blas", "auto|always|never", CHOICE, AT(blas),
      .help = "when OpenBLAS computes products; auto goes by shape"},
     {"dump-after", "PASS", TEXT, AT(out.settings.dump_after),
@@ -227,13 +228,18 @@ static bool choose_settings(parsed *all, mf_error *error)
 {
     mf_settings *settings = &all->out.settings;
     settings->device = strcmp(all->target, "cuda") == 0 ? MF_CUDA : MF_CPU;
-    if (strcmp(all->precision, "f32") != 0)
-        return mf_fail(error, "--precision %s is not available yet; only f32 is", all->precision);
+    settings->precision = strcmp(all->precision, "bf16") == 0 ? MF_BF16 : MF_F32;
     if (strcmp(all->blas, "auto") != 0)
         settings->blas = strcmp(all->blas, "always") == 0 ? MF_BLAS_ALWAYS : MF_BLAS_NEVER;
     settings->fuse = !all->no_fuse;
     settings->isa = mf_best_isa();
-    return !all->isa || mf_parse_isa(all->isa, &settings->isa, error);
+    if (all->isa && !mf_parse_isa(all->isa, &settings->isa, error))
+        return false;
+    if (settings->precision == MF_BF16 && settings->device == MF_CPU && !mf_isa_has_bf16(settings->isa))
+        fputs("note: without AVX-512 BF16, bfloat16 products are emulated: they round alike, and are slower "
+              "than f32\n",
+              stderr);
+    return true;
 }
 
 mf_status mf_parse_arguments(mf_arguments *arguments, const mf_verb *verb, int word_count, char **words,

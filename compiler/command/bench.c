@@ -27,7 +27,8 @@ static bool measure(const void *context, mf_timing *timing, mf_error *error)
     const bool ok =
         mf_open_graph(&script, arguments, NULL, 0, error) == MF_SUCCESS &&
         mf_open_workload(&workload, arguments, error) &&
-        mf_compile(script.graph, &(mf_purpose){MF_TRAIN}, 1, &arguments->settings, &program, error) &&
+        mf_compile(script.graph, &(mf_purpose){mf_chosen_purpose(arguments, script.graph)}, 1,
+                   &arguments->settings, &program, error) &&
         mf_fill_workload(&workload, &program, 1, (mf_random_request){.rows = arguments->batch}, error) &&
         mf_open_workload_runner(&runner, &workload, program, &workload.weights, error) &&
         mf_time_steps(&runner, &workload.batch, since, MF_BENCH_SECONDS, timing, error);
@@ -57,8 +58,8 @@ static json_t *as_json(const mf_timing *timing)
 {
     if (!timing)
         return NULL;
-    return json_pack("{s:f, s:f, s:f, s:f}", "step_ms", timing->step_ms, "first_step_s", timing->first_step_s,
-                     "peak_mb", timing->peak_mb, "loss", timing->loss);
+    return json_pack("{s:f, s:f, s:f, s:o?}", "step_ms", timing->step_ms, "first_step_s",
+                     timing->first_step_s, "peak_mb", timing->peak_mb, "loss", json_real(timing->loss));
 }
 
 static void print_json(const mf_timing *fused, const mf_timing *unfused)
@@ -107,6 +108,6 @@ const mf_verb mf_bench_verb = {
     .name = "bench",
     .operands = "GRAPH",
     .summary = "Time a training step, fused and unfused",
-    .optional = "in batch fused-only json freeze",
+    .optional = "in batch fused-only json freeze program",
     .run = bench,
 };

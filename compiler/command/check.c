@@ -219,6 +219,10 @@ static bool check_graph(checker *check, const mf_graph *graph, mf_error *error)
 
 static mf_status run(const mf_arguments *arguments, mf_error *error)
 {
+    if (arguments->settings.precision != MF_F32) {
+        mf_fail(error, "check holds code to float32's rounding, so it cannot go with --precision bf16");
+        return MF_WRONG_USAGE;
+    }
     mf_script script;
     checker check = {0};
     mf_status status = mf_open_graph(&script, arguments, NULL, 0, error);

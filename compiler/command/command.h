@@ -54,6 +54,9 @@ mf_status mf_open_graph(mf_script *script, const mf_arguments *arguments, const 
 bool mf_open_stage(mf_script *script, const mf_script *owner, const mf_stage *stage,
                    const mf_arguments *arguments, mf_error *error);
 
+/* That of --program. Without it, training if the graph has a loss. */
+mf_purpose mf_chosen_purpose(const mf_arguments *arguments, const mf_graph *graph);
+
 /* Whether the first operand is a model folder. */
 bool mf_names_model_folder(const mf_arguments *arguments);
 

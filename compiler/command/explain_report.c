@@ -50,7 +50,23 @@ static bool same_rewrite(const mf_fired_rewrite *a, const mf_fired_rewrite *b)
            a->origin.backward == b->origin.backward;
 }
 
-static void print_rewrites(const mf_plan *plan, FILE *out)
+/* With all its later firings at the same line. */
+static void print_rewrite(const mf_plan *plan, const mf_fired_rewrite *first, FILE *out)
+{
+    double before = 0, after = 0;
+    MF_EACH (mf_fired_rewrite, other, plan->rewrites)
+        if (same_rewrite(first, other)) {
+            before += other->flops_before;
+            after += other->flops_after;
+        }
+    fprintf(out, "  %s, %s %s:%d", first->name, first->origin.backward ? "in the gradient of" : "at",
+            first->origin.file, first->origin.line);
+    if (before + after > 0)
+        fprintf(out, "; %s before, %s after", amount(before, "FLOP").text, amount(after, "FLOP").text);
+    fputc('\n', out);
+}
+
+static void print_rewrites(const mf_plan *plan, double written_flops, FILE *out)
 {
     fprintf(out, "\nRewrites\n%s", plan->rewrites.count == 0 ? "  none\n" : "");
     MF_EACH (mf_fired_rewrite, rewrite, plan->rewrites) {
@@ -58,10 +74,11 @@ static void print_rewrites(const mf_plan *plan, FILE *out)
         while (!same_rewrite(first, rewrite))
             first++;
         if (first == rewrite)
-            fprintf(out, "  %s, %s %s:%d\n", rewrite->name,
-                    rewrite->origin.backward ? "in the gradient of" : "at", rewrite->origin.file,
-                    rewrite->origin.line);
+            print_rewrite(plan, first, out);
     }
+    if (plan->rewrites.count > 0)
+        fprintf(out, "  the whole program: %s as written, %s as rewritten\n",
+                amount(written_flops, "FLOP").text, amount(mf_graph_flops(plan->graph), "FLOP").text);
 }
 
 static const char *plural(double count)
@@ -100,15 +117,26 @@ static void print_skeleton(const mf_kernel *kernel, FILE *out)
                 product->by_library ? "a library" : "tiles");
 }
 
-static void print_kernel(const mf_plan *plan, int index, const double *kernel_seconds, FILE *out)
+/* A kernel is judged by whichever peak it comes nearer to. */
+static void print_speed(const mf_kernel *kernel, double seconds, mf_peaks peaks, FILE *out)
+{
+    fprintf(out, "; %.1f us, %s", 1e6 * seconds, amount(kernel->flops / seconds, "FLOP/s").text);
+    if (peaks.flops_a_second == 0)
+        return;
+    const double of_flops = kernel->flops / seconds / peaks.flops_a_second;
+    const double of_bandwidth = kernel->bytes / seconds / peaks.bytes_a_second;
+    fprintf(out, ", %.0f%% of peak %s", 100 * fmax(of_flops, of_bandwidth),
+            of_flops >= of_bandwidth ? "FLOPs" : "bandwidth");
+}
+
+static void print_kernel(const mf_plan *plan, int index, const mf_profile *profile, FILE *out)
 {
     const mf_kernel *kernel = &plan->kernels.items[index];
     fprintf(out, "%4d  %s: ", index + 1, mf_kernel_title(plan, kernel));
     print_skeleton(kernel, out);
     fprintf(out, "; %s, %s", amount(kernel->flops, "FLOP").text, amount(kernel->bytes, "B").text);
-    if (kernel_seconds)
-        fprintf(out, "; %.1f us, %s", 1e6 * kernel_seconds[index],
-                amount(kernel->flops / kernel_seconds[index], "FLOP/s").text);
+    if (profile->kernel_seconds)
+        print_speed(kernel, profile->kernel_seconds[index], profile->peaks, out);
     if (kernel->twin != index)
         fprintf(out, "; the code of %d", kernel->twin + 1);
     fputc('\n', out);
@@ -118,14 +146,16 @@ static void print_kernel(const mf_plan *plan, int index, const double *kernel_se
                 line->text ? line->text + strspn(line->text, " \t") : "");
 }
 
-static void print_kernels(const mf_plan *plan, const double *kernel_seconds, FILE *out)
+static void print_kernels(const mf_plan *plan, const mf_profile *profile, FILE *out)
 {
+    const double *kernel_seconds = profile->kernel_seconds;
     double flops = 0;
     double bytes = 0;
     double seconds = 0;
-    fprintf(out, "\nKernels\n");
+    fprintf(out, "\nKernels%s\n",
+            kernel_seconds ? ", with the FLOPs and bytes of the batch that was timed" : "");
     for (int index = 0; index < plan->kernels.count; index++) {
-        print_kernel(plan, index, kernel_seconds, out);
+        print_kernel(plan, index, profile, out);
         flops += plan->kernels.items[index].flops;
         bytes += plan->kernels.items[index].bytes;
         seconds += kernel_seconds ? kernel_seconds[index] : 0;
@@ -133,36 +163,59 @@ static void print_kernels(const mf_plan *plan, const double *kernel_seconds, FIL
     fprintf(out, "  %d kernels: %s, and %s of buffers passed", plan->kernels.count,
             amount(flops, "FLOP").text, amount(bytes, "B").text);
     if (kernel_seconds)
-        fprintf(out, ", in %.3f ms", 1e3 * seconds);
+        fprintf(out, ", in %.3f ms\n  the program was ready in %.2f s", 1e3 * seconds,
+                profile->ready_seconds);
     fputc('\n', out);
+    if (profile->peaks.flops_a_second > 0)
+        fprintf(out, "  measured peaks: %s, and %s through as much memory as a step has\n",
+                amount(profile->peaks.flops_a_second, "FLOP/s").text,
+                amount(profile->peaks.bytes_a_second, "B/s").text);
+}
+
+typedef struct {
+    double *slot_bytes;
+    const char **holders;
+    double arena_bytes, unshared_bytes, weight_bytes;
+} footprint;
+
+static footprint footprint_of(const mf_plan *plan)
+{
+    footprint all = {.slot_bytes = MF_NEW(plan->pool, double, plan->slot_count),
+                     .holders = MF_NEW(plan->pool, const char *, plan->slot_count)};
+    MF_EACH (mf_buffer, buffer, plan->buffers) {
+        all.weight_bytes +=
+            buffer->role == MF_PARAMETER || buffer->role == MF_STATE ? bytes_of(plan, buffer) : 0;
+        if (buffer->role != MF_OUTPUT && buffer->role != MF_TEMPORARY)
+            continue;
+        const char **holders = &all.holders[buffer->slot];
+        *holders = mf_listed(plan->pool, *holders ? *holders : "", buffer->name);
+        all.unshared_bytes += bytes_of(plan, buffer);
+        all.slot_bytes[buffer->slot] = fmax(all.slot_bytes[buffer->slot], bytes_of(plan, buffer));
+    }
+    for (int slot = 0; slot < plan->slot_count; slot++)
+        all.arena_bytes += all.slot_bytes[slot];
+    return all;
+}
+
+double mf_typical_footprint_bytes(const mf_plan *plan)
+{
+    const footprint all = footprint_of(plan);
+    return all.arena_bytes + all.weight_bytes;
 }
 
 static void print_memory(const mf_plan *plan, FILE *out)
 {
-    double *slot_bytes = MF_NEW(plan->pool, double, plan->slot_count);
-    const char **holders = MF_NEW(plan->pool, const char *, plan->slot_count);
-    double weights = 0;
-    double unshared = 0;
-    MF_EACH (mf_buffer, buffer, plan->buffers) {
-        weights += buffer->role == MF_PARAMETER || buffer->role == MF_STATE ? bytes_of(plan, buffer) : 0;
-        if (buffer->role != MF_OUTPUT && buffer->role != MF_TEMPORARY)
-            continue;
-        unshared += bytes_of(plan, buffer);
-        slot_bytes[buffer->slot] = fmax(slot_bytes[buffer->slot], bytes_of(plan, buffer));
-        holders[buffer->slot] =
-            mf_listed(plan->pool, holders[buffer->slot] ? holders[buffer->slot] : "", buffer->name);
-    }
-    double arena = 0;
+    const footprint all = footprint_of(plan);
     fprintf(out, "\nMemory\n");
-    for (int slot = 0; slot < plan->slot_count; slot++) {
-        fprintf(out, "  slot %-3d %9s  %s\n", slot, amount(slot_bytes[slot], "B").text, holders[slot]);
-        arena += slot_bytes[slot];
-    }
-    fprintf(out, "  arena: %s, for %s of buffers\n", amount(arena, "B").text, amount(unshared, "B").text);
-    fprintf(out, "  parameters and optimizer state: %s\n", amount(weights, "B").text);
+    for (int slot = 0; slot < plan->slot_count; slot++)
+        fprintf(out, "  slot %-3d %9s  %s\n", slot, amount(all.slot_bytes[slot], "B").text,
+                all.holders[slot]);
+    fprintf(out, "  arena: %s, for %s of buffers\n", amount(all.arena_bytes, "B").text,
+            amount(all.unshared_bytes, "B").text);
+    fprintf(out, "  parameters and optimizer state: %s\n", amount(all.weight_bytes, "B").text);
 }
 
-void mf_print_report(const mf_plan *plan, const double *kernel_seconds, FILE *out)
+void mf_print_report(const mf_plan *plan, double written_flops, const mf_profile *profile, FILE *out)
 {
     fprintf(out, "The \"%s\" program of %s, %s\n", plan->purpose, plan->graph->name,
             plan->fused ? "fused" : "unfused");
@@ -171,7 +224,7 @@ void mf_print_report(const mf_plan *plan, const double *kernel_seconds, FILE *ou
     print_role(plan, MF_INPUT, "\nInputs\n", out);
     print_role(plan, MF_PARAMETER, "\nParameters\n", out);
     print_role(plan, MF_OUTPUT, "\nOutputs\n", out);
-    print_rewrites(plan, out);
-    print_kernels(plan, kernel_seconds, out);
+    print_rewrites(plan, written_flops, out);
+    print_kernels(plan, profile, out);
     print_memory(plan, out);
 }

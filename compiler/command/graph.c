@@ -116,3 +116,11 @@ bool mf_record_options(mf_tensors *tensors, const mf_script *script, mf_error *e
     mf_free_pool(&keys);
     return ok;
 }
+
+mf_purpose mf_chosen_purpose(const mf_arguments *arguments, const mf_graph *graph)
+{
+    for (mf_purpose purpose = MF_INFER; arguments->program && purpose <= MF_TRAIN; purpose++)
+        if (strcmp(arguments->program, mf_purpose_name(purpose)) == 0)
+            return purpose;
+    return graph->loss ? MF_TRAIN : MF_INFER;
+}

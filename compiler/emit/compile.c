@@ -11,7 +11,10 @@ mf_plan *mf_plan_program(const mf_graph *graph, mf_purpose purpose, const mf_set
     target.fuse = settings->fuse;
     target.settings = settings;
     target.dump_after = settings->dump_after;
-    return mf_make_plan(graph, purpose, &target, error);
+    mf_plan *plan = mf_make_plan(graph, purpose, &target, error);
+    if (plan)
+        plan->in_bfloat16 = settings->precision == MF_BF16;
+    return plan;
 }
 
 const char *mf_program_symbol(const mf_plan *plan)

@@ -9,8 +9,11 @@ typedef enum { MF_BLAS_BY_SHAPE, MF_BLAS_ALWAYS, MF_BLAS_NEVER } mf_blas_use;
 
 typedef enum { MF_CPU, MF_CUDA } mf_device;
 
+typedef enum { MF_F32, MF_BF16 } mf_precision; /* of the operands of matrix products */
+
 typedef struct {
     mf_device device;
+    mf_precision precision;
     mf_isa isa;
     mf_blas_use blas;
     bool fuse;
@@ -45,6 +48,14 @@ void mf_print_launches(const mf_plan *plan, FILE *out);
  * loaded until the process ends. */
 bool mf_load_plans(mf_plan *const *plans, int count, const mf_settings *settings, const mf_program **programs,
                    mf_error *error);
+
+typedef struct {
+    double flops_a_second, bytes_a_second;
+} mf_peaks;
+
+/* Measures what these threads can do at best, going through that much memory. */
+bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_bytes, mf_peaks *peaks,
+                    mf_error *error);
 
 /* Plans a program for each purpose, and loads them. */
 bool mf_compile(const mf_graph *graph, const mf_purpose *purposes, int count, const mf_settings *settings,

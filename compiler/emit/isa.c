@@ -3,12 +3,14 @@
 
 #include <strings.h>
 
+#define AVX512_FLAGS "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mbmi2"
+
 static const struct {
     const char *name;
     int lanes;
     const char *flags;
 } isas[MF_ISA_COUNT] = {
-    [MF_AVX512] = {"avx512", 16, "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mbmi2"},
+    [MF_AVX512] = {"avx512", 16, AVX512_FLAGS},
     [MF_AVX2] = {"avx2", 8, "-mavx2 -mfma -mbmi2"},
     [MF_NEON] = {"neon", 4, "-march=armv8-a"},
 };
@@ -23,9 +25,9 @@ int mf_isa_lanes(mf_isa isa)
     return isas[isa].lanes;
 }
 
-const char *mf_isa_flags(mf_isa isa)
+const char *mf_isa_flags(mf_isa isa, bool wants_bf16)
 {
-    return isas[isa].flags;
+    return wants_bf16 && mf_isa_has_bf16(isa) ? AVX512_FLAGS " -mavx512bf16" : isas[isa].flags;
 }
 
 bool mf_parse_isa(const char *name, mf_isa *isa, mf_error *error)
@@ -50,6 +52,11 @@ bool mf_isa_runs_here(mf_isa isa)
     return (isa == MF_AVX512 && avx512) || (isa == MF_AVX2 && avx2);
 }
 
+bool mf_isa_has_bf16(mf_isa isa)
+{
+    return isa == MF_AVX512 && (!mf_isa_runs_here(isa) || __builtin_cpu_supports("avx512bf16"));
+}
+
 mf_isa mf_best_isa(void)
 {
     return mf_isa_runs_here(MF_AVX512) ? MF_AVX512 : MF_AVX2;
@@ -60,6 +67,11 @@ mf_isa mf_best_isa(void)
 bool mf_isa_runs_here(mf_isa isa)
 {
     return isa == MF_NEON;
+}
+
+bool mf_isa_has_bf16(mf_isa isa)
+{
+    return isa == MF_AVX512;
 }
 
 mf_isa mf_best_isa(void)

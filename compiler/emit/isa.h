@@ -14,7 +14,10 @@ bool mf_parse_isa(const char *name, mf_isa *isa, mf_error *error);
 int mf_isa_lanes(mf_isa isa);
 
 /* The C compiler's flags that enable it, with spaces between them. */
-const char *mf_isa_flags(mf_isa isa);
+const char *mf_isa_flags(mf_isa isa, bool wants_bf16);
+
+/* Whether it has instructions for bfloat16 products: on this machine, or if it is for another, on some. */
+bool mf_isa_has_bf16(mf_isa isa);
 
 /* The best that this machine runs. If it runs none, the least of its architecture, which mf_check_isa
  * refuses. */

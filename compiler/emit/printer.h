@@ -88,9 +88,12 @@ void mf_write_ready(mf_printer *printer);
 /* Declares the sizes of the outer loop's example, which serve every nest, from the expressions in hand. */
 void mf_write_example_sizes(mf_printer *printer);
 
-/* Declares a running value for each reduction in hand. */
+mf_expr_list mf_reductions_in_hand(const mf_printer *printer);
+const char *mf_name_accumulator(mf_printer *printer, const mf_expr *reduction);
+
+/* Declares a running value for each. */
 typedef MF_LIST(mf_binding) mf_accumulators;
-mf_accumulators mf_start_accumulators(mf_printer *printer);
+mf_accumulators mf_start_accumulators(mf_printer *printer, mf_expr_list reductions);
 
 /* Declares a variable for an expression, whose value the caller has spelt out. */
 void mf_write_variable(mf_printer *printer, const mf_expr *expr, const char *text);
@@ -122,6 +125,9 @@ bool mf_varies(const mf_printer *printer, const mf_expr *expr);            /* fr
 
 /* How an index moves from lane to lane, or NULL if it jumps about. */
 mf_expr *mf_lane_stride(const mf_printer *printer, mf_expr *index);
+
+/* The mf_runs that an address goes through from lane to lane, or NULL. */
+const char *mf_spell_runs(const mf_printer *printer, mf_dtype dtype, mf_expr *address);
 
 /* Whether a vector must be filled in a lane at a time. mf_spell then gives one lane. */
 bool mf_needs_lanes(const mf_printer *printer, const mf_expr *expr);

@@ -34,10 +34,26 @@ mf_expr *mf_lane_stride(const mf_printer *printer, mf_expr *index)
     return mf_stride(printer->kernel->exprs, index, printer->vector);
 }
 
+static mf_index_runs runs_of(const mf_printer *printer, mf_dtype dtype, mf_expr *address)
+{
+    return dtype == MF_FLOAT ? mf_runs_of(printer->kernel->exprs, address, printer->vector)
+                             : (mf_index_runs){0};
+}
+
+const char *mf_spell_runs(const mf_printer *printer, mf_dtype dtype, mf_expr *address)
+{
+    const mf_index_runs runs = runs_of(printer, dtype, address);
+    return runs.position ? mf_format(printer->pool, "(mf_runs){%s, %" PRId64 ", %" PRId64 "}",
+                                     mf_spell(printer, runs.position), runs.length, runs.gap)
+                         : NULL;
+}
+
 bool mf_needs_lanes(const mf_printer *printer, const mf_expr *expr)
 {
     if (!mf_varies(printer, expr) ||
         (expr->kind != MF_LOAD && expr->kind != MF_INTEGER && expr->kind != MF_INSIDE))
+        return false;
+    if (expr->kind == MF_LOAD && runs_of(printer, expr->dtype, expr->args[0]).position)
         return false;
     return expr->kind == MF_INSIDE || !mf_lane_stride(printer, expr->args[0]);
 }
@@ -195,6 +211,9 @@ static phrase spell_load(const mf_printer *printer, const mf_expr *load)
         return PHRASE(PRIMARY, "%s[%s]", printer->arguments[load->number], mf_spell(printer, address));
     const char *pointer = mf_spell_pointer(printer, (int)load->number, address);
     const mf_expr *stride = mf_lane_stride(printer, address);
+    if (!stride)
+        return PHRASE(PRIMARY, "mf_load_runs(%s, %s, lanes)", pointer,
+                      mf_spell_runs(printer, load->dtype, address));
     if (mf_index_is(stride, 1))
         return PHRASE(PRIMARY, "mf_load(%s, lanes)", pointer);
     return PHRASE(PRIMARY, "mf_load_strided(%s, %s, lanes)", pointer, mf_spell(printer, stride));

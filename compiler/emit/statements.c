@@ -240,15 +240,26 @@ void mf_write_example_sizes(mf_printer *printer)
     mf_write_ready(printer);
 }
 
-mf_accumulators mf_start_accumulators(mf_printer *printer)
+mf_expr_list mf_reductions_in_hand(const mf_printer *printer)
+{
+    mf_expr_list all = {0};
+    MF_EACH (mf_expr *, expr, printer->exprs)
+        if ((*expr)->kind == MF_REDUCED)
+            MF_PUSH(printer->pool, all, *expr);
+    return all;
+}
+
+const char *mf_name_accumulator(mf_printer *printer, const mf_expr *reduction)
+{
+    return mf_new_name(printer->pool, &printer->names,
+                       mf_format(printer->pool, "running_%s", reduction->op->name));
+}
+
+mf_accumulators mf_start_accumulators(mf_printer *printer, mf_expr_list reductions)
 {
     mf_accumulators all = {0};
-    MF_EACH (mf_expr *, expr, printer->exprs) {
-        if ((*expr)->kind != MF_REDUCED)
-            continue;
-        const char *kind = (*expr)->op->name;
-        const char *name =
-            mf_new_name(printer->pool, &printer->names, mf_format(printer->pool, "running_%s", kind));
+    MF_EACH (mf_expr *, expr, reductions) {
+        const char *kind = (*expr)->op->name, *name = mf_name_accumulator(printer, *expr);
         mf_line(printer->writer, "mf_%s_of %s = mf_%s_start();", kind, name, kind);
         MF_PUSH(printer->pool, all, (mf_binding){*expr, name});
     }
@@ -299,7 +310,8 @@ static void write_store(mf_printer *printer, const mf_store *store)
         return;
     }
     const mf_expr *stride = mf_lane_stride(printer, store->address);
-    if (!stride) {
+    const char *runs = mf_spell_runs(printer, store->value->dtype, store->address);
+    if (!stride && !runs) {
         give_variable(printer, store->value);
         const mf_scope scope = open_lanes(printer, &store->address, 1);
         write_scalar_store(printer, store);
@@ -308,7 +320,9 @@ static void write_store(mf_printer *printer, const mf_store *store)
     }
     const char *pointer = mf_spell_pointer(printer, store->argument, store->address);
     const char *value = mf_spell_as_vector(printer, store->value);
-    if (mf_index_is(stride, 1) && is_published(printer, store))
+    if (runs)
+        mf_line(printer->writer, "mf_store_runs(%s, %s, %s, lanes);", pointer, runs, value);
+    else if (mf_index_is(stride, 1) && is_published(printer, store))
         mf_line(printer->writer, "mf_publish(%s, %s, lanes, step);", pointer, value);
     else if (mf_index_is(stride, 1) || mf_index_is(stride, 0))
         mf_line(printer->writer, "mf_store(%s, %s, lanes);", pointer, value);

@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     mf_pool pool;
-    mf_isa isa;
+    const char *isa_flags;
     mf_path cache;
     mf_cache_key key; /* of the compiler and the headers */
 } toolchain;
@@ -145,7 +145,7 @@ static word_list compile_command(toolchain *tools, bool needs_blas, const char *
     word_list command = {0};
     add_words(pool, &command, setting("CC", "cc"));
     add_words(pool, &command, MF_KERNEL_FLAGS " -shared -pipe");
-    add_words(pool, &command, mf_isa_flags(tools->isa));
+    add_words(pool, &command, tools->isa_flags);
     add_words(pool, &command, setting("MOONFUSE_CFLAGS", ""));
     MF_PUSH(pool, command, mf_format(pool, "-I%s/runtime/include", mf_home()));
     MF_PUSH(pool, command, source);
@@ -232,11 +232,11 @@ static bool finish_job(const mf_source *source, job *job, const mf_program **pro
     return *program != NULL;
 }
 
-bool mf_build_and_load(const mf_source *sources, int count, mf_isa isa, const mf_program **programs,
-                       mf_error *error)
+bool mf_build_and_load(const mf_source *sources, int count, const mf_settings *settings,
+                       const mf_program **programs, mf_error *error)
 {
-    toolchain tools = {.isa = isa};
-    bool ok = mf_check_isa(isa, error) && mf_find_cache(&tools.cache, error) &&
+    toolchain tools = {.isa_flags = mf_isa_flags(settings->isa, settings->precision == MF_BF16)};
+    bool ok = mf_check_isa(settings->isa, error) && mf_find_cache(&tools.cache, error) &&
               identify_compiler(&tools, error) &&
               identify_headers(&tools, "runtime/include/moonfuse", error) &&
               identify_headers(&tools, "runtime/include/moonfuse/kernel", error);

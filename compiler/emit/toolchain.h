@@ -2,8 +2,7 @@
 #ifndef MF_EMIT_TOOLCHAIN_H
 #define MF_EMIT_TOOLCHAIN_H
 
-#include "emit/isa.h"
-#include "moonfuse/program.h"
+#include "emit/compile.h"
 
 /* The flags of all generated code, besides its instruction set's. A multiply and an add fuse only where the
  * code asks, so that a recomputed value has the same bits. */
@@ -20,7 +19,7 @@ typedef struct {
 
 /* Compiles, side by side, those of the sources that the cache lacks, and loads them all. The programs stay
  * loaded until the process ends. Reads $CC, $MOONFUSE_CFLAGS and $MOONFUSE_CACHE. */
-bool mf_build_and_load(const mf_source *sources, int count, mf_isa isa, const mf_program **programs,
-                       mf_error *error);
+bool mf_build_and_load(const mf_source *sources, int count, const mf_settings *settings,
+                       const mf_program **programs, mf_error *error);
 
 #endif

@@ -54,17 +54,32 @@ static void name_nodes(lua_State *lua, const lua_Debug *frame)
     }
 }
 
+enum { CALLS = LUA_MASKCALL | LUA_MASKRET, CALLS_AND_LINES = CALLS | LUA_MASKLINE };
+
+/* Following lines slows every instruction, so the library's are left out: its chunks' names start with "=",
+ * as C's do. The frame must have its source filled in. */
+static void enter(lua_State *lua, const lua_Debug *frame)
+{
+    const int mask = frame->source[0] == '=' ? CALLS : CALLS_AND_LINES;
+    if (mask != lua_gethookmask(lua))
+        lua_sethook(lua, lua_gethook(lua), mask, 0);
+}
+
 static void follow(lua_State *lua, lua_Debug *frame)
 {
     mf_sandbox *sandbox = mf_sandbox_of(lua);
     if (!sandbox->request)
         return; /* a coroutine has kept the hook */
     mf_origin *origin = &sandbox->script->graph->origin;
-    if (locate(lua, frame, origin))
+    if ((frame->event == LUA_HOOKCALL || frame->event == LUA_HOOKTAILCALL) && lua_getinfo(lua, "S", frame))
+        enter(lua, frame);
+    else if (lua_gethookmask(lua) == CALLS_AND_LINES && locate(lua, frame, origin))
         name_nodes(lua, frame);
     lua_Debug caller;
-    if (frame->event == LUA_HOOKRET && lua_getstack(lua, 1, &caller) && locate(lua, &caller, origin))
-        sandbox->locals_may_be_new = true;
+    if (frame->event == LUA_HOOKRET && lua_getstack(lua, 1, &caller)) {
+        sandbox->locals_may_be_new |= locate(lua, &caller, origin);
+        enter(lua, &caller);
+    }
     if (++sandbox->steps > MF_MAX_SCRIPT_STEPS)
         mf_raise(lua,
                  lua_pushfstring(lua, "the script is still running after %d steps; does a loop never end?",
@@ -73,7 +88,7 @@ static void follow(lua_State *lua, lua_Debug *frame)
 
 void mf_follow_script(lua_State *lua)
 {
-    lua_sethook(lua, follow, LUA_MASKLINE | LUA_MASKRET, 0);
+    lua_sethook(lua, follow, CALLS_AND_LINES, 0);
 }
 
 static mf_origin innermost_user_line(lua_State *lua)

@@ -73,12 +73,17 @@ static int print_to_standard_error(lua_State *lua)
     return 0;
 }
 
-/* Lua's `load`, which is the upvalue, with its mode fixed. */
+/* Lua's `load`, which is the upvalue, with its mode fixed. No chunk may pass for a file of the library. */
 static int load_text_only(lua_State *lua)
 {
-    enum { MODE_AT = 3 };
+    enum { NAME_AT = 2, MODE_AT };
     if (lua_gettop(lua) < MODE_AT)
         lua_settop(lua, MODE_AT);
+    const char *name = luaL_optstring(lua, NAME_AT, "=(load)");
+    if (name[0] == '=') {
+        lua_pushfstring(lua, "@%s", name + 1);
+        lua_replace(lua, NAME_AT);
+    }
     lua_pushliteral(lua, "t");
     lua_replace(lua, MODE_AT);
     lua_pushvalue(lua, lua_upvalueindex(1));

@@ -87,6 +87,13 @@ bool mf_index_is(const mf_expr *index, int64_t constant);
 /* How far an index moves with each turn of a loop, or NULL if that varies. */
 mf_expr *mf_stride(mf_exprs *exprs, mf_expr *index, int loop);
 
+/* An index that moves by one with each turn, and by a gap besides after every `length` positions. */
+typedef struct {
+    mf_expr *position; /* NULL if the index is not of this form, or its runs are shorter than any vector */
+    int64_t length, gap;
+} mf_index_runs;
+mf_index_runs mf_runs_of(mf_exprs *exprs, mf_expr *index, int loop);
+
 /* Values. */
 mf_expr *mf_number(mf_exprs *exprs, mf_dtype dtype, double value);
 mf_expr *mf_load_expr(mf_exprs *exprs, mf_dtype dtype, int buffer, mf_expr *address, unsigned inside_loops);

@@ -126,3 +126,11 @@ int64_t mf_local_elements(const mf_kernel *kernel)
         elements += argument->local_elements;
     return elements;
 }
+
+double mf_typical_turns(const mf_kernel *kernel, const mf_nest *nest)
+{
+    double turns = kernel->outer.typical;
+    MF_EACH (mf_loop, loop, nest->loops)
+        turns *= loop->typical;
+    return turns;
+}

@@ -125,24 +125,29 @@ struct mf_kernel {
     MF_LIST(int64_t) salts; /* of its random streams */
     mf_loop outer;          /* free; it has no axes if there is just one turn */
     MF_LIST(mf_nest) nests;
+    /* If the kernel is one scatter-add into a table of fixed size: that size. The first nest clears the
+     * table, and the turns of the others may be added up in any groups. */
+    int64_t table_elements;
     mf_product product;
     mf_sequences sequences;
     mf_attention attention;
 
     MF_LIST(const mf_node *) nodes; /* all that it computes */
-    double flops, bytes;            /* at typical sizes */
+    double flops, bytes;            /* see costs.h */
     int twin; /* the first kernel with the same loop IR, whose code it shares; perhaps itself */
 };
 
 typedef struct {
     const char *name;
     mf_origin origin;
+    double flops_before, flops_after; /* of what it replaced, and of what it made */
 } mf_fired_rewrite;
 
 typedef struct mf_plan {
     mf_pool *pool;
     const char *purpose; /* its name */
     bool fused;
+    bool in_bfloat16;      /* the operands of its product kernels are rounded to that */
     const mf_graph *graph; /* as it was lowered */
     MF_LIST(mf_fired_rewrite) rewrites;
 
@@ -161,6 +166,8 @@ typedef struct {
 } mf_nest_range;
 
 mf_nest_range mf_all_nests(const mf_kernel *kernel);
+
+double mf_typical_turns(const mf_kernel *kernel, const mf_nest *nest); /* in all rows */
 
 /* The size of one row of all its locals. */
 int64_t mf_local_elements(const mf_kernel *kernel);

@@ -167,3 +167,18 @@ mf_expr *mf_stride(mf_exprs *exprs, mf_expr *index, int loop)
     }
     return stride;
 }
+
+mf_index_runs mf_runs_of(mf_exprs *exprs, mf_expr *index, int loop)
+{
+    enum { SHORTEST_RUN = 16 };
+    for (int k = 0; index->kind == MF_POLYNOMIAL && k < index->arg_count; k++) {
+        mf_expr *part = index->args[k];
+        if (part->kind != MF_QUOTIENT || !mf_is_constant_index(part->args[1]) ||
+            part->args[1]->number < SHORTEST_RUN || !mf_index_is(mf_stride(exprs, part->args[0], loop), 1))
+            continue;
+        mf_expr *rest = mf_minus(exprs, index, mf_times(exprs, part, mf_index(exprs, index->factors[k])));
+        if (mf_index_is(mf_stride(exprs, rest, loop), 1))
+            return (mf_index_runs){part->args[0], part->args[1]->number, index->factors[k]};
+    }
+    return (mf_index_runs){0};
+}

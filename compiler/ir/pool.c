@@ -6,11 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK_BYTES = 1 << 16, FIRST_CAPACITY = 4 };
+#include "moonfuse/memory.h"
+
+/* Later blocks take huge pages: faulting in small ones was a quarter of the time to plan a large graph. */
+enum {
+    SMALL_BLOCK_BYTES = 1 << 16,
+    LARGE_BLOCK_BYTES = (4 << 20) - 256,
+    SMALL_BLOCKS = 64,
+    FIRST_CAPACITY = 4
+};
 
 struct mf_pool_block {
     struct mf_pool_block *next;
-    size_t used_bytes, size_bytes;
+    size_t number, used_bytes, size_bytes;
     alignas(max_align_t) char data[];
 };
 
@@ -19,10 +27,14 @@ void *mf_allocate(mf_pool *pool, size_t size_bytes)
     size_bytes = (size_bytes + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
     struct mf_pool_block *block = pool->blocks;
     if (!block || block->size_bytes - block->used_bytes < size_bytes) {
-        const size_t capacity = size_bytes > BLOCK_BYTES ? size_bytes : BLOCK_BYTES;
-        block = calloc(1, sizeof *block + capacity);
+        const size_t number = block ? block->number + 1 : 0;
+        const size_t usual = number < SMALL_BLOCKS ? SMALL_BLOCK_BYTES : LARGE_BLOCK_BYTES;
+        const size_t capacity = size_bytes > usual ? size_bytes : usual;
+        mf_error ignored;
+        block = mf_allocate_zeros(1, sizeof *block + capacity, &ignored);
         if (!block)
             abort();
+        block->number = number;
         block->next = pool->blocks;
         block->size_bytes = capacity;
         pool->blocks = block;

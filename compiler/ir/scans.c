@@ -127,9 +127,12 @@ mf_scans mf_find_scans(const mf_graph *graph)
     search s = {pool,
                 {MF_NEW(pool, mf_node *, count), MF_NEW(pool, mf_node *, count), mf_follow_knots(graph)},
                 .places = MF_NEW(pool, int, count)};
-    MF_EACH (mf_node *, node, graph->nodes)
-        if (s.places[(*node)->id] == UNSEEN)
-            search_from(&s, *node);
+    /* A `previous` may be made long before its scan, and starting from it would shuffle all that lies
+     * between. */
+    for (int sweep = 0; sweep < 2; sweep++)
+        MF_EACH (mf_node *, node, graph->nodes)
+            if (s.places[(*node)->id] == UNSEEN && (sweep > 0 || (*node)->op != &mf_previous_op))
+                search_from(&s, *node);
     return s.scans;
 }
 

@@ -1,4 +1,4 @@
-/* Open addressing, at most half full. */
+/* Open addressing, at most half full. The capacity is a power of two. */
 #include "ir/set.h"
 
 #include <string.h>
@@ -14,7 +14,7 @@ void *mf_set_find(const mf_set *set, uint64_t hash, const void *key, mf_equality
 {
     if (set->count == 0)
         return NULL;
-    for (size_t at = hash % set->capacity; set->entries[at].item; at = (at + 1) % set->capacity)
+    for (size_t at = hash & (set->capacity - 1); set->entries[at].item; at = (at + 1) & (set->capacity - 1))
         if (set->entries[at].hash == hash && equal(set->entries[at].item, key))
             return set->entries[at].item;
     return NULL;
@@ -22,23 +22,29 @@ void *mf_set_find(const mf_set *set, uint64_t hash, const void *key, mf_equality
 
 static void place(mf_set *set, struct mf_set_entry entry)
 {
-    size_t at = entry.hash % set->capacity;
+    size_t at = entry.hash & (set->capacity - 1);
     while (set->entries[at].item)
-        at = (at + 1) % set->capacity;
+        at = (at + 1) & (set->capacity - 1);
     set->entries[at] = entry;
     set->count++;
 }
 
+void mf_set_reserve(mf_pool *pool, mf_set *set, size_t count)
+{
+    if (2 * count <= set->capacity)
+        return;
+    const mf_set old = *set;
+    for (*set = (mf_set){.capacity = 32}; set->capacity < 2 * count;)
+        set->capacity *= 2;
+    set->entries = MF_NEW(pool, struct mf_set_entry, set->capacity);
+    for (size_t at = 0; at < old.capacity; at++)
+        if (old.entries[at].item)
+            place(set, old.entries[at]);
+}
+
 void mf_set_add(mf_pool *pool, mf_set *set, uint64_t hash, void *item)
 {
-    if (2 * set->count >= set->capacity) {
-        const mf_set old = *set;
-        *set = (mf_set){.capacity = 2 * old.capacity + 32};
-        set->entries = MF_NEW(pool, struct mf_set_entry, set->capacity);
-        for (size_t at = 0; at < old.capacity; at++)
-            if (old.entries[at].item)
-                place(set, old.entries[at]);
-    }
+    mf_set_reserve(pool, set, set->count + 1);
     place(set, (struct mf_set_entry){hash, item});
 }
 

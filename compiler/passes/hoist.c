@@ -5,7 +5,7 @@
 static void note(mf_compilation *compilation, const mf_node *node)
 {
     MF_PUSH(compilation->pool, compilation->plan->rewrites,
-            (mf_fired_rewrite){"hoist a product out of a scan", node->origin});
+            (mf_fired_rewrite){.name = "hoist a product out of a scan", .origin = node->origin});
 }
 
 static void note_hoisted_products(mf_compilation *compilation, const mf_scans *scans)

@@ -61,6 +61,7 @@ typedef struct {
 
 bool mf_select(mf_compilation *compilation);
 bool mf_simplify(mf_compilation *compilation);
+bool mf_narrow_to_picked_rows(mf_compilation *compilation);
 bool mf_hoist(mf_compilation *compilation);
 bool mf_rewrite(mf_compilation *compilation);
 bool mf_differentiate(mf_compilation *compilation);

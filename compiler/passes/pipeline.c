@@ -1,7 +1,8 @@
 /* The order of the passes. */
 #include <string.h>
 
-#include "passes/passes.h"
+#include "passes/costs.h"
+#include "passes/rebuild.h"
 
 typedef struct {
     const char *name;
@@ -39,7 +40,8 @@ static const pass reference_passes[] = {
 static const pass passes[] = {
     {"select", mf_select, print_graph},
     {"simplify", mf_simplify, print_graph},
-    /* These two come before differentiation, so that gradients follow the cheap way. */
+    /* These three come before differentiation, so that gradients follow the cheap way. */
+    {"narrow", mf_narrow_to_picked_rows, print_graph},
     {"hoist", mf_hoist, print_graph},
     {"rewrite", mf_rewrite, print_graph},
     {"differentiate", mf_differentiate, print_graph},
@@ -94,6 +96,11 @@ mf_graph *mf_reference_graph(const mf_graph *source, mf_purpose purpose, mf_erro
     mf_compilation compilation = start(source, purpose, error);
     return run_passes(&compilation, reference_passes, MF_LENGTH(reference_passes), NULL) ? compilation.graph
                                                                                          : NULL;
+}
+
+double mf_graph_flops(const mf_graph *graph)
+{
+    return mf_flops_of_marked(graph, mf_find_live(graph));
 }
 
 mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_target *target, mf_error *error)

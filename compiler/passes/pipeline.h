@@ -21,6 +21,7 @@ bool mf_is_pass_name(const char *name);
 typedef struct {
     double batches, rows, columns, depth;
     bool batched; /* it has batch axes, however short */
+    bool left_is_transposed;
 } mf_product_size;
 
 /* What the passes ask of a back end. */
@@ -43,6 +44,9 @@ typedef struct mf_target {
 /* The graph that a purpose means, with its gradients and nothing optimised. Every result, the loss too, is
  * among its outputs. It lives in the source's pool, as does a plan. */
 mf_graph *mf_reference_graph(const mf_graph *source, mf_purpose purpose, mf_error *error);
+
+/* Of all that its results need, at typical sizes. */
+double mf_graph_flops(const mf_graph *graph);
 
 mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_target *target, mf_error *error);
 

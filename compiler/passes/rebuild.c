@@ -1,6 +1,8 @@
 #include "passes/rebuild.h"
 
-static bool *find_live(const mf_graph *graph)
+#include "passes/costs.h"
+
+bool *mf_find_live(const mf_graph *graph)
 {
     bool *live = MF_NEW(graph->pool, bool, graph->nodes.count);
     if (graph->loss)
@@ -18,9 +20,10 @@ static bool *find_live(const mf_graph *graph)
 mf_rebuild mf_start_rebuild(const mf_graph *old, mf_error *error)
 {
     mf_graph *graph = mf_new_graph(old->pool, old->name, error);
+    mf_set_reserve(old->pool, &graph->distinct, (size_t)old->nodes.count);
     graph->counts = old->counts;
     graph->next_salt = old->next_salt;
-    return (mf_rebuild){old, graph, MF_NEW(old->pool, mf_node *, old->nodes.count), find_live(old)};
+    return (mf_rebuild){old, graph, MF_NEW(old->pool, mf_node *, old->nodes.count), mf_find_live(old)};
 }
 
 void mf_replace_node(mf_rebuild *rebuild, const mf_node *old, mf_node *replacement)
@@ -74,6 +77,7 @@ mf_graph *mf_finish_rebuild(mf_rebuild *rebuild)
 static mf_node *apply_first(mf_compilation *compilation, const mf_rule *rules, int rule_count,
                             mf_graph *graph, mf_node *node)
 {
+    const int first_new = graph->nodes.count;
     for (int at = 0; at < rule_count; at++) {
         const mf_rule *rule = &rules[at];
         mf_node *replacement = rule->apply(graph, node);
@@ -81,7 +85,8 @@ static mf_node *apply_first(mf_compilation *compilation, const mf_rule *rules, i
             continue;
         if (rule->name && compilation->plan)
             MF_PUSH(compilation->pool, compilation->plan->rewrites,
-                    (mf_fired_rewrite){rule->name, graph->origin});
+                    (mf_fired_rewrite){rule->name, graph->origin, mf_flops_since(graph, node, node->id),
+                                       mf_flops_since(graph, replacement, first_new)});
         return replacement;
     }
     return NULL;

@@ -38,6 +38,9 @@ end
 
 ---Two operands as tensors. A Lua integer stays one only beside another integer.
 local function operands(what, a, b)
+  if tensor.is(a) and tensor.is(b) then
+    return a, b
+  end
   local dtype = is_int(a) and is_int(b) and "int" or "float"
   local function convert(value)
     if tensor.is_count(value) then

@@ -62,10 +62,12 @@ end
 ---@param value any
 ---@return mf.Tensor
 function tensor.check(what, value)
-  if type(value) == "boolean" then
+  if tensor.is(value) then
+    return value
+  elseif type(value) == "boolean" then
     check.fail("%s must be a tensor, not %s; to compare tensors use :eq and :ne, not == and ~=", what, value)
   end
-  check.that(tensor.is(value), what, "a tensor", value)
+  check.that(false, what, "a tensor", value)
   return value
 end
 

@@ -39,6 +39,9 @@ typedef struct cublasContext *mf_blas;
     X(CU_EVENT_DISABLE_TIMING, 2)                       \
     X(CUBLAS_STATUS_ALLOC_FAILED, 3)                    \
     X(CUBLAS_DEFAULT_MATH, 0)                           \
+    X(CUBLAS_COMPUTE_32F_FAST_16BF, 75)                 \
+    X(CUBLAS_GEMM_DEFAULT, -1)                          \
+    X(CUDA_R_32F, 0)                                    \
     X(CUBLAS_OP_N, 0)                                   \
     X(CUBLAS_OP_T, 1)
 
@@ -89,6 +92,10 @@ typedef struct cublasContext *mf_blas;
     X(cublasSetStream_v2, mf_blas blas, mf_stream stream)                                               \
     X(cublasSetWorkspace_v2, mf_blas blas, void *workspace, size_t bytes)                               \
     X(cublasSetMathMode, mf_blas blas, unsigned mode)                                                   \
+    X(cublasGemmEx, mf_blas blas, unsigned a_operation, unsigned b_operation, int m, int n, int k,      \
+      const void *alpha, const void *a, unsigned a_type, int a_leading, const void *b, unsigned b_type, \
+      int b_leading, const void *beta, void *c, unsigned c_type, int c_leading, unsigned compute_type,  \
+      int algorithm)                                                                                    \
     X(cublasSgemm_v2, mf_blas blas, unsigned a_operation, unsigned b_operation, int m, int n, int k,    \
       const float *alpha, const float *a, int a_leading, const float *b, int b_leading,                 \
       const float *beta, float *c, int c_leading)

@@ -122,7 +122,8 @@ static bool launch_product(const mf_launcher *launcher, const mf_bindings *bindi
             .row_stride = mf_bucket_size(buckets, &matrix_of(product, at)->row_stride),
             .column_stride = mf_bucket_size(buckets, &matrix_of(product, at)->column_stride),
         };
-    return mf_multiply(&launcher->multiplier, matrices[LEFT], matrices[RIGHT], matrices[RESULT], error);
+    return mf_multiply(&launcher->multiplier, matrices[LEFT], matrices[RIGHT], matrices[RESULT],
+                       product->in_bfloat16, error);
 }
 
 static int64_t blocks_wanted(const mf_launch *launch, int index, const mf_bindings *bindings)

@@ -23,6 +23,6 @@ typedef struct {
 
 /* Queues result = left x right. */
 bool mf_multiply(const mf_multiplier *multiplier, mf_gpu_matrix left, mf_gpu_matrix right,
-                 mf_gpu_matrix result, mf_error *error);
+                 mf_gpu_matrix result, bool in_bfloat16, mf_error *error);
 
 #endif

@@ -27,6 +27,10 @@ test_the_table_can_leave_out_the_unfused_variant() {
   [[ $table != *unfused* ]]
 }
 
+test_inference_is_timed_on_request_and_has_no_loss() {
+  expect_contains "$(moonfuse bench mlp --program infer --batch 1 --fused-only --json)" '"loss": null'
+}
+
 test_a_failure_in_the_measuring_process_is_reported() {
   CC=no-such-compiler expect_failure 1 "no-such-compiler" moonfuse bench "$scratch/line.lua"
 }

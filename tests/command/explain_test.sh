@@ -84,6 +84,25 @@ test_the_gradient_of_pooling_visits_only_the_winners() {
   expect_contains "$(moonfuse check "$scratch/one.lua")" "agrees with the interpreter"
 }
 
+test_a_rewrite_tells_its_flops_before_and_after() {
+  # 3,200 rows, or 5, times 200 x 50 multiply-adds.
+  expect_contains "$(explain_of 'nn.linear("map", 50)(nn.embedding("few", 5, 200)(picks))')" \
+    "one.lua:6; 64 MFLOP before, 100 kFLOP after" "the whole program: "
+}
+
+test_rows_are_picked_first_only_if_no_others_are_needed() {
+  local rewrite="pick rows before computing them"
+  local body='(function(y) return PICKS end)(nn.layer_norm("norm")(nn.dropout(nn.linear("map", 5)(x):gelu(), 0.3)))'
+  local some='y:gather(length, mf.indices("some", { batch, mf.ragged("few", batch, 9) }))'
+  local one='y:gather(length, mf.indices("one", { batch })):unsqueeze(1)'
+  expect_contains "$(explain_of "${body/PICKS/$some * $one}")" "$rewrite" "product, 1 of 288 x 8 x 5" "product, 1 of 32 x 8 x 5"
+  expect_lacks "3200 x 8 x 5" moonfuse explain "$scratch/one.lua"
+  expect_contains "$(moonfuse check "$scratch/one.lua")" "agrees with the interpreter"
+  expect_lacks "$rewrite" explain_of "${body/PICKS/$some + y:mean(length, true)}"
+  expect_lacks "$rewrite" explain_of "${body/PICKS/y:gather(length, picks)}"
+  expect_lacks "$rewrite" explain_of "${body/PICKS/${some/y/y:softmax(length)}}"
+}
+
 test_the_drawing_joins_kernels_by_their_buffers() {
   expect_equal "$(moonfuse explain "$scratch/two.lua" --dot)" 'digraph "two" {
   buffer0 [label="say_x"];
@@ -101,8 +120,14 @@ test_the_drawing_joins_kernels_by_their_buffers() {
 test_the_profile_times_every_kernel() {
   local report
   report=$(moonfuse explain "$scratch/two.lua" --profile --threads 1)
-  expect_equal "$(grep -cE '^ +[12]  compute_.*; [0-9]+\.[0-9] us, [0-9.]+ [kMGT]?FLOP/s$' <<<"$report")" 2
+  expect_equal "$(grep -cE '^ +[12]  compute_.*; [0-9]+\.[0-9] us, [0-9.]+ [kMGT]?FLOP/s, [0-9]+% of peak (FLOPs|bandwidth)$' <<<"$report")" 2
   [[ $report =~ 2\ kernels:.*,\ in\ [0-9.]+\ ms ]]
+  expect_contains "$report" "measured peaks: "
+}
+
+test_the_profile_counts_the_batch_that_it_timed() {
+  expect_contains "$(moonfuse explain "$scratch/two.lua")" "by tiles; 1.02 kFLOP"
+  expect_contains "$(moonfuse explain "$scratch/two.lua" --profile --batch 1000)" "by tiles; 32 kFLOP"
 }
 
 run_tests "$@"

@@ -41,7 +41,7 @@ static void check_product(int64_t rows, int64_t depth, int64_t columns, int tran
                         right = matrix_of(RIGHT, depth, columns, transposes & 2);
     assert_succeeds(
         MF_CALL(&error, cuMemcpyHtoDAsync_v2, block, values, sizeof values, stream) &&
-            mf_multiply(&multiplier, left, right, matrix_of(RESULT, rows, columns, false), &error) &&
+            mf_multiply(&multiplier, left, right, matrix_of(RESULT, rows, columns, false), false, &error) &&
             MF_CALL(&error, cuMemcpyDtoHAsync_v2, values, block, sizeof values, stream) &&
             MF_CALL(&error, cuStreamSynchronize, stream),
         error);

@@ -11,6 +11,7 @@
 typedef struct {
     const char *path;
     bool fuse;
+    mf_precision precision;
     mf_script script;
     const mf_program *programs[MF_TRAIN + 1];
 } suite;
@@ -28,7 +29,8 @@ static int64_t integer_setting(lua_State *lua, const char *name)
 static const mf_program *program_for(suite *suite, mf_purpose purpose)
 {
     mf_error error;
-    const mf_settings settings = test_settings(suite->fuse);
+    mf_settings settings = test_settings(suite->fuse);
+    settings.precision = suite->precision;
     if (!suite->programs[purpose])
         assert_succeeds(
             mf_compile(suite->script.graph, &purpose, 1, &settings, &suite->programs[purpose], &error),
@@ -161,15 +163,16 @@ static void cases_give_their_expected_values(void **state)
     mf_close_script(&suite->script);
 }
 
-#define VARIANT(name, suffix, fused)                                        \
+#define VARIANT(name, suffix, ...)                                          \
     {                                                                       \
         name suffix, cases_give_their_expected_values, NULL, NULL, &(suite) \
         {                                                                   \
-            .path = "tests/graphs/cases/" name ".lua", .fuse = (fused)      \
+            .path = "tests/graphs/cases/" name ".lua", __VA_ARGS__          \
         }                                                                   \
     }
-#define FUSED(name) VARIANT(name, "_fused", true)
-#define UNFUSED(name) VARIANT(name, "_unfused", false)
+#define FUSED(name) VARIANT(name, "_fused", .fuse = true)
+#define IN_BF16(name) VARIANT(name, "_bf16", .fuse = true, .precision = MF_BF16)
+#define UNFUSED(name) VARIANT(name, "_unfused", .fuse = false)
 #define SUITES(F)                                                                                       \
     F("numerics"), F("gradients"), F("shapes"), F("widths"), F("fusion"), F("operations"), F("layers"), \
         F("scans"), F("attention"), F("updates"), F("optimizers"), F("gpu")
@@ -177,7 +180,8 @@ static void cases_give_their_expected_values(void **state)
 /* An argument, such as "numerics_*", chooses some of the tests. */
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest fused[] = {SUITES(FUSED), FUSED("products")};
+    const struct CMUnitTest fused[] = {SUITES(FUSED), FUSED("products"), IN_BF16("products"),
+                                       IN_BF16("bfloat16")};
     const struct CMUnitTest unfused[] = {SUITES(UNFUSED)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);

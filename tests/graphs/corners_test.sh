@@ -76,4 +76,42 @@ END
   moonfuse check watched.lua
 }
 
+# check_with PART FILE: the generated code has PART, and is right at 1 to 3 threads.
+check_with() {
+  local threads
+  moonfuse gen "$2" --out code
+  grep -qF "$1" code/*_train.c || fail "the code of $2 lacks $1"
+  for threads in 1 2 3; do moonfuse check "$2" --threads "$threads"; done
+}
+
+test_long_sums_go_down_strips_of_columns() {
+  write_graph strips.lua <<'END'
+local rows, loss = mf.count("rows", 5000), 0
+for _, width in ipairs { 53, 64, 300 } do
+  local x = mf.input("x" .. width, { rows, 37, width })
+  loss = loss + (x - mf.parameter("w" .. width, { width })):square():sum(1):sin():sum()
+end
+return mf.model { loss = loss, optimizer = mf.sgd { rate = 0.001 } }
+END
+  check_with mf_strip_sums strips.lua
+}
+
+test_threads_scatter_into_copies_of_a_small_table() {
+  write_graph copies.lua <<'END'
+local rows, table = mf.count("rows", 50000), mf.parameter("table", { 11, 5 })
+local function pick(name) return table:gather(0, mf.indices(name, { rows })) end
+return mf.model { loss = (pick "a" * pick "b"):sin():sum(), optimizer = mf.sgd { rate = 0.1 } }
+END
+  check_with mf_add_up_copies copies.lua
+}
+
+test_two_axes_with_gaps_between_their_rows_make_one_loop() {
+  write_graph runs.lua <<'END'
+local x = mf.parameter("x", { 40, 6 })
+local y = mf.einsum("bi,oij->boj", x, mf.parameter("w", { 5, 6, 19 }))
+return mf.model { loss = y:sin():sum(), optimizer = mf.sgd { rate = 0.1 } }
+END
+  check_with mf_load_runs runs.lua
+}
+
 run_tests "$@"

@@ -250,12 +250,31 @@ static void only_live_lanes_are_watched(void **state)
     }
 }
 
+static void bfloat16_rounds_ties_to_even_and_keeps_nan(void **state)
+{
+    (void)state;
+    const mf_vec quiet_in_its_low_bits = (mf_vec)mf_splat(0x7F800001), zero = mf_splat(0.0F);
+    const float given[] = {0x1.01p0F, 0x1.03p0F, -0x1.0101p0F, INFINITY, FLT_MAX, quiet_in_its_low_bits[0]};
+    const float wanted[] = {1, 0x1.04p0F, -0x1.02p0F, INFINITY, INFINITY, NAN};
+    for (size_t at = 0; at < sizeof given / sizeof *given; at++) {
+        const mf_vec x = mf_splat(given[at]), one = mf_splat(1.0F);
+        assert_same_float(mf_add_pair_products(mf_pair(x, zero), mf_pair(one, zero), zero)[0], wanted[at]);
+        assert_same_float(mf_add_pair_products(mf_pair(zero, x), mf_pair(zero, one), zero)[0], wanted[at]);
+    }
+    const mf_vec lanes = mf_to_float(mf_iota(0, 1));
+    const mf_vec sums =
+        mf_add_pair_products(mf_pair(lanes, lanes + 1), mf_pair(zero + 2, zero + 64), zero + 0.5F);
+    for (int lane = 0; lane < MF_LANES; lane++)
+        assert_same_float(sums[lane], 66 * (float)lane + 64.5F);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(moves_touch_only_live_lanes),
         cmocka_unit_test(strides_run_both_ways),
         cmocka_unit_test(iota_wraps),
+        cmocka_unit_test(bfloat16_rounds_ties_to_even_and_keeps_nan),
         cmocka_unit_test(floats_are_ordered_and_nan_spreads),
         cmocka_unit_test(ints_are_ordered),
         cmocka_unit_test(where_ignores_what_it_does_not_choose),

@@ -25,7 +25,10 @@ static const char *real_compiler;
 static const mf_program *load(const char *text, mf_isa isa)
 {
     const mf_program *program = NULL;
-    return mf_build_and_load(&(mf_source){text, "probe", false}, 1, isa, &program, &error) ? program : NULL;
+    return mf_build_and_load(&(mf_source){text, "probe", false}, 1, &(mf_settings){.isa = isa}, &program,
+                             &error)
+               ? program
+               : NULL;
 }
 
 static int value_of(const char *text)
@@ -64,7 +67,8 @@ static void several_sources_load_in_order(void **state)
     const mf_program *programs[5];
     for (int at = 0; at < 5; at++)
         sources[at] = (mf_source){mf_format(&pool, PROGRAM("%d"), at % 4), "probe", false};
-    assert_succeeds(mf_build_and_load(sources, 5, mf_best_isa(), programs, &error), error);
+    assert_succeeds(mf_build_and_load(sources, 5, &(mf_settings){.isa = mf_best_isa()}, programs, &error),
+                    error);
     for (int at = 0; at < 5; at++)
         assert_int_equal(programs[at]->kernel_count, at % 4);
 }
@@ -223,7 +227,8 @@ static void openblas_is_the_openmp_build_and_loads_only_when_needed(void **state
         "const mf_program probe = {.version = MF_PROGRAM_VERSION, .run = run};\n",
         "probe", true};
     const mf_program *program = NULL;
-    assert_succeeds(mf_build_and_load(&source, 1, mf_best_isa(), &program, &error), error);
+    assert_succeeds(mf_build_and_load(&source, 1, &(mf_settings){.isa = mf_best_isa()}, &program, &error),
+                    error);
     mf_step step = {0};
     program->run(&step);
     assert_int_equal(step.threads, 1);

@@ -149,13 +149,15 @@ static bool write_dependencies(const mf_generation *generation, mf_error *error)
 static mf_generation start_generation(mf_script *script, const mf_arguments *arguments, const char *folder)
 {
     const bool for_cuda = arguments->settings.device == MF_CUDA;
-    return (mf_generation){.for_cuda = for_cuda,
-                           .isa_flags = for_cuda ? "" : mf_isa_flags(arguments->settings.isa),
-                           .pool = &script->pool,
-                           .arguments = arguments,
-                           .script = script,
-                           .name = mf_identifier(&script->pool, script->graph->name),
-                           .folder = folder};
+    return (mf_generation){
+        .for_cuda = for_cuda,
+        .isa_flags =
+            for_cuda ? "" : mf_isa_flags(arguments->settings.isa, arguments->settings.precision == MF_BF16),
+        .pool = &script->pool,
+        .arguments = arguments,
+        .script = script,
+        .name = mf_identifier(&script->pool, script->graph->name),
+        .folder = folder};
 }
 
 static bool write_folder(mf_generation *generation, mf_error *error)

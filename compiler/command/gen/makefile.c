@@ -129,6 +129,7 @@ static void print_training_settings(printer *to)
         fputs("\nGEN_FLAGS = --target cuda", out);
     else
         fprintf(out, "\nGEN_FLAGS = --isa %s", mf_isa_name(arguments->settings.isa));
+    print_flag(to, "--precision", arguments->settings.precision == MF_BF16 ? "bf16" : NULL);
     MF_EACH (mf_definition, option, arguments->definitions)
         print_flag(to, "-D", mf_format(generation->pool, "%s=%s", option->key, option->value));
     MF_EACH (const char *, pattern, arguments->freeze)

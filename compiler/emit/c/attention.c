@@ -26,10 +26,10 @@ static void write_pairs(mf_printer *printer, mf_pair_arrays arrays, const char *
     printer->vector = MF_NO_VECTORS;
 }
 
-void mf_write_c_attention(mf_printer *printer, mf_isa isa)
+void mf_write_c_attention(mf_printer *printer, const mf_settings *settings)
 {
     static const mf_attention_style style = {"(mf_operand_matrix)", true, write_pairs};
-    (void)isa;
+    (void)settings;
     mf_take_roots(printer, mf_kernel_roots(printer->kernel));
     mf_write_ready(printer);
     mf_line(printer->writer, "mf_row_tile tile = mf_start_attention();");

@@ -17,14 +17,21 @@ void mf_close_c_loop(mf_printer *printer, mf_scope scope);
  */
 mf_scope mf_open_outer_loop(mf_printer *printer, bool shared);
 
-void mf_write_c_nests(mf_printer *printer, mf_nest_range nests, mf_isa isa);
+void mf_share_next_loop(mf_printer *printer);
+
+/* If it is shared, a thread takes only its part of the first loop. */
+void mf_write_c_nest(mf_printer *printer, const mf_nest *nest, const mf_settings *settings, bool shared);
+void mf_write_c_nests(mf_printer *printer, mf_nest_range nests, const mf_settings *settings);
 
 /* The bodies of kernels. */
-void mf_write_c_map(mf_printer *printer, mf_isa isa);
-void mf_write_c_rows(mf_printer *printer, mf_isa isa);
-void mf_write_c_product(mf_printer *printer, mf_isa isa);
-void mf_write_c_scan(mf_printer *printer, mf_isa isa);
-void mf_write_c_attention(mf_printer *printer, mf_isa isa);
+void mf_write_c_map(mf_printer *printer, const mf_settings *settings);
+void mf_write_c_rows(mf_printer *printer, const mf_settings *settings);
+void mf_write_c_product(mf_printer *printer, const mf_settings *settings);
+void mf_write_c_scan(mf_printer *printer, const mf_settings *settings);
+void mf_write_c_attention(mf_printer *printer, const mf_settings *settings);
+
+/* The functions that a file's product kernels call. */
+void mf_write_c_tiles(mf_source_text *source, const mf_settings *settings);
 
 int mf_widest_tile(mf_isa isa); /* in vectors */
 bool mf_c_uses_library(const mf_target *target, mf_product_size size);

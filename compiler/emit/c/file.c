@@ -6,7 +6,7 @@ mf_target mf_c_target(mf_isa isa)
     return (mf_target){.uses_library = mf_c_uses_library,
                        .cheap_scatters = true,
                        .panel_width = mf_widest_tile(isa) * mf_isa_lanes(isa),
-                       .small_update = 4096};
+                       .small_update = 512};
 }
 
 static void write_head(mf_source_text *source, const mf_settings *settings)
@@ -17,8 +17,8 @@ static void write_head(mf_source_text *source, const mf_settings *settings)
                 plan->purpose, mf_commented(source->pool, plan->graph->name),
                 plan->fused ? "fused" : "unfused", mf_isa_name(settings->isa));
     mf_verbatim(writer, " *");
-    mf_verbatim(writer,
-                " * Every thread calls each kernel in turn, from run() near the end, and does its share. */");
+    mf_verbatim(writer, " * Every thread calls each kernel in turn, from call_kernels() near the end, and "
+                        "does its share. */");
     mf_verbatim(writer, "#include \"moonfuse/kernel.h\"");
     if (mf_needs_blas(plan))
         mf_verbatim(writer, "#include \"moonfuse/kernel/blas.h\"");
@@ -28,15 +28,17 @@ static void write_head(mf_source_text *source, const mf_settings *settings)
     mf_blank_line(writer);
     mf_write_enumerators(source);
     mf_write_literals(source, "static const");
+    mf_write_c_tiles(source, settings);
 }
 
-static void write_kernel(mf_source_text *source, int index, mf_isa isa)
+static void write_kernel(mf_source_text *source, int index, const mf_settings *settings)
 {
-    static void (*const write_body[])(mf_printer *, mf_isa) = {[MF_MAP_KERNEL] = mf_write_c_map,
-                                                               [MF_ROW_KERNEL] = mf_write_c_rows,
-                                                               [MF_PRODUCT_KERNEL] = mf_write_c_product,
-                                                               [MF_SCAN_KERNEL] = mf_write_c_scan,
-                                                               [MF_ATTENTION_KERNEL] = mf_write_c_attention};
+    static void (*const write_body[])(mf_printer *,
+                                      const mf_settings *) = {[MF_MAP_KERNEL] = mf_write_c_map,
+                                                              [MF_ROW_KERNEL] = mf_write_c_rows,
+                                                              [MF_PRODUCT_KERNEL] = mf_write_c_product,
+                                                              [MF_SCAN_KERNEL] = mf_write_c_scan,
+                                                              [MF_ATTENTION_KERNEL] = mf_write_c_attention};
     const mf_kernel *kernel = &source->plan->kernels.items[index];
     mf_printer printer = mf_start_printer(source, kernel);
     mf_blank_line(printer.writer);
@@ -47,7 +49,7 @@ static void write_kernel(mf_source_text *source, int index, mf_isa isa)
     if (!mf_uses_step(kernel))
         mf_line(printer.writer, "(void)step;");
     mf_write_keys(&printer);
-    write_body[kernel->skeleton](&printer, isa);
+    write_body[kernel->skeleton](&printer, settings);
     mf_close_block(printer.writer, "");
 }
 
@@ -82,9 +84,7 @@ static void write_run(mf_source_text *source)
     const mf_plan *plan = source->plan;
     mf_writer *writer = &source->writer;
     mf_blank_line(writer);
-    mf_line(writer, "static void run(mf_step *step)");
-    mf_open_block(writer, "%s", "");
-    mf_verbatim(writer, "#pragma omp parallel num_threads(step->threads)");
+    mf_line(writer, "MF_LIST_OF_CALLS call_kernels(mf_step *step)");
     mf_open_block(writer, "%s", "");
     write_buffer_variables(source);
     mf_blank_line(writer);
@@ -97,6 +97,11 @@ static void write_run(mf_source_text *source)
     }
     mf_line(writer, "mf_leave_step(&thread);");
     mf_close_block(writer, "");
+    mf_blank_line(writer);
+    mf_line(writer, "static void run(mf_step *step)");
+    mf_open_block(writer, "%s", "");
+    mf_verbatim(writer, "#pragma omp parallel num_threads(step->threads)");
+    mf_line(writer, "call_kernels(step);");
     mf_close_block(writer, "");
 }
 
@@ -107,7 +112,7 @@ void mf_emit_c(const mf_plan *plan, const mf_settings *settings, FILE *out)
     write_head(&source, settings);
     for (int index = 0; index < plan->kernels.count; index++)
         if (plan->kernels.items[index].twin == index)
-            write_kernel(&source, index, settings->isa);
+            write_kernel(&source, index, settings);
     write_run(&source);
     mf_write_program(&source, mf_program_symbol(plan), ".run = run");
     mf_free_pool(&scratch);

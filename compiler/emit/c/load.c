@@ -13,7 +13,7 @@ bool mf_load_c_plans(mf_plan *const *plans, int count, const mf_settings *settin
         sources[at] = (mf_source){mf_finish_text(&scratch, &text), mf_program_symbol(plans[at]),
                                   mf_needs_blas(plans[at])};
     }
-    const bool ok = mf_build_and_load(sources, count, settings->isa, programs, error);
+    const bool ok = mf_build_and_load(sources, count, settings, programs, error);
     mf_free_pool(&scratch);
     return ok;
 }

@@ -1,70 +1,9 @@
-/* Map and row kernels in C. A nest's loops run in their own order, except that the vector loop goes inside
- * the others of its sort, and reduced loops go inside all. */
+/* One nest in C. Its loops run in their own order, except that the vector loop goes inside the others of its
+ * sort, and reduced loops go inside all. */
+#include <string.h>
+
 #include "emit/c/c.h"
 #include "ir/ops.h"
-
-enum { WORTH_SHARING = 4096 }; /* elements; for fewer, moving them between cores costs more than it saves */
-
-mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *first,
-                        const char *end)
-{
-    const mf_scope scope = mf_enter_scope(printer);
-    const char *name = mf_open_loop(printer, loop, wish);
-    const bool by_vectors = loop->variable == printer->vector;
-    mf_open_block(printer->writer, "for (int64_t %s = %s; %s < %s; %s%s)", name, first, name, end, name,
-                  by_vectors ? " += MF_LANES" : "++");
-    if (by_vectors)
-        mf_line(printer->writer, "const int lanes = mf_lanes(%s - %s);", end, name);
-    return scope;
-}
-
-void mf_close_c_loop(mf_printer *printer, mf_scope scope)
-{
-    mf_close_block(printer->writer, "");
-    mf_leave_scope(printer, scope);
-}
-
-static void share_next_loop(mf_printer *printer)
-{
-    mf_verbatim(printer->writer, "#pragma omp for schedule(static) nowait");
-}
-
-/* If the outer loop runs over ragged examples, the largest packing that the kernel finds them by; or NULL. */
-static const char *heaviest_packing(const mf_printer *printer)
-{
-    const mf_kernel *kernel = printer->kernel;
-    const mf_plan *plan = printer->source->plan;
-    const mf_expr *example = mf_loop_variable(kernel->exprs, MF_OUTER_VARIABLE);
-    const char *heaviest = NULL;
-    double most = 0;
-    MF_EACH (mf_expr *, expr, printer->exprs) {
-        if ((*expr)->kind != MF_START || (*expr)->args[0] != example)
-            continue;
-        const int index = mf_find_packing(plan, (*expr)->number);
-        const double elements = mf_typical_elements(&plan->graph->counts, &plan->packings.items[index].shape);
-        if (elements > most) {
-            most = elements;
-            heaviest = printer->source->packings[index];
-        }
-    }
-    return heaviest;
-}
-
-mf_scope mf_open_outer_loop(mf_printer *printer, bool shared)
-{
-    const mf_loop *outer = &printer->kernel->outer;
-    const char *wish = mf_loop_wish(printer, outer, false);
-    const char *end = mf_spell(printer, outer->extent);
-    const char *packing = shared ? heaviest_packing(printer) : NULL;
-    if (packing) {
-        mf_line(printer->writer, "const mf_range share = mf_share_examples(&step->packings[%s], %s);",
-                packing, end);
-        return mf_open_c_loop(printer, outer, wish, "share.first", "share.end");
-    }
-    if (shared)
-        share_next_loop(printer);
-    return mf_open_c_loop(printer, outer, wish, "0", end);
-}
 
 /* A nest's loops, in the order that they are written. */
 typedef struct {
@@ -95,7 +34,7 @@ static loop_order order_loops(const mf_printer *printer, const mf_nest *nest, in
  * short, light loops that run very often. */
 static void unroll_if_hot(mf_printer *printer, const loop_order *order, int at)
 {
-    enum { MOST_TURNS = 16, MOST_OPERATIONS = 160, MANY_RUNS = 4096 };
+    enum { MOST_TURNS = 24, MOST_OPERATIONS = 240, MANY_RUNS = 4096 };
     const mf_loop *loop = order->loops[at];
     if (at == 0 || at < order->count - 1 || loop->variable != printer->vector ||
         !mf_is_constant_index(loop->extent))
@@ -109,7 +48,7 @@ static void unroll_if_hot(mf_printer *printer, const loop_order *order, int at)
             operations += (*expr)->op ? (*expr)->op->cost : 1;
     const int64_t turns = (loop->extent->number + order->lanes - 1) / order->lanes;
     if (runs >= MANY_RUNS && turns > 1 && turns <= MOST_TURNS && turns * operations <= MOST_OPERATIONS)
-        mf_verbatim(printer->writer, "#pragma GCC unroll 16");
+        mf_verbatim(printer->writer, "#pragma GCC unroll 24");
 }
 
 static void open_loops(mf_printer *printer, const loop_order *order, int first, int end, mf_scope *scopes)
@@ -130,13 +69,34 @@ static void close_loops(mf_printer *printer, int first, int end, const mf_scope 
         mf_close_c_loop(printer, scopes[at]);
 }
 
+/* An argmax knows its max, so that needs no running value of its own. */
+static bool finds_max(const mf_expr *argmax, const mf_expr *max)
+{
+    return argmax->op == &mf_argmax_op && max->op == &mf_max_op && argmax->args[0] == max->args[0];
+}
+
+static mf_expr_list without_known_maxima(mf_pool *pool, mf_expr_list reductions)
+{
+    mf_expr_list rest = {0};
+    MF_EACH (mf_expr *, each, reductions) {
+        bool known = false;
+        MF_EACH (mf_expr *, other, reductions)
+            known |= finds_max(*other, *each);
+        if (!known)
+            MF_PUSH(pool, rest, *each);
+    }
+    return rest;
+}
+
 /* Lanes are either shares of one result, or results of their own. With no vector loop, one lane does. */
 static void write_reductions(mf_printer *printer, const loop_order *order)
 {
-    const mf_accumulators all = mf_start_accumulators(printer);
-    if (all.count == 0)
+    const mf_expr_list reductions = mf_reductions_in_hand(printer);
+    if (reductions.count == 0)
         return;
-    const bool each = mf_varies(printer, all.items[0].expr);
+    const mf_accumulators all =
+        mf_start_accumulators(printer, without_known_maxima(printer->pool, reductions));
+    const bool each = mf_varies(printer, reductions.items[0]);
     mf_scope scopes[MF_MAX_LABELS] = {0};
     open_loops(printer, order, order->first_reduced, order->count, scopes);
     MF_EACH (mf_binding, sum, all) {
@@ -150,95 +110,136 @@ static void write_reductions(mf_printer *printer, const loop_order *order)
     }
     close_loops(printer, order->first_reduced, order->count, scopes);
     MF_EACH (mf_binding, sum, all)
-        mf_bind(printer, sum->expr,
-                mf_format(printer->pool, "mf_%s_%s(%s)", sum->expr->op->name, each ? "each" : "across",
-                          sum->text));
+        MF_EACH (mf_expr *, result, reductions)
+            if (*result == sum->expr || finds_max(sum->expr, *result))
+                mf_bind(printer, *result,
+                        mf_format(printer->pool, "mf_%s_%s(%s%s)", (*result)->op->name,
+                                  each ? "each" : "across", sum->text, *result == sum->expr ? "" : ".max"));
     printer->open |= MF_AFTER_SUMS;
     mf_write_ready(printer);
 }
 
-static void write_nest(mf_printer *printer, const mf_nest *nest, mf_isa isa, bool shared)
+/* Strips: see mf_strip_sums. The vector loop goes inside the reduced ones. */
+
+enum { STRIP = 64 }; /* MF_STRIP */
+
+/* Of what would be computed once for a column, and by strips is computed for each term. */
+static int cost_of_columns(const mf_printer *printer, const loop_order *order)
+{
+    unsigned later = MF_AFTER_SUMS;
+    for (int at = order->first_reduced; at < order->count; at++)
+        later |= 1U << order->loops[at]->variable;
+    int cost = 0;
+    MF_EACH (mf_expr *, expr, printer->exprs)
+        if (!mf_is_index(*expr) && mf_varies(printer, *expr) && !((*expr)->loops & later))
+            cost += (*expr)->op ? (*expr)->op->cost : mf_needs_lanes(printer, *expr) ? order->lanes : 1;
+    return cost;
+}
+
+static bool goes_by_strips(const mf_printer *printer, const loop_order *order, bool shared)
+{
+    enum { MANY_TERMS = 1 << 17, FEWEST_ROWS = 4, BEARABLE_COST = 4, STRIPS_TO_SHARE = 4 };
+    const mf_loop *columns = order->first_reduced > 0 ? order->loops[order->first_reduced - 1] : NULL;
+    if (!columns || columns->variable != printer->vector || order->first_reduced == order->count)
+        return false;
+    MF_EACH (mf_expr *, expr, printer->exprs)
+        if ((*expr)->kind == MF_REDUCED && (*expr)->op != &mf_sum_op)
+            return false;
+    const int narrowest = shared && order->first_reduced == 1 ? STRIPS_TO_SHARE * STRIP : 2 * order->lanes;
+    return columns->typical >= narrowest && order->loops[order->count - 1]->typical >= FEWEST_ROWS &&
+           mf_typical_turns(printer->kernel, order->nest) >= MANY_TERMS &&
+           cost_of_columns(printer, order) <= BEARABLE_COST;
+}
+
+typedef struct {
+    const mf_loop *columns;
+    const char *first, *end;
+} strip;
+
+/* If there is only one strip, unrolling keeps its sums in registers. */
+static mf_scope open_columns(mf_printer *printer, strip across)
+{
+    if (strcmp(across.first, "0") == 0)
+        mf_verbatim(printer->writer, "#pragma GCC unroll 16");
+    return mf_open_c_loop(printer, across.columns, "col", across.first, across.end);
+}
+
+static void write_strip(mf_printer *printer, const loop_order *order, strip across)
+{
+    const mf_expr_list reductions = mf_reductions_in_hand(printer);
+    mf_accumulators all = {0};
+    MF_EACH (mf_expr *, sum, reductions) {
+        MF_PUSH(printer->pool, all, (mf_binding){*sum, mf_name_accumulator(printer, *sum)});
+        mf_line(printer->writer, "mf_strip_sums %s = {0};", all.items[all.count - 1].text);
+    }
+    mf_scope scopes[MF_MAX_LABELS] = {0};
+    open_loops(printer, order, order->first_reduced, order->count, scopes);
+    mf_scope columns = open_columns(printer, across);
+    mf_write_ready(printer);
+    MF_EACH (mf_binding, sum, all)
+        mf_line(printer->writer, "mf_strip_add(&%s, %s, %s);", sum->text,
+                mf_variable_name(printer, printer->vector), mf_spell_as_vector(printer, sum->expr->args[0]));
+    mf_close_c_loop(printer, columns);
+    MF_EACH (mf_binding, sum, all)
+        mf_line(printer->writer, "mf_strip_end_row(&%s);", sum->text);
+    close_loops(printer, order->first_reduced, order->count, scopes);
+
+    columns = open_columns(printer, across);
+    MF_EACH (mf_binding, sum, all)
+        mf_bind(printer, sum->expr,
+                mf_format(printer->pool, "mf_strip_each(&%s, %s)", sum->text,
+                          mf_variable_name(printer, printer->vector)));
+    printer->open |= MF_AFTER_SUMS;
+    mf_write_ready(printer);
+    mf_write_stores(printer, order->nest->stores.items, order->nest->stores.count);
+    mf_close_c_loop(printer, columns);
+}
+
+static void write_strips(mf_printer *printer, const loop_order *order)
+{
+    const mf_loop *columns = order->loops[order->first_reduced - 1];
+    const char *width = mf_spell(printer, columns->extent);
+    const mf_scope scope = mf_enter_scope(printer);
+    if (mf_is_constant_index(columns->extent) && columns->extent->number <= STRIP) {
+        write_strip(printer, order, (strip){columns, "0", width});
+        return;
+    }
+    const char *first = mf_new_name(printer->pool, &printer->names, "strip");
+    const char *end = mf_new_name(printer->pool, &printer->names, "strip_end");
+    mf_open_block(printer->writer, "for (int64_t %s = 0; %s < %s; %s += MF_STRIP)", first, first, width,
+                  first);
+    mf_line(printer->writer, "const int64_t %s = mf_least(%s + MF_STRIP, %s);", end, first, width);
+    write_strip(printer, order, (strip){columns, first, end});
+    mf_close_c_loop(printer, scope);
+}
+
+void mf_write_c_nest(mf_printer *printer, const mf_nest *nest, const mf_settings *settings, bool shared)
 {
     mf_take_nest(printer, nest);
-    printer->vector = mf_choose_vector_loop(printer->kernel, nest, mf_isa_lanes(isa));
-    const loop_order order = order_loops(printer, nest, mf_isa_lanes(isa));
+    printer->vector = mf_choose_vector_loop(printer->kernel, nest, mf_isa_lanes(settings->isa));
+    const loop_order order = order_loops(printer, nest, mf_isa_lanes(settings->isa));
+    const bool by_strips = goes_by_strips(printer, &order, shared);
     mf_write_ready(printer);
     if (shared)
-        share_next_loop(printer);
+        mf_share_next_loop(printer);
     mf_scope scopes[MF_MAX_LABELS] = {0};
-    open_loops(printer, &order, 0, order.first_reduced, scopes);
-    write_reductions(printer, &order);
-    mf_write_stores(printer, nest->stores.items, nest->stores.count);
-    close_loops(printer, 0, order.first_reduced, scopes);
+    open_loops(printer, &order, 0, order.first_reduced - by_strips, scopes);
+    if (by_strips) {
+        write_strips(printer, &order);
+    } else {
+        write_reductions(printer, &order);
+        mf_write_stores(printer, nest->stores.items, nest->stores.count);
+    }
+    close_loops(printer, 0, order.first_reduced - by_strips, scopes);
     printer->open &= ~MF_AFTER_SUMS;
 }
 
-/* Whether threads should share a kernel. A count may turn out much larger than is typical, so then they do.
- */
-static bool is_worth_sharing(const mf_kernel *kernel)
-{
-    double work = 0;
-    bool fixed = mf_is_constant_index(kernel->outer.extent);
-    MF_EACH (mf_nest, nest, kernel->nests) {
-        double turns = kernel->outer.typical;
-        MF_EACH (mf_loop, loop, nest->loops) {
-            turns *= loop->typical;
-            fixed = fixed && mf_is_constant_index(loop->extent);
-        }
-        work += turns;
-    }
-    return !fixed || work >= WORTH_SHARING;
-}
-
-void mf_write_c_nests(mf_printer *printer, mf_nest_range nests, mf_isa isa)
+void mf_write_c_nests(mf_printer *printer, mf_nest_range nests, const mf_settings *settings)
 {
     for (const mf_nest *nest = nests.first; nest < nests.end; nest++) {
         mf_blank_line(printer->writer);
         mf_write_nest_comment(printer, nest);
-        write_nest(printer, nest, isa, false);
+        mf_write_c_nest(printer, nest, settings, false);
     }
     printer->vector = MF_NO_VECTORS;
-}
-
-static void write_row(mf_printer *printer, mf_isa isa)
-{
-    mf_write_locals(printer, "");
-    mf_write_c_nests(printer, mf_all_nests(printer->kernel), isa);
-}
-
-static void leave_to_first_thread(mf_printer *printer)
-{
-    mf_line(printer->writer, "if (!mf_is_first_thread())");
-    mf_line(printer->writer, "    return;");
-}
-
-void mf_write_c_map(mf_printer *printer, mf_isa isa)
-{
-    const mf_nest *nest = &printer->kernel->nests.items[0];
-    bool shared = false;
-    MF_EACH (mf_loop, loop, nest->loops)
-        shared |= loop->kind == MF_FREE_LOOP && is_worth_sharing(printer->kernel);
-    if (!shared)
-        leave_to_first_thread(printer);
-    printer->open = 1U << MF_OUTER_VARIABLE;
-    write_nest(printer, nest, isa, shared);
-}
-
-void mf_write_c_rows(mf_printer *printer, mf_isa isa)
-{
-    const mf_kernel *kernel = printer->kernel;
-    const bool shared = kernel->outer.axis_count > 0 && is_worth_sharing(kernel);
-    if (!shared)
-        leave_to_first_thread(printer);
-    if (kernel->outer.axis_count == 0) {
-        printer->open = 1U << MF_OUTER_VARIABLE;
-        write_row(printer, isa);
-        return;
-    }
-    mf_take_roots(printer, mf_kernel_roots(kernel));
-    mf_write_ready(printer);
-    const mf_scope scope = mf_open_outer_loop(printer, shared);
-    mf_write_example_sizes(printer);
-    write_row(printer, isa);
-    mf_close_c_loop(printer, scope);
 }

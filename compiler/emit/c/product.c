@@ -1,31 +1,39 @@
 /* Product kernels in C: register tiles (moonfuse/kernel/product.h), or OpenBLAS. */
 #include <math.h>
+#include <string.h>
 
 #include "emit/c/c.h"
 
-/* Tiles match or beat OpenBLAS while a panel holds the whole depth. Past that they pack it again for each
- * block of rows, and lose (bench/products.sh). */
+/* Tiles match or beat OpenBLAS while the panels hold the whole depth. Past that they are packed again for
+ * each block of rows, and lose (bench/run products). With a transposed left operand that comes sooner, and
+ * matters once the operands outgrow the cache. OpenBLAS has no bfloat16 in its usual builds. */
 bool mf_c_uses_library(const mf_target *target, mf_product_size size)
 {
-    enum { PANEL_DEPTH = 1024, THINNEST = 32 };
+    enum { PANEL_DEPTH = 1024, THINNEST = 32, MANY_TERMS = 1 << 27 };
     const mf_settings *settings = target->settings;
+    if (settings->precision == MF_BF16)
+        return false;
     if (settings->blas != MF_BLAS_BY_SHAPE)
         return settings->blas == MF_BLAS_ALWAYS;
-    return size.depth > PANEL_DEPTH && size.rows >= THINNEST && size.columns >= THINNEST;
+    const bool large = size.rows * size.columns * size.depth > MANY_TERMS;
+    return (size.depth > PANEL_DEPTH || (size.left_is_transposed && large)) && size.rows >= THINNEST &&
+           size.columns >= THINNEST;
 }
 
 /* A tile's sums, one row of the panel and one factor must all fit in the vector registers. */
 typedef struct {
-    int rows, vectors;
-} tile;
+    int rows, vectors, last_vectors;
+    bool copies_left, paired;
+} tile; /* as mf_tiling */
 
 int mf_widest_tile(mf_isa isa)
 {
     return isa == MF_AVX2 ? 2 : 4; /* 16 registers against 32 */
 }
 
-static tile choose_tile(mf_isa isa, const mf_product *product)
+static tile choose_tile(const mf_settings *settings, const mf_product *product)
 {
+    const mf_isa isa = settings->isa;
     const int widest = mf_widest_tile(isa);
     tile size = {.vectors = (int)fmin(widest, ceil(product->columns.typical / mf_isa_lanes(isa)))};
     size.rows = size.vectors == widest ? 6 : 8;
@@ -35,7 +43,47 @@ static tile choose_tile(mf_isa isa, const mf_product *product)
         if (ceil(rows / lower) * lower < 0.9 * ceil(rows / size.rows) * size.rows &&
             lower * size.vectors >= 8)
             size.rows = lower;
+    /* A known width whose last panel is narrower gets a narrower tile for it. */
+    const mf_expr *columns = product->columns.extent;
+    const int spare =
+        mf_is_constant_index(columns)
+            ? (int)((columns->number + mf_isa_lanes(isa) - 1) / mf_isa_lanes(isa) % size.vectors)
+            : 0;
+    size.last_vectors = spare ? spare : size.vectors;
+    size.copies_left = !mf_index_is(product->left.column_stride, 1);
+    size.paired = settings->precision == MF_BF16;
     return size;
+}
+
+static const char *tiles_name(mf_pool *pool, tile size)
+{
+    return mf_format(pool, "mf_tiles_%dx%d%s%s", size.rows, size.vectors,
+                     size.last_vectors == size.vectors ? "" : mf_format(pool, "_then_%d", size.last_vectors),
+                     size.copies_left ? "_of_copy" : "");
+}
+
+/* Products with the same tiles share their code, which is most of a product's time in the C compiler. */
+void mf_write_c_tiles(mf_source_text *source, const mf_settings *settings)
+{
+    const char *written = "";
+    MF_EACH (mf_kernel, kernel, source->plan->kernels) {
+        if (kernel->skeleton != MF_PRODUCT_KERNEL || kernel->product.by_library)
+            continue;
+        const tile size = choose_tile(settings, &kernel->product);
+        const char *call = mf_format(source->pool, "%s(", tiles_name(source->pool, size));
+        if (strstr(written, call))
+            continue;
+        written = mf_format(source->pool, "%s%s", written, call);
+        mf_blank_line(&source->writer);
+        mf_line(&source->writer, "MF_SHARED_CODE void %smf_block *block, mf_operand_matrix left)", call);
+        mf_open_block(&source->writer, "%s", "");
+        mf_line(&source->writer,
+                "const mf_tiling tiling = {.rows = %d, .vectors = %d, .last_vectors = %d%s%s};", size.rows,
+                size.vectors, size.last_vectors, size.copies_left ? ", .copies_left = true" : "",
+                size.paired ? ", .paired = true" : "");
+        mf_line(&source->writer, "mf_multiply_block(block, tiling, left);");
+        mf_close_block(&source->writer, "");
+    }
 }
 
 static void take(mf_printer *printer, mf_expr *first, mf_expr *second)
@@ -47,6 +95,12 @@ static void take(mf_printer *printer, mf_expr *first, mf_expr *second)
     mf_take_roots(printer, roots);
 }
 
+static bool runs_along(mf_exprs *exprs, mf_expr *address, int variable)
+{
+    return mf_index_is(mf_stride(exprs, address, variable), 1) ||
+           mf_runs_of(exprs, address, variable).position;
+}
+
 /* Whether more of the right operand's loads run along its depth than along its columns. */
 static bool runs_along_depth(const mf_printer *printer)
 {
@@ -54,8 +108,8 @@ static bool runs_along_depth(const mf_printer *printer)
     MF_EACH (mf_expr *, expr, printer->exprs)
         if ((*expr)->kind == MF_LOAD && (*expr)->dtype == MF_FLOAT) {
             mf_expr *address = (*expr)->args[0];
-            votes += mf_index_is(mf_stride(printer->kernel->exprs, address, MF_DEPTH_VARIABLE), 1);
-            votes -= mf_index_is(mf_stride(printer->kernel->exprs, address, MF_COLUMN_VARIABLE), 1);
+            votes += runs_along(printer->kernel->exprs, address, MF_DEPTH_VARIABLE);
+            votes -= runs_along(printer->kernel->exprs, address, MF_COLUMN_VARIABLE);
         }
     return votes > 0;
 }
@@ -69,7 +123,7 @@ static mf_scope open_packing_loop(mf_printer *printer, const mf_product *product
     return scope;
 }
 
-static void write_packing(mf_printer *printer, const mf_product *product)
+static void write_packing(mf_printer *printer, const mf_product *product, tile size)
 {
     mf_open_block(printer->writer, "if (block.needs_packing)");
     take(printer, product->right_at, NULL);
@@ -85,21 +139,9 @@ static void write_packing(mf_printer *printer, const mf_product *product)
     mf_close_c_loop(printer, outer);
     if (turned)
         mf_line(printer->writer, "mf_turn_panels(&block);");
+    if (size.paired)
+        mf_line(printer->writer, "mf_pair_panels(&block);");
     mf_close_block(printer->writer, "");
-}
-
-/* A known width whose last panel is narrower gets a narrower tile for it. */
-static void write_multiplying(mf_printer *printer, const mf_product *product, tile size, int lanes)
-{
-    const mf_expr *columns = product->columns.extent;
-    const mf_matrix *left = &product->left;
-    const int spare =
-        mf_is_constant_index(columns) ? (int)((columns->number + lanes - 1) / lanes % size.vectors) : 0;
-    mf_line(printer->writer, "const mf_tiling tiling = {.rows = %d, .vectors = %d, .last_vectors = %d};",
-            size.rows, size.vectors, spare ? spare : size.vectors);
-    mf_line(printer->writer, "mf_multiply_block(&block, tiling, %s, %s, %s);",
-            mf_spell_pointer(printer, left->argument, left->start), mf_spell(printer, left->row_stride),
-            mf_spell(printer, left->column_stride));
 }
 
 static void write_results(mf_printer *printer, const mf_product *product)
@@ -124,28 +166,31 @@ static void write_results(mf_printer *printer, const mf_product *product)
     mf_close_c_loop(printer, rows);
 }
 
-static void write_by_tiles(mf_printer *printer, const mf_product *product, mf_isa isa, const char *team)
+static const char *matrix_text(const mf_printer *printer, const mf_matrix *matrix)
 {
-    const tile size = choose_tile(isa, product);
+    return mf_format(printer->pool, "(mf_operand_matrix){%s}", mf_spell_matrix(printer, matrix));
+}
+
+static void write_by_tiles(mf_printer *printer, const mf_product *product, const mf_settings *settings,
+                           const char *team)
+{
+    const tile size = choose_tile(settings, product);
     const mf_counts *counts = printer->kernel->exprs->counts;
     const bool over_batch =
         mf_is_count(product->depth.first_axis) && !mf_is_ragged(counts, product->depth.first_axis);
     mf_line(printer->writer,
-            "const mf_product_shape shape = {.rows = %s, .columns = %s, .depth = %s, .tile_vectors = %d%s};",
+            "const mf_product_shape shape = {.rows = %s, .columns = %s, .depth = %s, .tile_rows = %d, "
+            ".tile_vectors = %d%s%s};",
             mf_spell(printer, product->rows.extent), mf_spell(printer, product->columns.extent),
-            mf_spell(printer, product->depth.extent), size.vectors,
-            over_batch ? ", .sums_over_batch = true" : "");
+            mf_spell(printer, product->depth.extent), size.rows, size.vectors,
+            size.copies_left ? ", .copies_left = true" : "", over_batch ? ", .sums_over_batch = true" : "");
     mf_line(printer->writer, "mf_block block;");
     mf_open_block(printer->writer, "for (mf_start_blocks(&block, shape, %s); mf_next_block(&block);)", team);
-    write_packing(printer, product);
-    write_multiplying(printer, product, size, mf_isa_lanes(isa));
+    write_packing(printer, product, size);
+    mf_line(printer->writer, "%s(&block, %s);", tiles_name(printer->pool, size),
+            matrix_text(printer, &product->left));
     write_results(printer, product);
     mf_close_block(printer->writer, "");
-}
-
-static const char *matrix_text(const mf_printer *printer, const mf_matrix *matrix)
-{
-    return mf_format(printer->pool, "(mf_operand_matrix){%s}", mf_spell_matrix(printer, matrix));
 }
 
 static void write_by_library(mf_printer *printer, const mf_product *product, const char *team)
@@ -158,30 +203,30 @@ static void write_by_library(mf_printer *printer, const mf_product *product, con
             mf_spell(printer, result->row_stride), product->store.watched ? "step" : "NULL");
 }
 
-static void write_one_product(mf_printer *printer, mf_isa isa, const char *team)
+static void write_one_product(mf_printer *printer, const mf_settings *settings, const char *team)
 {
     const mf_product *product = &printer->kernel->product;
     mf_write_ready(printer);
     if (product->by_library)
         write_by_library(printer, product, team);
     else
-        write_by_tiles(printer, product, isa, team);
+        write_by_tiles(printer, product, settings, team);
 }
 
 /* With many products in a batch each thread takes whole ones; with few, they share each. */
-void mf_write_c_product(mf_printer *printer, mf_isa isa)
+void mf_write_c_product(mf_printer *printer, const mf_settings *settings)
 {
     enum { MANY_PRODUCTS = 16 };
     const mf_kernel *kernel = printer->kernel;
     mf_take_roots(printer, mf_kernel_roots(kernel));
     if (kernel->outer.axis_count == 0) {
         printer->open = 1U << MF_OUTER_VARIABLE;
-        write_one_product(printer, isa, "mf_whole_team()");
+        write_one_product(printer, settings, "mf_whole_team()");
         return;
     }
     const bool many = kernel->outer.typical >= MANY_PRODUCTS;
     mf_write_ready(printer);
     const mf_scope scope = mf_open_outer_loop(printer, many);
-    write_one_product(printer, isa, many ? "mf_alone()" : "mf_whole_team()");
+    write_one_product(printer, settings, many ? "mf_alone()" : "mf_whole_team()");
     mf_close_c_loop(printer, scope);
 }

@@ -29,7 +29,8 @@ static void write_offers(mf_printer *printer)
     mf_close_c_loop(printer, scope);
 }
 
-static void write_phase(mf_printer *printer, mf_nest_range phase, const char *const *stores, mf_isa isa)
+static void write_phase(mf_printer *printer, mf_nest_range phase, const char *const *stores,
+                        const mf_settings *settings)
 {
     const mf_scope scope = mf_enter_scope(printer);
     const char *sequence = mf_new_name(printer->pool, &printer->names, "sequence");
@@ -38,11 +39,11 @@ static void write_phase(mf_printer *printer, mf_nest_range phase, const char *co
                   sequence, sequence);
     mf_start_step(printer, phase, mf_format(printer->pool, "%s->row", sequence),
                   mf_format(printer->pool, "%s->slot", sequence), stores);
-    mf_write_c_nests(printer, phase, isa);
+    mf_write_c_nests(printer, phase, settings);
     mf_close_c_loop(printer, scope);
 }
 
-void mf_write_c_scan(mf_printer *printer, mf_isa isa)
+void mf_write_c_scan(mf_printer *printer, const mf_settings *settings)
 {
     const mf_kernel *kernel = printer->kernel;
     const int slots = choose_slots(kernel);
@@ -58,7 +59,7 @@ void mf_write_c_scan(mf_printer *printer, mf_isa isa)
         if (phase.first->product)
             mf_write_step_product(printer, phase.first, "(mf_step_rows)", stores);
         else
-            write_phase(printer, phase, stores, isa);
+            write_phase(printer, phase, stores, settings);
     }
     mf_close_block(printer->writer, "");
 }

@@ -14,6 +14,8 @@ static double access_cost(mf_exprs *exprs, mf_expr *address, int variable, doubl
     const mf_expr *stride = mf_stride(exprs, address, variable);
     if (mf_index_is(stride, 0) || mf_index_is(stride, 1))
         return 1;
+    if (mf_runs_of(exprs, address, variable).position)
+        return 3;
     return lanes * (stride ? strided_lane_cost : irregular_lane_cost);
 }
 

@@ -26,6 +26,8 @@ static void write_product(mf_source_text *source, const mf_device_product *produ
     write_matrix(source, "left", &product->left);
     write_matrix(source, "right", &product->right);
     write_matrix(source, "result", &product->result);
+    if (product->in_bfloat16)
+        mf_line(&source->writer, ".in_bfloat16 = true,");
     mf_close_block(&source->writer, ",");
 }
 

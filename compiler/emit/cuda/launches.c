@@ -51,10 +51,13 @@ static mf_launch library_launch(const mf_source_text *source, int index)
 {
     const mf_kernel *kernel = &source->plan->kernels.items[index];
     const mf_product *product = &kernel->product;
-    const mf_device_product call = {
-        shape_of(source, product->rows.extent),     shape_of(source, product->columns.extent),
-        shape_of(source, product->depth.extent),    matrix_of(source, kernel, &product->left),
-        matrix_of(source, kernel, &product->right), matrix_of(source, kernel, &product->result)};
+    const mf_device_product call = {shape_of(source, product->rows.extent),
+                                    shape_of(source, product->columns.extent),
+                                    shape_of(source, product->depth.extent),
+                                    matrix_of(source, kernel, &product->left),
+                                    matrix_of(source, kernel, &product->right),
+                                    matrix_of(source, kernel, &product->result),
+                                    source->plan->in_bfloat16};
     return (mf_launch){.kernel = index, .product = mf_duplicate(source->pool, &call, sizeof call)};
 }
 

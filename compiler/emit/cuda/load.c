@@ -52,6 +52,9 @@ bool mf_load_cuda_plans(mf_plan *const *plans, int count, const mf_program **pro
     const mf_gpu *gpu = mf_find_gpu(error);
     if (!gpu)
         return false;
+    enum { FIRST_WITH_BF16 = 80 };
+    if (count > 0 && plans[0]->in_bfloat16 && gpu->architecture < FIRST_WITH_BF16)
+        return mf_fail(error, "%s has no tensor cores for bfloat16; leave out --precision bf16", gpu->name);
     mf_pool scratch = {0};
     const char **sources = MF_NEW(&scratch, const char *, count);
     const void **images = MF_NEW(&scratch, const void *, count);

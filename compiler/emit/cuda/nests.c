@@ -29,7 +29,7 @@ static mf_scope open_condition(mf_printer *printer, const char *condition)
 
 static void write_reductions(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
 {
-    const mf_accumulators all = mf_start_accumulators(printer);
+    const mf_accumulators all = mf_start_accumulators(printer, mf_reductions_in_hand(printer));
     const mf_loop *terms = mf_find_loop(nest, MF_REDUCED_LOOP);
     const mf_scope scope =
         terms ? open_loop(printer, nest, terms, turns_text(printer, sharing->terms, terms)) : (mf_scope){0};

@@ -3,32 +3,7 @@
 
 #include <string.h>
 
-#include "passes/product_layout.h"
-
-static double flops_of(const mf_counts *counts, const mf_node *node)
-{
-    if (node->op->fusion == MF_PRODUCT) {
-        const mf_product_size size = mf_product_layout_of(counts, node).size;
-        return 2 * size.batches * size.rows * size.columns * size.depth;
-    }
-    if (node->op == &mf_attention_op)
-        return 2 * mf_typical_elements(counts, &node->args[0]->shape) *
-               (double)node->shape.axes[node->shape.rank - 1];
-    if (node->op->fusion == MF_REDUCTION || node->op->fusion == MF_SCATTER)
-        return mf_typical_elements(counts, &node->args[0]->shape);
-    return node->op->fusion == MF_MAP && node->op->cost > 0 ? mf_typical_elements(counts, &node->shape) : 0;
-}
-
-static void estimate(const mf_plan *plan, mf_kernel *kernel)
-{
-    const mf_counts *counts = &plan->graph->counts;
-    MF_EACH (const mf_node *, node, kernel->nodes)
-        kernel->flops += flops_of(counts, *node);
-    MF_EACH (mf_argument, argument, kernel->arguments)
-        if (argument->buffer >= 0)
-            kernel->bytes +=
-                MF_ELEMENT_BYTES * mf_typical_elements(counts, &plan->buffers.items[argument->buffer].shape);
-}
+#include "passes/costs.h"
 
 typedef struct {
     const char *text;
@@ -76,11 +51,11 @@ bool mf_lower(mf_compilation *compilation)
             mf_lower_product(&lowering, first);
         else
             mf_lower_rows(&lowering, group);
-        estimate(plan, lowering.kernel);
         if (index == plan->first_update)
             seen = (mf_set){0}; /* a target may put the test for faults in the update's own code */
         lowering.kernel->twin = find_twin(plan, index, &seen);
     }
     mf_list_requirements(plan);
+    mf_estimate_kernels(plan, NULL);
     return true;
 }

@@ -108,4 +108,9 @@ void mf_lower_scatter(mf_lowering *lowering, mf_node_list nodes)
         mf_add_nest(lowering, &draft);
     }
     mf_note_node(lowering, node);
+    const bool alone = lowering->compilation->groups.items[lowering->group].nests.count == 1;
+    if (alone && lowering->depth == 0 && node->op == &mf_scatter_add_op && !is_compact(lowering, node) &&
+        !mf_has_count(&node->shape))
+        lowering->kernel->table_elements =
+            (int64_t)mf_typical_elements(lowering->exprs->counts, &node->shape);
 }

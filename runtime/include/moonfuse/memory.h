@@ -1,6 +1,15 @@
-/* How much memory the process may use. */
+/* Large allocations, and how much memory the process may use. */
 #ifndef MOONFUSE_MEMORY_H
 #define MOONFUSE_MEMORY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "moonfuse/error.h"
+
+/* Memory on an MF_ALIGNMENT boundary, for free(). More than is free is refused. */
+void *mf_allocate_aligned(int64_t count, size_t item_bytes, mf_error *error);
+void *mf_allocate_zeros(int64_t count, size_t item_bytes, mf_error *error);
 
 typedef struct {
     double total_bytes, free_bytes;

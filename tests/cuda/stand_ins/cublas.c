@@ -96,16 +96,17 @@ static CUresult use_workspace(cublasHandle_t handle)
                       : CUDA_SUCCESS;
 }
 
-cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
-                              int n, int k, const float *alpha, const float *a, int lda, const float *b,
-                              int ldb, const float *beta, float *c, int ldc)
+static cublasStatus_t multiply(int dropped_bits, cublasHandle_t handle, cublasOperation_t op_a,
+                               cublasOperation_t op_b, int m, int n, int k, const float *alpha,
+                               const float *a, int lda, const float *b, int ldb, const float *beta, float *c,
+                               int ldc)
 {
     if (!handle)
         return CUBLAS_STATUS_NOT_INITIALIZED;
     if (!alpha || !beta)
         return CUBLAS_STATUS_INVALID_VALUE;
     const gpu_product product = {
-        op_a != CUBLAS_OP_N, op_b != CUBLAS_OP_N, handle->allows_tf32, m, n, k, lda, ldb, ldc, *alpha, *beta,
+        op_a != CUBLAS_OP_N, op_b != CUBLAS_OP_N, dropped_bits, m, n, k, lda, ldb, ldc, *alpha, *beta,
         (uint64_t)a,         (uint64_t)b,         (uint64_t)c};
     const int bad = find_bad_argument(op_a, op_b, &product);
     if (bad) {
@@ -117,4 +118,23 @@ cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cub
     if (use_workspace(handle) != CUDA_SUCCESS || issue_product(handle->stream, &product) != CUDA_SUCCESS)
         return CUBLAS_STATUS_EXECUTION_FAILED;
     return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                              int n, int k, const float *alpha, const float *a, int lda, const float *b,
+                              int ldb, const float *beta, float *c, int ldc)
+{
+    return multiply(handle && handle->allows_tf32 ? 13 : 0, handle, op_a, op_b, m, n, k, alpha, a, lda, b,
+                    ldb, beta, c, ldc);
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                            int n, int k, const void *alpha, const void *a, unsigned a_type, int lda,
+                            const void *b, unsigned b_type, int ldb, const void *beta, void *c,
+                            unsigned c_type, int ldc, unsigned compute_type, int algorithm)
+{
+    if (a_type != CUDA_R_32F || b_type != CUDA_R_32F || c_type != CUDA_R_32F ||
+        compute_type != CUBLAS_COMPUTE_32F_FAST_16BF || algorithm != CUBLAS_GEMM_DEFAULT)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    return multiply(16, handle, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }

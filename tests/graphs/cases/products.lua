@@ -1,5 +1,5 @@
 -- Products whose depth is a count: the ring of kernel/blocks.h, depths of several panels, and OpenBLAS. All terms are
--- small integers, so every order of summing them gives the same.
+-- small integers, so every order of summing them gives the same, and so does bfloat16.
 local mf = require "moonfuse"
 local t = require "harness"
 
@@ -29,13 +29,17 @@ local function expected(depth, batches, rows, columns)
 end
 
 -- `typical` chooses between tiles and OpenBLAS. A ring forms from a depth of 96 a thread, and a panel holds 1024.
-local function product(name, typical, batches, rows, columns)
+local function product(name, typical, batches, rows, columns, left_is_plain)
   t.case(name, function()
     local count = t.count(typical)
     local k = mf.iota(count):reshape(count, 1, 1)
     local a = left(k, mf.iota(batches * rows):reshape(batches, rows))
     local b = right(k, mf.iota(batches * columns):reshape(batches, columns))
-    local output = t.output(mf.einsum("kbr,kbc->brc", a, b) * 2 + 1)
+    local equation = "kbr,kbc->brc"
+    if left_is_plain then
+      a, equation = left(mf.iota(count), mf.iota(batches * rows):reshape(batches, rows, 1)), "brk,kbc->brc"
+    end
+    local output = t.output(mf.einsum(equation, a, b) * 2 + 1)
     t.verify(function(run)
       for _, trial in ipairs {
         { 2, 0 },
@@ -62,6 +66,8 @@ end
 product("threads share rows, and only the last has two blocks of them", 1, 1, 241, 67)
 product("threads share columns, and some own none", 1, 1, 3, 20)
 product("each product of a batch forms its own ring", 1, 3, 9, 10)
+product("blocks are wide while the depth is short", 1, 1, 13, 1100)
+product("a left operand that is read where it lies", 1, 1, 31, 70, true)
 product("a deep product goes to OpenBLAS", 1100, 1, 33, 35)
 
 return t.model()

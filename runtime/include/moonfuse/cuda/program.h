@@ -20,10 +20,11 @@ typedef struct {
     mf_shape row_stride, column_stride;
 } mf_device_matrix;
 
-/* result = left x right, in float32 and never TF32. The result's rows are contiguous. */
+/* result = left x right, never in TF32. The result's rows are contiguous. */
 typedef struct {
     mf_shape rows, columns, depth;
     mf_device_matrix left, right, result;
+    bool in_bfloat16; /* tensor cores may round the operands to that */
 } mf_device_product;
 
 typedef struct {

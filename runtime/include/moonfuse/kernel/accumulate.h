@@ -20,7 +20,7 @@ enum { MF_TERMS_IN_FLOAT = 16 };
 typedef struct {
     mf_dvec low, high;
     mf_vec recent;
-    int terms; /* in `recent` */
+    uint64_t terms;
 } mf_sum_of;
 
 MF_INLINE mf_sum_of mf_sum_start(void)
@@ -30,13 +30,14 @@ MF_INLINE mf_sum_of mf_sum_start(void)
 
 MF_INLINE mf_sum_of mf_sum_widened(mf_sum_of sum)
 {
-    return (mf_sum_of){sum.low + mf_widen_low(sum.recent), sum.high + mf_widen_high(sum.recent), {0}, 0};
+    return (mf_sum_of){
+        sum.low + mf_widen_low(sum.recent), sum.high + mf_widen_high(sum.recent), {0}, sum.terms};
 }
 
 MF_INLINE void mf_sum_add(mf_sum_of *sum, mf_vec x, int lanes)
 {
     sum->recent += (mf_vec)((mf_ivec)x & mf_live(lanes));
-    if (__builtin_expect(++sum->terms == MF_TERMS_IN_FLOAT, 0))
+    if (__builtin_expect(++sum->terms % MF_TERMS_IN_FLOAT == 0, 0))
         *sum = mf_sum_widened(*sum);
 }
 
@@ -48,12 +49,57 @@ MF_INLINE mf_vec mf_sum_each(mf_sum_of sum)
 
 MF_INLINE float mf_sum_across(mf_sum_of sum)
 {
+    if (sum.terms < MF_TERMS_IN_FLOAT) {
+#pragma GCC unroll 4
+        for (int distance = MF_LANES / 2; distance > 0; distance /= 2)
+            sum.recent += mf_swap_lanes(sum.recent, distance);
+        return sum.recent[0];
+    }
     sum = mf_sum_widened(sum);
     mf_dvec total = sum.low + sum.high;
 #pragma GCC unroll 4
     for (int distance = MF_LANES / 2; distance > 1; distance /= 2)
         total += (mf_dvec)mf_swap_lanes((mf_vec)total, distance); /* a double spans two lanes */
     return (float)total[0];
+}
+
+/* The sums down a strip of columns, which take in a row at a time. So no addition waits for the last, and
+ * whole cache lines are used. */
+enum { MF_STRIP = 64, MF_STRIP_VECTORS = MF_STRIP / MF_LANES };
+
+typedef struct {
+    mf_vec recent[MF_STRIP_VECTORS];
+    mf_dvec low[MF_STRIP_VECTORS], high[MF_STRIP_VECTORS];
+    int rows; /* in `recent` */
+} mf_strip_sums;
+
+MF_INLINE int mf_in_strip(int64_t col)
+{
+    return (int)((uint64_t)col % MF_STRIP / MF_LANES);
+}
+
+MF_INLINE void mf_strip_add(mf_strip_sums *sums, int64_t col, mf_vec x)
+{
+    sums->recent[mf_in_strip(col)] += x;
+}
+
+MF_INLINE void mf_strip_end_row(mf_strip_sums *sums)
+{
+    if (__builtin_expect(++sums->rows < MF_TERMS_IN_FLOAT, 1))
+        return;
+#pragma GCC unroll 16
+    for (int at = 0; at < MF_STRIP_VECTORS; at++) {
+        sums->low[at] += mf_widen_low(sums->recent[at]);
+        sums->high[at] += mf_widen_high(sums->recent[at]);
+        sums->recent[at] = mf_splat(0.0F);
+    }
+    sums->rows = 0;
+}
+
+MF_INLINE mf_vec mf_strip_each(const mf_strip_sums *sums, int64_t col)
+{
+    const int at = mf_in_strip(col);
+    return mf_sum_each((mf_sum_of){sums->low[at], sums->high[at], sums->recent[at], 0});
 }
 
 /* -inf if nothing was added, and NaN if any NaN was. */
@@ -87,19 +133,19 @@ MF_INLINE float mf_max_across(mf_max_of max)
 /* The first of equal maxima wins, and NaN beats every number. A lane's positions must come in rising order.
  * The result is 0 if nothing above -inf was added. */
 typedef struct {
-    mf_vec value;
+    mf_max_of max;
     mf_ivec position;
 } mf_argmax_of;
 
 MF_INLINE mf_argmax_of mf_argmax_start(void)
 {
-    return (mf_argmax_of){mf_splat(-INFINITY), mf_splat(0)};
+    return (mf_argmax_of){mf_max_start(), mf_splat(0)};
 }
 
 MF_INLINE void mf_argmax_add(mf_argmax_of *best, mf_vec x, mf_ivec position, int lanes)
 {
-    const mf_ivec wins = ~(x <= best->value) & ~mf_is_nan(best->value) & mf_live(lanes);
-    best->value = mf_blend(wins, x, best->value);
+    const mf_ivec wins = ~(x <= best->max.value) & ~mf_is_nan(best->max.value) & mf_live(lanes);
+    best->max.value = mf_blend(wins, x, best->max.value);
     best->position = mf_blend_ivec(wins, position, best->position);
 }
 
@@ -110,7 +156,7 @@ MF_INLINE mf_ivec mf_argmax_each(mf_argmax_of best)
 
 MF_INLINE int32_t mf_argmax_across(mf_argmax_of best)
 {
-    const mf_ivec tied = (best.value == mf_max_across((mf_max_of){best.value})) | mf_is_nan(best.value);
+    const mf_ivec tied = (best.max.value == mf_max_across(best.max)) | mf_is_nan(best.max.value);
     mf_ivec first = mf_blend_ivec(tied, best.position, mf_splat(INT32_MAX));
 #pragma GCC unroll 4
     for (int distance = MF_LANES / 2; distance > 0; distance /= 2)

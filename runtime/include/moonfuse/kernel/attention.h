@@ -109,11 +109,13 @@ MF_INLINE void mf_multiply_lines(const mf_row_tile *tile, mf_tile_line *sums, bo
         for (int r = 0; r < MF_TILE_LINES; r++)
             rows[r] = left.start + mf_least(first + r, count - 1) * left.row_stride;
         if (tile->vectors == 1)
-            mf_multiply_tile((mf_tile_shape){MF_TILE_LINES, 1, MF_TILE_VECTORS}, (mf_vec *)(sums + first),
-                             resumes, rows, left.column_stride, (const float *)right, depth);
+            mf_multiply_tile((mf_tile_shape){MF_TILE_LINES, 1, MF_TILE_VECTORS, false},
+                             (mf_vec *)(sums + first), resumes, rows, left.column_stride,
+                             (const float *)right, depth);
         else
-            mf_multiply_tile((mf_tile_shape){MF_TILE_LINES, 2, MF_TILE_VECTORS}, (mf_vec *)(sums + first),
-                             resumes, rows, left.column_stride, (const float *)right, depth);
+            mf_multiply_tile((mf_tile_shape){MF_TILE_LINES, 2, MF_TILE_VECTORS, false},
+                             (mf_vec *)(sums + first), resumes, rows, left.column_stride,
+                             (const float *)right, depth);
     }
 }
 

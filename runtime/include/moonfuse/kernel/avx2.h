@@ -21,12 +21,28 @@ MF_INLINE mf_vec mf_load_part(const void *from, int lanes)
     return _mm256_maskload_ps(from, mf_first_lanes(lanes));
 }
 
+/* On AMD's a masked store takes longer than three plain ones. */
+MF_INLINE void mf_store_in_pieces(char *to, mf_vec x, int lanes)
+{
+    __m128 rest = _mm256_castps256_ps128(x);
+    if (lanes & 4) {
+        _mm_storeu_ps((float *)to, rest);
+        rest = _mm256_extractf128_ps(x, 1);
+    }
+    if (lanes & 2) {
+        _mm_storeu_si64(to + (lanes & 4) * sizeof(float), (__m128i)rest);
+        rest = _mm_movehl_ps(rest, rest);
+    }
+    if (lanes & 1)
+        _mm_storeu_si32(to + (lanes & 6) * sizeof(float), (__m128i)rest);
+}
+
 MF_INLINE void mf_store_part(void *to, mf_vec x, int lanes)
 {
     if (__builtin_expect(lanes == MF_LANES, 1))
         _mm256_storeu_ps(to, x);
     else
-        _mm256_maskstore_ps(to, mf_first_lanes(lanes), x);
+        mf_store_in_pieces(to, x, lanes);
 }
 
 MF_INLINE void mf_store_past_cache(float *aligned, mf_vec x)

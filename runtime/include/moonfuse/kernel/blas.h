@@ -32,7 +32,8 @@ static inline void mf_blas_multiply(mf_rectangle share, int64_t depth, mf_operan
     const int64_t columns = share.columns.end - share.columns.first;
     if (rows == 0 || columns == 0)
         return;
-    omp_set_num_threads(1); /* to OpenBLAS, a region of one thread looks like none. This ends with the region */
+    omp_set_num_threads(
+        1); /* to OpenBLAS, a region of one thread looks like none. This ends with the region */
     left.start += share.rows.first * left.row_stride;
     right.start += share.columns.first * right.column_stride;
     result += share.rows.first * result_stride + share.columns.first;

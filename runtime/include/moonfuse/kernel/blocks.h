@@ -14,16 +14,30 @@
 
 enum {
     MF_PANEL_VECTORS = MF_LANES == 8 ? 2 : 4, /* AVX2 has 16 registers, and the others 32 */
-    MF_BLOCK_VECTORS = 64 / MF_LANES,         /* shorter runs of a row would leave the prefetchers idle */
-    MF_BLOCK_ROWS = 120,                      /* a multiple of every tile's rows */
-    MF_BLOCK_DEPTH = 1024,                    /* the panels are then 256 KiB, and stay in L2 */
+    MF_PANEL_COLUMNS = MF_PANEL_VECTORS * MF_LANES,
+    MF_NARROWEST_BLOCK = 64, /* shorter runs of a row would leave the prefetchers idle */
+    MF_WIDEST_BLOCK = 512,
+    MF_PANEL_FLOATS = 1 << 16, /* these two stay in L2 */
+    MF_SUM_FLOATS = 1 << 15,
+    MF_DEEPEST_BLOCK = MF_PANEL_FLOATS / MF_NARROWEST_BLOCK,
+
+    /* The most that is copied of a transposed left operand, and a stride that spreads it over L1's sets. */
+    MF_COPIED_ROWS = 120,
+    MF_COPIED_DEPTH = 192,
+    MF_COPY_STRIDE = 144,
+
     MF_LARGEST_RING = 8,
     MF_LEAST_RING_DEPTH = 96, /* for each thread, to pay for moving the sums */
 };
 
 typedef struct {
     int64_t rows, columns, depth;
-    int tile_vectors;
+} mf_extents;
+
+typedef struct {
+    int64_t rows, columns, depth;
+    int tile_rows, tile_vectors;
+    bool copies_left;
     bool sums_over_batch;
 } mf_product_shape;
 
@@ -40,20 +54,41 @@ typedef struct {
     mf_vec *sums;
 
     mf_product_shape shape;
+    mf_extents cut; /* of a whole piece */
     mf_team team;
     int ring_size;  /* 1 if each thread does all the depth of its own blocks */
     mf_range depth; /* this thread's part */
     int64_t row_blocks, turn, turns;
-    mf_vec *ring[MF_LARGEST_RING]; /* every member's own_sums */
-    mf_vec panels[MF_BLOCK_DEPTH * MF_BLOCK_VECTORS];
-    mf_vec own_sums[MF_BLOCK_ROWS * MF_BLOCK_VECTORS]; /* in panels too */
+    mf_vec *ring[MF_LARGEST_RING];                                 /* every member's own_sums */
+    mf_vec panels[(MF_PANEL_FLOATS + MF_WIDEST_BLOCK) / MF_LANES]; /* each has a spare line */
+    mf_vec own_sums[MF_SUM_FLOATS / MF_LANES];                     /* in panels too */
+    _Alignas(mf_vec) float left_copy[MF_COPIED_DEPTH * MF_COPY_STRIDE];
 } mf_block;
 
-/* A tile narrower than a panel is for a result that is usually as narrow, and has its block to itself. */
-static inline int64_t mf_block_width(mf_product_shape shape)
+/* The length of the fewest equal pieces that are multiples of `grain`. So is `longest`. */
+static inline int64_t mf_even_piece(int64_t size, int64_t longest, int64_t grain)
 {
-    return (int64_t)(shape.tile_vectors == MF_PANEL_VECTORS ? MF_BLOCK_VECTORS : shape.tile_vectors) *
-           MF_LANES;
+    return size > 0 ? mf_pieces(mf_pieces(size, mf_pieces(size, longest)), grain) * grain : grain;
+}
+
+/* Blocks are as wide as the panels have room for, so that the left operand is read few times. Sums that are
+ * complete at once are kept few enough for L1. The others are many, since their block packs panels of its
+ * own. A tile narrower than a panel is for a result that is usually as narrow, and has its block to itself.
+ */
+static inline mf_extents mf_cut_product(mf_product_shape shape, mf_extents share, bool ring)
+{
+    enum { FLOATS_IN_L1 = 6144 };
+    mf_extents cut = {.columns = (int64_t)shape.tile_vectors * MF_LANES};
+    cut.depth = mf_even_piece(share.depth, shape.copies_left ? MF_COPIED_DEPTH : MF_DEEPEST_BLOCK, MF_LANES);
+    const int64_t widest = mf_least(MF_PANEL_FLOATS / cut.depth / MF_NARROWEST_BLOCK * MF_NARROWEST_BLOCK,
+                                    shape.copies_left ? MF_WIDEST_BLOCK / 2 : MF_WIDEST_BLOCK);
+    const bool narrow = shape.tile_vectors < MF_PANEL_VECTORS;
+    cut.columns = narrow ? cut.columns : mf_even_piece(share.columns, widest, MF_PANEL_COLUMNS);
+    const int64_t floats = ring || cut.depth < share.depth ? MF_SUM_FLOATS : FLOATS_IN_L1;
+    const int64_t tallest =
+        shape.copies_left ? MF_COPIED_ROWS : floats / (narrow ? MF_PANEL_COLUMNS : cut.columns);
+    cut.rows = mf_even_piece(share.rows, tallest / shape.tile_rows * shape.tile_rows, shape.tile_rows);
+    return cut;
 }
 
 /* Each thread packs all the columns of its share, so a cut between rows repeats some packing. It is still the
@@ -92,10 +127,12 @@ MF_SHARED_CODE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_
      * vector. */
     const mf_rectangle largest =
         mf_share_product(shape.rows, shape.columns, (mf_team){team.size - 1, team.size});
-    const int64_t column_blocks =
-        mf_pieces(largest.columns.end - largest.columns.first, mf_block_width(shape));
-    block->row_blocks = mf_pieces(largest.rows.end - largest.rows.first, MF_BLOCK_ROWS);
-    block->turns = column_blocks * block->row_blocks * block->ring_size;
+    const mf_extents share = {largest.rows.end - largest.rows.first,
+                              largest.columns.end - largest.columns.first,
+                              mf_pieces(shape.depth, block->ring_size)};
+    block->cut = mf_cut_product(shape, share, ring);
+    block->row_blocks = mf_pieces(share.rows, block->cut.rows);
+    block->turns = mf_pieces(share.columns, block->cut.columns) * block->row_blocks * block->ring_size;
     block->turn = block->col = block->k = -1;
     block->k_end = block->depth.end;
 }
@@ -104,7 +141,6 @@ MF_SHARED_CODE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_
 static inline bool mf_take_block(mf_block *block)
 {
     const int64_t round = block->turn / block->ring_size;
-    const int64_t width = mf_block_width(block->shape);
     mf_team owner = block->team;
     block->sums = block->own_sums;
     if (block->ring_size > 1) {
@@ -113,15 +149,15 @@ static inline bool mf_take_block(mf_block *block)
         block->sums = block->ring[owner.member];
     }
     const mf_rectangle share = mf_share_product(block->shape.rows, block->shape.columns, owner);
-    const int64_t row = share.rows.first + round % block->row_blocks * MF_BLOCK_ROWS;
-    const int64_t col = share.columns.first + round / block->row_blocks * width;
+    const int64_t row = share.rows.first + round % block->row_blocks * block->cut.rows;
+    const int64_t col = share.columns.first + round / block->row_blocks * block->cut.columns;
     if (row >= share.rows.end || col >= share.columns.end)
         return false;
     block->needs_packing = col != block->col || block->k != block->depth.first;
     block->row = row;
-    block->row_end = mf_least(row + MF_BLOCK_ROWS, share.rows.end);
+    block->row_end = mf_least(row + block->cut.rows, share.rows.end);
     block->col = col;
-    block->col_end = mf_least(col + width, share.columns.end);
+    block->col_end = mf_least(col + block->cut.columns, share.columns.end);
     block->k = block->depth.first;
     return true;
 }
@@ -138,7 +174,7 @@ MF_SHARED_CODE bool mf_next_block(mf_block *block)
         while (!mf_take_block(block));
     }
     const int64_t phase = block->turn % block->ring_size;
-    block->k_end = mf_least(block->k + MF_BLOCK_DEPTH, block->depth.end);
+    block->k_end = mf_least(block->k + block->cut.depth, block->depth.end);
     block->resumes = phase > 0 || block->k > block->depth.first;
     block->completes = phase == block->ring_size - 1 && block->k_end == block->depth.end;
     return true;

@@ -78,8 +78,8 @@ MF_INLINE void mf_multiply_step_tile(int rows, float *const *result, int64_t col
                                      const float *panel, int64_t depth)
 {
     mf_vec sums[MF_STEP_TILE_ROWS * MF_PANEL_VECTORS];
-    mf_multiply_tile((mf_tile_shape){rows, MF_PANEL_VECTORS, MF_PANEL_VECTORS}, sums, false, left, 1, panel,
-                     depth);
+    mf_multiply_tile((mf_tile_shape){rows, MF_PANEL_VECTORS, MF_PANEL_VECTORS, false}, sums, false, left, 1,
+                     panel, depth);
     MF_UNROLLED
     for (int r = 0; r < rows; r++) {
         MF_UNROLLED
@@ -99,7 +99,7 @@ MF_SHARED_CODE void mf_multiply_step(const mf_scan *scan, mf_step_rows result, m
         to[at] = mf_row_of(result, &scan->active[at]);
     }
     const int tiles = (int)mf_pieces(scan->count, MF_STEP_TILE_ROWS);
-    for (int64_t col = 0; col < result.width; col += MF_PANEL_VECTORS * MF_LANES)
+    for (int64_t col = 0; col < result.width; col += MF_PANEL_COLUMNS)
         for (int tile = 0, at = 0; tile < tiles; tile++) {
             const int rows = (scan->count - at) / (tiles - tile);
 #define MF_TILE_OF(ROWS)                                                                              \

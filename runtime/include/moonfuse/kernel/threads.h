@@ -10,6 +10,13 @@
 /* Kernels stay functions of their own, for profilers and for compile time. */
 #define MF_KERNEL __attribute__((noinline)) static void
 
+/* Optimising one with thousands of variables takes seconds, and gains nothing. */
+#ifdef __clang__
+#define MF_LIST_OF_CALLS __attribute__((noinline, optnone)) static void
+#else
+#define MF_LIST_OF_CALLS __attribute__((noinline, optimize("O0"))) static void
+#endif
+
 /* Compiled once a file, and not into every caller. */
 #define MF_SHARED_CODE __attribute__((noinline, unused)) static
 
@@ -108,6 +115,25 @@ static inline mf_range mf_share(int64_t size, int64_t grain, mf_team team)
     const int64_t grains = mf_pieces(size, grain);
     return (mf_range){mf_least(grains * team.member / team.size * grain, size),
                       mf_least(grains * (team.member + 1) / team.size * grain, size)};
+}
+
+/* Adds up the threads' copies of a table. They go round its parts, each starting at its own. */
+MF_SHARED_CODE void mf_add_up_copies(float *table, const float *own_copy, int64_t size)
+{
+    enum { CACHE_LINE_FLOATS = 16 };
+    const mf_team team = mf_whole_team();
+    for (int turn = 0; turn < team.size; turn++) {
+        const mf_range part =
+            mf_share(size, CACHE_LINE_FLOATS, (mf_team){(team.member + turn) % team.size, team.size});
+        if (turn > 0) {
+#pragma omp barrier
+        }
+        for (int64_t at = part.first; at < part.end; at += MF_LANES) {
+            const int lanes = mf_lanes(part.end - at);
+            const mf_vec own = mf_load(own_copy + at, lanes);
+            mf_store(table + at, turn > 0 ? mf_load(table + at, lanes) + own : own, lanes);
+        }
+    }
 }
 
 /* The first example whose middle is past the start of a member's share of the packed rows. */

@@ -52,7 +52,11 @@ MF_INLINE mf_ivec mf_is_nan(mf_vec x)
 /* The lanes of `a` where the mask is set, and of `b` elsewhere. */
 MF_INLINE mf_ivec mf_blend_ivec(mf_ivec mask, mf_ivec a, mf_ivec b)
 {
+#if MF_LANES == 8 /* the others' compilers find their one instruction by themselves */
+    return (mf_ivec)_mm256_blendv_ps((mf_vec)b, (mf_vec)a, (mf_vec)mask);
+#else
     return (mask & a) | (~mask & b);
+#endif
 }
 
 MF_INLINE mf_vec mf_blend(mf_ivec mask, mf_vec a, mf_vec b)
@@ -143,5 +147,35 @@ MF_DEFINE_MOVES(ivec, mf_ivec, int32_t)
 #define mf_store(to, x, lanes) MF_VECTOR_OF(mf_store, *(to))(to, x, lanes)
 #define mf_load_strided(from, stride, lanes) MF_VECTOR_OF(mf_load_strided, *(from))(from, stride, lanes)
 #define mf_store_strided(to, stride, x, lanes) MF_VECTOR_OF(mf_store_strided, *(to))(to, stride, x, lanes)
+
+/* Runs of `length` elements with a gap after each, as where a loop goes through two axes of which only the
+ * inner is contiguous. The first lane is element `position` of them all. A run is no shorter than a vector.
+ */
+typedef struct {
+    int64_t position, length, gap;
+} mf_runs;
+
+MF_INLINE int mf_left_in_run(mf_runs runs)
+{
+    return mf_lanes(runs.length - (int64_t)((uint64_t)runs.position % (uint64_t)runs.length));
+}
+
+MF_INLINE mf_vec mf_load_runs(const float *from, mf_runs runs, int lanes)
+{
+    const int before = mf_left_in_run(runs);
+    if (__builtin_expect(before >= lanes, 1))
+        return mf_load(from, lanes);
+    const mf_vec after = mf_load(from + before + runs.gap, lanes - before);
+    return mf_blend(mf_live(before), mf_load(from, before),
+                    mf_permute(after, mf_iota(-before, 1) & (MF_LANES - 1)));
+}
+
+MF_INLINE void mf_store_runs(float *to, mf_runs runs, mf_vec x, int lanes)
+{
+    const int before = mf_left_in_run(runs);
+    mf_store(to, x, before < lanes ? before : lanes);
+    if (__builtin_expect(before < lanes, 0))
+        mf_store(to + before + runs.gap, mf_permute(x, mf_iota(before, 1) & (MF_LANES - 1)), lanes - before);
+}
 
 #endif

@@ -6,7 +6,7 @@
 
 /* GCC takes 0.3 s to parse <immintrin.h>, which is longer than it spends on a small program. The parts that
  * we use take a fifth of that, but only let themselves be included when they see its guard. */
-#if defined(__clang__) || __GNUC__ > 14 || defined(_IMMINTRIN_H_INCLUDED)
+#if defined(__clang__) || __GNUC__ > 14 || defined(_IMMINTRIN_H_INCLUDED) || defined(__AVX512BF16__)
 #include <immintrin.h>
 #else
 #define _IMMINTRIN_H_INCLUDED

@@ -20,7 +20,8 @@ typedef struct {
 
 /* The arguments of SGEMM, column-major. */
 typedef struct {
-    bool transpose_a, transpose_b, tf32;
+    bool transpose_a, transpose_b;
+    int dropped_bits; /* of each operand's mantissa, by tensor cores */
     int m, n, k, lda, ldb, ldc;
     float alpha, beta;
     uint64_t a, b, c;

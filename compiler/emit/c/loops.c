@@ -1,0 +1,63 @@
+/* Loops in C, and how threads share them. */
+#include "emit/c/c.h"
+
+mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *first,
+                        const char *end)
+{
+    const mf_scope scope = mf_enter_scope(printer);
+    const char *name = mf_open_loop(printer, loop, wish);
+    const bool by_vectors = loop->variable == printer->vector;
+    mf_open_block(printer->writer, "for (int64_t %s = %s; %s < %s; %s%s)", name, first, name, end, name,
+                  by_vectors ? " += MF_LANES" : "++");
+    if (by_vectors)
+        mf_line(printer->writer, "const int lanes = mf_lanes(%s - %s);", end, name);
+    return scope;
+}
+
+void mf_close_c_loop(mf_printer *printer, mf_scope scope)
+{
+    mf_close_block(printer->writer, "");
+    mf_leave_scope(printer, scope);
+}
+
+void mf_share_next_loop(mf_printer *printer)
+{
+    mf_verbatim(printer->writer, "#pragma omp for schedule(static) nowait");
+}
+
+/* If the outer loop runs over ragged examples, the largest packing that the kernel finds them by; or NULL. */
+static const char *heaviest_packing(const mf_printer *printer)
+{
+    const mf_kernel *kernel = printer->kernel;
+    const mf_plan *plan = printer->source->plan;
+    const mf_expr *example = mf_loop_variable(kernel->exprs, MF_OUTER_VARIABLE);
+    const char *heaviest = NULL;
+    double most = 0;
+    MF_EACH (mf_expr *, expr, printer->exprs) {
+        if ((*expr)->kind != MF_START || (*expr)->args[0] != example)
+            continue;
+        const int index = mf_find_packing(plan, (*expr)->number);
+        const double elements = mf_typical_elements(&plan->graph->counts, &plan->packings.items[index].shape);
+        if (elements > most) {
+            most = elements;
+            heaviest = printer->source->packings[index];
+        }
+    }
+    return heaviest;
+}
+
+mf_scope mf_open_outer_loop(mf_printer *printer, bool shared)
+{
+    const mf_loop *outer = &printer->kernel->outer;
+    const char *wish = mf_loop_wish(printer, outer, false);
+    const char *end = mf_spell(printer, outer->extent);
+    const char *packing = shared ? heaviest_packing(printer) : NULL;
+    if (packing) {
+        mf_line(printer->writer, "const mf_range share = mf_share_examples(&step->packings[%s], %s);",
+                packing, end);
+        return mf_open_c_loop(printer, outer, wish, "share.first", "share.end");
+    }
+    if (shared)
+        mf_share_next_loop(printer);
+    return mf_open_c_loop(printer, outer, wish, "0", end);
+}

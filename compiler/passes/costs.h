@@ -1,0 +1,16 @@
+/* Arithmetic and traffic, as `explain` reports them. A multiply-add is two operations, and any map is one. */
+#ifndef MF_PASSES_COSTS_H
+#define MF_PASSES_COSTS_H
+
+#include "ir/plan.h"
+
+/* At typical sizes, of the nodes from id `first` on that `root` needs. */
+double mf_flops_since(const mf_graph *graph, const mf_node *root, int first);
+
+/* At typical sizes, of those that are marked. */
+double mf_flops_of_marked(const mf_graph *graph, const bool *marks);
+
+/* Sets each kernel's `flops` and `bytes`: for a batch of these sizes, or a typical one if NULL. */
+void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes);
+
+#endif

@@ -1,0 +1,59 @@
+/* The most that a team of threads can compute and move, for `explain --profile`. */
+#ifndef MOONFUSE_KERNEL_PEAK_H
+#define MOONFUSE_KERNEL_PEAK_H
+
+#include "moonfuse/kernel/bfloat16.h"
+#include "moonfuse/kernel/threads.h"
+
+/* Independent multiply-adds, all in registers. Gives this thread's operations. */
+MF_INLINE double mf_burn_arithmetic(float *sink, bool paired)
+{
+    enum { CHAINS = MF_LANES == 8 ? 12 : 24, ROUNDS = 200000 };
+    const mf_vec factor = mf_splat(*sink);
+    mf_vec sums[CHAINS];
+#pragma GCC unroll 24
+    for (int at = 0; at < CHAINS; at++)
+        sums[at] = mf_splat((float)at);
+    for (int round = 0; round < ROUNDS; round++) {
+#pragma GCC unroll 24
+        for (int at = 0; at < CHAINS; at++)
+            sums[at] =
+                paired ? mf_add_pair_products(factor, factor, sums[at]) : mf_fma(factor, factor, sums[at]);
+    }
+#pragma GCC unroll 24
+    for (int at = 0; at < CHAINS; at++)
+        *sink += sums[at][0] * factor[0];
+    return (paired ? 4.0 : 2.0) * MF_LANES * CHAINS * ROUNDS;
+}
+
+/* Reads and writes some floats. Gives this thread's bytes. */
+static inline double mf_burn_bandwidth(float *memory, mf_range share)
+{
+    for (int64_t at = share.first; at + MF_LANES <= share.end; at += MF_LANES)
+        mf_store(memory + at, -mf_load(memory + at, MF_LANES), MF_LANES);
+    return 2.0 * sizeof *memory * (double)(share.end - share.first);
+}
+
+/* The step has one buffer of sizes.rows[0] zeros. Its two kernel_seconds get the best of several trials: the
+ * time of an operation, and of a byte. */
+MF_INLINE void mf_measure_peaks(mf_step *step, bool paired)
+{
+    enum { TRIALS = 12 };
+    float *memory = step->buffers[0];
+    const mf_team team = mf_whole_team();
+    const mf_range share = mf_share(step->sizes.rows[0], MF_LANES, team);
+    for (int trial = 0; trial < 2 * TRIALS; trial++) {
+        double *best = &step->kernel_seconds[trial / TRIALS];
+#pragma omp barrier
+        const double start = omp_get_wtime();
+#pragma omp barrier
+        const double work = trial < TRIALS ? mf_burn_arithmetic(memory + share.first, paired)
+                                           : mf_burn_bandwidth(memory, share);
+#pragma omp barrier
+        const double seconds = (omp_get_wtime() - start) / (work * team.size);
+        if (team.member == 0 && (*best == 0 || seconds < *best))
+            *best = seconds;
+    }
+}
+
+#endif

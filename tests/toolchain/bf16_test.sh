@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# bfloat16 from the command line. graphs/cases has its arithmetic.
+source tests/support/test.sh
+
+test_code_for_avx512_compiles_to_its_instructions() {
+  [[ $(uname -m) == x86_64 ]] || return 0
+  moonfuse gen mlp --isa avx512 --precision bf16 --out code
+  make -C code mlp_train.o MOONFUSE_CFLAGS=-mavx512bf16 CFLAGS='-Wall -Wextra -Werror'
+  expect_contains "$(objdump -d code/mlp_train.o)" vdpbf16ps vcvtne2ps2bf16
+}
+
+test_emulation_is_announced() {
+  expect_contains "$(moonfuse explain mlp --isa avx2 --precision bf16 2>&1)" "note: without AVX-512 BF16"
+}
+
+run_tests "$@"
