@@ -26,6 +26,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LUA REQUIRED IMPORTED_TARGET lua5.4)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 find_library(MOONFUSE_LIBCSV csv REQUIRED)
 
@@ -38,9 +39,14 @@ if(NOT openblas_folder MATCHES "openmp")
   message(WARNING "${MOONFUSE_OPENBLAS} may not be the OpenMP build (libopenblas-openmp-dev)")
 endif()
 
+# Under the prefix. The command finds the second from the first.
+set(program_folder lib/moonfuse)
+set(data_folder share/moonfuse)
+
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c runtime/cuda/*.c)
 add_library(moonfuse_runtime STATIC ${runtime_sources})
-target_include_directories(moonfuse_runtime PUBLIC runtime/include)
+target_include_directories(moonfuse_runtime PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>"
+                                                   "$<INSTALL_INTERFACE:${data_folder}/runtime/include>")
 target_link_libraries(moonfuse_runtime PUBLIC PkgConfig::JANSSON OpenMP::OpenMP_C m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS compiler/*.c)
@@ -48,11 +54,13 @@ list(FILTER compiler_sources EXCLUDE REGEX "/command/main\\.c$")
 add_library(moonfuse_compiler STATIC ${compiler_sources})
 target_include_directories(moonfuse_compiler PUBLIC compiler)
 target_link_libraries(moonfuse_compiler PUBLIC moonfuse_runtime PkgConfig::LUA PkgConfig::UTF8PROC
-                                               PkgConfig::CURL ${MOONFUSE_LIBCSV} ${CMAKE_DL_LIBS})
+                                               PkgConfig::CURL PkgConfig::ZLIB ${MOONFUSE_LIBCSV} ${CMAKE_DL_LIBS})
 target_compile_definitions(moonfuse_compiler PRIVATE
   MF_VERSION="${PROJECT_VERSION}"
   MF_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
   MF_BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+  MF_PROGRAM_FOLDER="${program_folder}"
+  MF_DATA_FOLDER="${data_folder}"
   MF_BLAS_FLAGS="-isystem ${MOONFUSE_OPENBLAS_INCLUDE}"
   MF_BLAS_LIBRARIES="-L${openblas_folder} -Wl,--disable-new-dtags,-rpath,${openblas_folder} -lopenblas")
 
@@ -65,8 +73,18 @@ add_executable(Moonfuse::moonfuse ALIAS moonfuse)
 add_library(Moonfuse::runtime ALIAS moonfuse_runtime)
 set_target_properties(moonfuse_runtime PROPERTIES EXPORT_NAME runtime)
 export(TARGETS moonfuse moonfuse_runtime NAMESPACE Moonfuse:: FILE MoonfuseTargets.cmake)
+set(config_home "[==[${PROJECT_SOURCE_DIR}]==]")
 configure_file(cmake/MoonfuseConfig.cmake.in MoonfuseConfig.cmake @ONLY)
 include(cmake/MoonfuseAddGraph.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()
+
+# Exports compile these themselves. They are built here for the warnings and the linters.
+file(GLOB export_sources CONFIGURE_DEPENDS export/*.c)
+add_library(moonfuse_export OBJECT ${export_sources})
+target_include_directories(moonfuse_export PRIVATE runtime)
+target_link_libraries(moonfuse_export PRIVATE moonfuse_compiler)
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(MOONFUSE_TESTS AND CMOCKA_FOUND)

@@ -1,4 +1,4 @@
-# moonfuse_add_graph(<target> GRAPH <file> [OPTIONS <key>=<value>...] [ISA avx512|avx2|neon]
+# moonfuse_add_graph(<target> GRAPH <file or shipped name> [OPTIONS <key>=<value>...] [ISA avx512|avx2|neon]
 #                    [TARGET cpu|cuda] [CUDA_ARCHITECTURES <number>...])
 #
 # Adds a static library of a graph's programs. They are generated at build time, and again when the script, a
@@ -10,6 +10,9 @@ function(moonfuse_add_graph target)
                         "[TARGET cpu|cuda] [CUDA_ARCHITECTURES <number>...])")
   endif()
   get_filename_component(script "${arg_GRAPH}" ABSOLUTE)
+  if(NOT EXISTS "${script}" AND EXISTS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../graphs/${arg_GRAPH}.lua")
+    set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../graphs/${arg_GRAPH}.lua")
+  endif()
   list(TRANSFORM arg_OPTIONS PREPEND -D)
   list(TRANSFORM arg_ISA PREPEND --isa=)
   file(GLOB_RECURSE library "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../graphs/moonfuse/*.lua"

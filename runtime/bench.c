@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -140,8 +141,11 @@ bool mf_time_apart(bool (*measure)(const void *context, mf_timing *timing, mf_er
 
 static void print_row(const char *name, const mf_timing *timing, FILE *out)
 {
-    fprintf(out, "%-8s %10.3f %15.3f %10.1f %12.6g\n", name, timing->step_ms, timing->first_step_s,
-            timing->peak_mb, timing->loss);
+    fprintf(out, "%-8s %10.3f %15.3f %10.1f ", name, timing->step_ms, timing->first_step_s, timing->peak_mb);
+    if (isnan(timing->loss))
+        fprintf(out, "%12s\n", "none");
+    else
+        fprintf(out, "%12.6g\n", timing->loss);
 }
 
 void mf_print_timings(const mf_timing *fused, const mf_timing *unfused, FILE *out)

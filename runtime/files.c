@@ -1,8 +1,10 @@
 /* Files and folders. */
 #include "moonfuse/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <stdatomic.h>
@@ -147,6 +149,17 @@ void mf_abandon_file(mf_atomic_file *file)
 {
     fclose(file->stream);
     unlink(file->temporary.text);
+}
+
+void mf_remove_unfinished_files(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *file; (file = readdir(listing));)
+        if (fnmatch("*.[0-9]*-[0-9]*.partial", file->d_name, 0) == 0)
+            unlinkat(dirfd(listing), file->d_name, 0);
+    closedir(listing);
 }
 
 bool mf_write_file(const char *path, const void *data, size_t size_bytes, mf_error *error)

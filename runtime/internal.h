@@ -8,6 +8,8 @@
 /* Parts a tensor that is about to be freed from its copy on the GPU, and gives it back its own memory. */
 void mf_abandon_gpu_copy(mf_tensor *tensor);
 
+void mf_free_metadata(mf_tensors *tensors);
+
 /* Adds a tensor with no elements yet, whose shape may have counts. */
 mf_tensor *mf_add_empty_tensor(mf_tensors *tensors, const char *name, mf_dtype dtype, mf_shape shape,
                                mf_error *error);

@@ -238,6 +238,8 @@ static bool read_header(json_t **header, int64_t *data_bytes, FILE *stream, mf_e
         return mf_fail(error, "not a regular file");
     if (fread(&size_bytes, sizeof size_bytes, 1, stream) != 1 || ungetc(getc(stream), stream) != '{')
         return mf_fail(error, "not a safetensors file");
+    if (memcmp(&size_bytes, "version ", sizeof size_bytes) == 0)
+        return mf_fail(error, "this is a Git LFS pointer, and not the file itself: run `git lfs pull`");
     if (size_bytes > MAX_HEADER_BYTES)
         return mf_fail(error, "not a safetensors file, or its header is over %d MB", MAX_HEADER_BYTES >> 20);
     char *text = mf_allocate_aligned((int64_t)size_bytes, 1, error);

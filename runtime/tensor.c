@@ -1,7 +1,6 @@
-/* Sets of named tensors. */
+/* Sets of named tensors. Exports build this without Jansson. */
 #include "moonfuse/tensor.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,28 +18,50 @@ void mf_free_tensors(mf_tensors *tensors)
         free(tensor);
     }
     free((void *)tensors->items);
-    json_decref(tensors->places);
-    json_decref(tensors->metadata);
+    free(tensors->places);
+    mf_free_metadata(tensors);
     *tensors = (mf_tensors){0};
+}
+
+/* Both lists double when the count reaches a power of two. */
+static size_t room_for(int count)
+{
+    return count > 1 ? (size_t)1 << (32 - __builtin_clz((unsigned)count - 1)) : 1;
+}
+
+/* The name's entry, or the empty one where it would go. The table is at most half full. */
+static int *entry_of(const mf_tensors *tensors, const char *name)
+{
+    const size_t mask = 2 * room_for(tensors->count) - 1;
+    size_t at = mf_key_of(name, 0) & mask;
+    while (tensors->places[at] && strcmp(tensors->items[tensors->places[at] - 1]->name, name) != 0)
+        at = (at + 1) & mask;
+    return &tensors->places[at];
 }
 
 mf_tensor *mf_find_tensor(const mf_tensors *tensors, const char *name)
 {
-    const json_t *place = json_object_get(tensors->places, name);
-    return place ? tensors->items[json_integer_value(place)] : NULL;
+    const int place = tensors->count > 0 ? *entry_of(tensors, name) : 0;
+    return place ? tensors->items[place - 1] : NULL;
 }
 
-static bool make_place(mf_tensors *tensors, const char *name)
+static bool append(mf_tensors *tensors, mf_tensor *tensor)
 {
-    if (!tensors->places)
-        tensors->places = json_object();
-    if ((tensors->count & (tensors->count - 1)) == 0) { /* full at each power of two */
-        void *items = realloc((void *)tensors->items, (2 * (size_t)tensors->count + 1) * sizeof(mf_tensor *));
-        if (!items)
+    const bool grows = (tensors->count & (tensors->count - 1)) == 0;
+    if (grows) {
+        const size_t room = room_for(tensors->count + 1);
+        void *items = realloc((void *)tensors->items, room * sizeof(mf_tensor *));
+        tensors->items = items ? (mf_tensor **)items : tensors->items;
+        int *places = items ? calloc(2 * room, sizeof *places) : NULL;
+        if (!places)
             return false;
-        tensors->items = (mf_tensor **)items;
+        free(tensors->places);
+        tensors->places = places;
     }
-    return json_object_set_new_nocheck(tensors->places, name, json_integer(tensors->count)) == 0;
+    tensors->items[tensors->count++] = tensor;
+    for (int at = grows ? 0 : tensors->count - 1; at < tensors->count; at++)
+        *entry_of(tensors, tensors->items[at]->name) = at + 1;
+    return true;
 }
 
 mf_tensor *mf_add_empty_tensor(mf_tensors *tensors, const char *name, mf_dtype dtype, mf_shape shape,
@@ -52,14 +73,13 @@ mf_tensor *mf_add_empty_tensor(mf_tensors *tensors, const char *name, mf_dtype d
     }
     const size_t name_bytes = strlen(name) + 1;
     mf_tensor *tensor = malloc(sizeof *tensor + name_bytes);
-    if (!tensor || !make_place(tensors, name)) {
-        free(tensor);
-        mf_fail(error, "no memory is left for tensor \"%s\"", name);
-        return NULL;
-    }
-    *tensor = (mf_tensor){.name = memcpy(tensor + 1, name, name_bytes), .dtype = dtype, .shape = shape};
-    tensors->items[tensors->count++] = tensor;
-    return tensor;
+    if (tensor)
+        *tensor = (mf_tensor){.name = memcpy(tensor + 1, name, name_bytes), .dtype = dtype, .shape = shape};
+    if (tensor && append(tensors, tensor))
+        return tensor;
+    free(tensor);
+    mf_fail(error, "no memory is left for tensor \"%s\"", name);
+    return NULL;
 }
 
 mf_tensor *mf_add_tensor(mf_tensors *tensors, const char *name, mf_dtype dtype, mf_shape shape,
@@ -137,17 +157,4 @@ double mf_element(const mf_tensor *tensor, int64_t at)
     if (tensor->dtype == MF_FLOAT)
         return ((const float *)tensor->data)[at];
     return tensor->wide ? (double)tensor->wide[at] : ((const int32_t *)tensor->data)[at];
-}
-
-const char *mf_get_metadata(const mf_tensors *tensors, const char *key)
-{
-    return json_string_value(json_object_get(tensors->metadata, key));
-}
-
-bool mf_set_metadata(mf_tensors *tensors, const char *key, const char *value, mf_error *error)
-{
-    if (!tensors->metadata)
-        tensors->metadata = json_object();
-    return json_object_set_new(tensors->metadata, key, json_string(value)) == 0 ||
-           mf_fail(error, "metadata \"%s\" is not UTF-8 text", key);
 }

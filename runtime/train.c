@@ -23,7 +23,7 @@ typedef struct {
     mf_batch batch;
     int64_t *order; /* of this epoch's examples */
     bool has_terminal;
-    double epoch_began, last_shown;
+    double epoch_began, last_shown, last_saved;
     int64_t first_step, first_replay; /* the counts when this epoch began, or was resumed */
 } loop;
 
@@ -79,7 +79,7 @@ static void begin_epoch(loop *run, int64_t number)
     for (int64_t at = 0; at < examples.count; at++)
         run->order[at] = mf_example_number(examples, at);
     mf_shuffle(run->order, examples.count, mf_random_key(run->training->seed, number, SHUFFLE_SALT));
-    run->epoch_began = run->last_shown = mf_now();
+    run->epoch_began = run->last_shown = run->last_saved = mf_now();
     run->first_step = run->training->position.step;
     run->first_replay = run->runner.replays;
 }
@@ -154,11 +154,33 @@ static bool fill_queue(loop *run, int64_t last, mf_error *error)
     return true;
 }
 
+static bool is_stopping(const mf_training *training)
+{
+    return training->stop && *training->stop;
+}
+
+/* Once true it stays so until the break has been taken. */
+static bool wants_break(const loop *run)
+{
+    const mf_training *training = run->training;
+    return is_stopping(training) ||
+           (training->save_seconds > 0 && mf_now() - run->last_saved >= training->save_seconds);
+}
+
+static bool take_break(loop *run, mf_error *error)
+{
+    const mf_training *training = run->training;
+    const bool saved = !training->save_position || training->save_position(training, error);
+    run->last_saved = mf_now();
+    return saved;
+}
+
 /* Moves the position on by a step. A device may work ahead of it, unless a callback is about to look. */
 static bool take_step(loop *run, int64_t epoch, mf_error *error)
 {
     mf_position *position = &run->training->position;
-    const int64_t last = run->training->should_pause ? position->step + 1 : epoch * run->epoch_steps;
+    const int64_t last =
+        run->training->should_pause || wants_break(run) ? position->step + 1 : epoch * run->epoch_steps;
     if (!fill_queue(run, last, error) || !mf_await_step(&run->runner, error))
         return fail_step(run, epoch, error);
     position->loss_sum += mf_last_loss(&run->runner) * (double)examples_after(run, position->step).count;
@@ -175,6 +197,11 @@ static bool run_epochs(loop *run, mf_error *error)
         while (training->position.step < epoch * run->epoch_steps) {
             if (training->should_pause && training->should_pause(training))
                 return true;
+            if (run->runner.queued == 0 && wants_break(run)) {
+                const bool stops = is_stopping(training), saved = take_break(run, error);
+                if (stops || !saved)
+                    return saved;
+            }
             if (!take_step(run, epoch, error))
                 return false;
         }

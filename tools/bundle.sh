@@ -7,7 +7,7 @@ set -euo pipefail
 build=$1 archive=$2
 
 programs=(moonfuse tests/graphs_cases_test)
-sources=(LICENSE README.md bench/peers docs graphs runtime tests/graphs tests/support tools/gpu-check.sh)
+sources=(LICENSE README.md bench/peers compiler/{command/folder.[ch],front,ir} docs export graphs runtime tests/graphs tests/support tools/gpu-check.sh)
 # Every machine has these, and its own programs would break on older copies.
 system_libraries='^(libc|libm|libdl|libpthread|librt|libgcc_s)\.so'
 

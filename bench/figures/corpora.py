@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import sys
 import tempfile
 from argparse import Namespace
 from dataclasses import dataclass
@@ -52,10 +51,8 @@ def split_docred(data: Path, work: Path) -> None:
     (work / "test.json").write_text(json.dumps(documents[-DOCRED_TEST_DOCUMENTS:]))
 
 
-def train_and_score(recipe: Recipe, flags: str, data: Path | None) -> tuple[float, float, float, float]:
+def train_and_score(recipe: Recipe, flags: str, data: Path) -> tuple[float, float, float, float]:
     """The score, the seconds of the last epoch and of the whole command, and its peak memory in MB."""
-    if not data:
-        sys.exit("this section needs --data FOLDER, with the corpora")
     with tempfile.TemporaryDirectory() as folder:
         work, model = Path(folder), Path(folder, "model")
         if "{work}" in recipe.training:

@@ -23,11 +23,11 @@ typedef struct {
     bool has_seed;
 
     const char *in, *out, *train, *dev, *vectors, *init, *encoder, *pretrained, *ids, *dev_ids, *labels,
-        *negative, *library, *depfile;
+        *negative, *library, *depfile, *weights, *vocab, *types, *report;
     const char *format;  /* "json" or "official" */
     const char *program; /* an mf_purpose_name */
-    mf_words freeze, dump;
-    int64_t epochs, batch, steps, vector_words;
+    mf_words freeze, dump, rename;
+    int64_t epochs, batch, steps, vector_words, save_every;
     bool has_vector_words;
     bool resume, overwrite, json, grad, fused_only, dot, profile, help;
 } mf_arguments;

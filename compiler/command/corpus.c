@@ -241,13 +241,15 @@ static bool open_pretrained(mf_corpus *corpus, const mf_arguments *arguments, mf
 static bool ask_task(mf_corpus *corpus, const mf_arguments *arguments, mf_error *error)
 {
     if (!open_task(corpus, arguments, error) || !open_pretrained(corpus, arguments, error) ||
-        !read_records(corpus, arguments, error) ||
+        !mf_give_task_file(&corpus->task, "vocab", arguments->vocab, error) ||
+        !mf_give_task_file(&corpus->task, "types", arguments->types, error) ||
+        (arguments->train && !read_records(corpus, arguments, error)) ||
         !mf_prepare_task(&corpus->task, &corpus->train, &corpus->preparation, error))
         return false;
     mf_report_notes(corpus->first_load.lua);
     const char *summary = json_string_value(json_object_get(corpus->preparation.result, "summary"));
     if (summary)
-        fprintf(stderr, "%s: %s\n", arguments->train, summary);
+        fprintf(stderr, "%s: %s\n", arguments->train ? arguments->train : arguments->weights, summary);
     return true;
 }
 
@@ -263,13 +265,15 @@ mf_status mf_open_corpus(mf_corpus *corpus, const mf_arguments *arguments, mf_er
     if (status != MF_SUCCESS)
         return status;
     const bool has_task = mf_has_task(&corpus->first_load);
-    if (!has_task && (arguments->vectors || arguments->labels || arguments->negative ||
-                      arguments->pretrained || arguments->ids || arguments->dev_ids)) {
-        mf_fail(error, "--vectors, --pretrained, --labels, --negative and --ids are for a task, and this "
-                       "graph has none");
+    if (!has_task && (arguments->vectors || arguments->labels || arguments->negative || arguments->vocab ||
+                      arguments->types || arguments->pretrained || arguments->ids || arguments->dev_ids)) {
+        mf_fail(error,
+                "--vectors, --pretrained, --vocab, --labels, --negative and --ids are for a task, and this "
+                "graph has none");
         return MF_WRONG_USAGE;
     }
-    if (!(has_task ? ask_task(corpus, arguments, error) : ask_for_sizes(corpus, arguments->train, error)))
+    if (!(has_task ? ask_task(corpus, arguments, error)
+                   : !arguments->train || ask_for_sizes(corpus, arguments->train, error)))
         return MF_FAILURE;
     return load_sized(corpus, arguments, options, error);
 }

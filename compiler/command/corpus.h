@@ -24,8 +24,9 @@ typedef struct {
     mf_pretrained pretrained; /* its name is NULL if no weights come from one */
 } mf_corpus;
 
-/* Reads --train, and --dev or else a seeded tenth of --train. The same arguments give the same script. The
- * corpus must not move while it is open. Close it even if this fails. */
+/* Reads --train, and --dev or else a seeded tenth of --train. Without --train, as in `import`, the task gets
+ * no records. The same arguments give the same script. The corpus must not move while it is open. Close it
+ * even if this fails. */
 mf_status mf_open_corpus(mf_corpus *corpus, const mf_arguments *arguments, mf_error *error);
 void mf_close_corpus(mf_corpus *corpus);
 

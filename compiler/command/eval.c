@@ -2,19 +2,21 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "command/folder.h"
 #include "command/model.h"
+#include "command/report.h"
 #include "front/task/json.h"
 #include "front/task/text.h"
 
-static json_t *score_corpus(mf_model *model, const char *path, FILE *report, mf_error *error)
+static json_t *score_corpus(mf_model *model, const char *path, FILE *report, json_t **review, mf_error *error)
 {
     mf_records records = {0};
     const bool read = mf_read_labelled(&model->task, path, &records, error) &&
                       mf_encode_records(&model->task, &records, model->runner.program, false, error);
     mf_report_notes(model->script.lua);
-    json_t *scores =
-        read ? mf_score_records(&model->task, &records, &model->runner, model->batch_size, report, error)
-             : NULL;
+    json_t *scores = read ? mf_score_records(&model->task, &records, &model->runner, model->batch_size,
+                                             report, review, error)
+                          : NULL;
     mf_clear_records(&model->task, &records);
     return scores;
 }
@@ -34,18 +36,32 @@ static json_t *score_tensors(mf_model *model, const char *path, FILE *report, mf
     return scores;
 }
 
+/* A model may well lie in a folder that cannot be written to. */
+static bool write_page(mf_model *model, const mf_arguments *arguments, const mf_report *report,
+                       mf_error *error)
+{
+    const mf_path usual = mf_join_path(report->folder, MF_REPORT_FILE);
+    const bool written =
+        mf_write_report(&model->script, report, arguments->report ? arguments->report : usual.text, error);
+    if (!written && !arguments->report)
+        fprintf(stderr, "note: %s; --report FILE puts it elsewhere\n", error->message);
+    return written || !arguments->report;
+}
+
 static bool score(mf_model *model, const mf_arguments *arguments, mf_error *error)
 {
-    json_t *scores = (model->task.script ? score_corpus : score_tensors)(
-        model, arguments->operands.items[1], arguments->json ? NULL : stdout, error);
-    if (!scores)
-        return false;
-    if (arguments->json) {
-        json_dumpf(scores, stdout, MF_JSON_TIDY);
+    mf_report report = {.folder = arguments->operands.items[0], .data = arguments->operands.items[1]};
+    FILE *table = arguments->json ? NULL : stdout;
+    report.scores = model->task.script ? score_corpus(model, report.data, table, &report.review, error)
+                                       : score_tensors(model, report.data, table, error);
+    if (report.scores && arguments->json) {
+        json_dumpf(report.scores, stdout, MF_JSON_TIDY);
         putchar('\n');
     }
-    json_decref(scores);
-    return true;
+    const bool ok = report.scores && write_page(model, arguments, &report, error);
+    json_decref(report.scores);
+    json_decref(report.review);
+    return ok;
 }
 
 static mf_status run(const mf_arguments *arguments, mf_error *error)
@@ -62,6 +78,6 @@ const mf_verb mf_eval_verb = {
     .name = "eval",
     .operands = "DIR FILE",
     .summary = "Score a trained model on a labelled file",
-    .optional = "json labels ids batch",
+    .optional = "json labels ids batch report",
     .run = run,
 };

@@ -51,6 +51,8 @@ static bool explain_graph(const mf_arguments *arguments, const mf_graph *graph, 
 
 static mf_status explain(const mf_arguments *arguments, mf_error *error)
 {
+    if (!arguments->profile && (arguments->batch || arguments->in))
+        fputs("note: without --profile, every figure is for the counts' typical sizes\n", stderr);
     const double began = mf_now();
     mf_script script;
     mf_status status = mf_open_graph(&script, arguments, NULL, 0, error);

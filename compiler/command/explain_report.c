@@ -5,6 +5,7 @@
 
 #include "command/explain.h"
 #include "emit/source.h"
+#include "passes/costs.h"
 
 /* Three digits and a decimal prefix, as in "184 MFLOP". */
 static mf_short_text amount(double number, const char *unit)
@@ -217,8 +218,8 @@ static void print_memory(const mf_plan *plan, FILE *out)
 
 void mf_print_report(const mf_plan *plan, double written_flops, const mf_profile *profile, FILE *out)
 {
-    fprintf(out, "The \"%s\" program of %s, %s\n", plan->purpose, plan->graph->name,
-            plan->fused ? "fused" : "unfused");
+    fprintf(out, "The \"%s\" program of %s, %s%s\n", plan->purpose, plan->graph->name,
+            plan->fused ? "fused" : "unfused", plan->in_bfloat16 ? ", with products in bfloat16" : "");
     if (plan->graph->counts.count > 0)
         print_counts(&plan->graph->counts, out);
     print_role(plan, MF_INPUT, "\nInputs\n", out);

@@ -20,8 +20,8 @@
 #define ABSENT_FOLDER "absent" /* in finished/: names the old model's entries that the new one lacks */
 
 /* The manifest is last, so that a folder is known as ours for as long as any other entry is there. */
-static const char *const entries[] = {MF_CHECKPOINT_FILE, MF_WEIGHTS_FILE, MF_METRICS_FILE, MF_FAILURE_FILE,
-                                      MF_TASK_FILE,       GRAPH_FOLDER,    MF_MANIFEST_FILE};
+static const char *const entries[] = {MF_CHECKPOINT_FILE, MF_WEIGHTS_FILE, MF_METRICS_FILE, MF_REPORT_FILE,
+                                      MF_FAILURE_FILE,    MF_TASK_FILE,    GRAPH_FOLDER,    MF_MANIFEST_FILE};
 
 static bool is_reserved(const char *name)
 {
@@ -356,6 +356,7 @@ bool mf_begin_output(mf_output_folder *output, const mf_script *script, const js
     const char *place = output->place.text;
     if (!claim(output, error))
         return false;
+    mf_remove_unfinished_files(place);
     json_t *manifest = describe(script, run);
     if (!manifest)
         return mf_fail(error, "the script's name must be UTF-8");

@@ -14,6 +14,7 @@ enum { MF_FOLDER_FORMAT = 1 };
 #define MF_WEIGHTS_FILE "weights.safetensors"
 #define MF_CHECKPOINT_FILE "checkpoint.safetensors"
 #define MF_METRICS_FILE "metrics.jsonl"
+#define MF_REPORT_FILE "report.html"
 #define MF_FAILURE_FILE "failed-batch.safetensors"
 #define MF_STAGES_FOLDER "stages"
 #define MF_DATA_HASH_KEY "data_hash" /* in the manifest's `run` */

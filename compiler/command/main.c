@@ -1,21 +1,26 @@
 /* The moonfuse command: finds the verb, runs it, and turns its error into a message and an exit status. */
 #include <errno.h>
+#include <jansson.h>
 #include <string.h>
 
 #include "command/arguments.h"
+#include "command/signals.h"
+#include "emit/toolchain.h"
 
 extern const mf_verb mf_gen_verb;
 extern const mf_verb mf_train_verb;
 extern const mf_verb mf_eval_verb;
 extern const mf_verb mf_predict_verb;
+extern const mf_verb mf_import_verb;
+extern const mf_verb mf_export_verb;
 extern const mf_verb mf_run_verb;
 extern const mf_verb mf_bench_verb;
 extern const mf_verb mf_explain_verb;
 extern const mf_verb mf_check_verb;
 
 static const mf_verb *const verbs[] = {
-    &mf_gen_verb, &mf_train_verb, &mf_eval_verb,    &mf_predict_verb,
-    &mf_run_verb, &mf_bench_verb, &mf_explain_verb, &mf_check_verb,
+    &mf_gen_verb,    &mf_train_verb, &mf_eval_verb,  &mf_predict_verb, &mf_import_verb,
+    &mf_export_verb, &mf_run_verb,   &mf_bench_verb, &mf_explain_verb, &mf_check_verb,
 };
 
 static void print_verbs(FILE *out)
@@ -24,7 +29,8 @@ static void print_verbs(FILE *out)
     for (int at = 0; at < MF_LENGTH(verbs); at++)
         fprintf(out, "  %-8s %-11s %s\n", verbs[at]->name, verbs[at]->operands, verbs[at]->summary);
     fputs("\nGRAPH is a Lua script, the name of a shipped graph, or a model folder.\n"
-          "`moonfuse VERB --help` lists a verb's flags, and `moonfuse --version` prints the version.\n",
+          "`moonfuse VERB --help` lists a verb's flags, and `moonfuse --version` prints the version.\n"
+          "`moonfuse --luarc > .luarc.json` gives an editor completion for graphs.\n",
           out);
 }
 
@@ -62,6 +68,16 @@ static mf_status run_verb(const mf_verb *verb, int word_count, char **words)
     return status;
 }
 
+/* For lua-language-server, which then completes and checks graphs from the library's annotations. */
+static void print_editor_settings(void)
+{
+    json_t *settings = json_pack("{s:s, s:[o]}", "runtime.version", "Lua 5.4", "workspace.library",
+                                 json_sprintf("%s/graphs", mf_home()));
+    json_dumpf(settings, stdout, JSON_INDENT(2));
+    putchar('\n');
+    json_decref(settings);
+}
+
 static mf_status dispatch(int word_count, char **words)
 {
     if (word_count == 0) {
@@ -73,6 +89,10 @@ static mf_status dispatch(int word_count, char **words)
         return run_verb(verb, word_count, words);
     if (strcmp(words[0], "--version") == 0) {
         puts("moonfuse " MF_VERSION);
+        return MF_SUCCESS;
+    }
+    if (strcmp(words[0], "--luarc") == 0) {
+        print_editor_settings();
         return MF_SUCCESS;
     }
     if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 || strcmp(words[0], "help") == 0) {
@@ -91,6 +111,7 @@ static mf_status dispatch(int word_count, char **words)
 int main(int argc, char **argv)
 {
     const mf_status status = dispatch(argc - 1, argv + 1);
+    mf_obey_stop_signal();
     if (status == MF_SUCCESS && (fflush(stdout) != 0 || ferror(stdout))) {
         fprintf(stderr, "moonfuse: cannot write the results: %s\n", strerror(errno));
         return MF_FAILURE;

@@ -17,7 +17,7 @@ static bool open_task(mf_model *model, const char *folder, const mf_arguments *a
     return ok;
 }
 
-mf_status mf_open_model(mf_model *model, const mf_arguments *arguments, mf_purpose purpose, mf_error *error)
+mf_status mf_read_model(mf_model *model, const mf_arguments *arguments, mf_error *error)
 {
     const char *folder = arguments->operands.items[0];
     const mf_path weights = mf_join_path(folder, MF_WEIGHTS_FILE);
@@ -34,6 +34,15 @@ mf_status mf_open_model(mf_model *model, const mf_arguments *arguments, mf_purpo
             mf_fail(error, "%s has no " MF_WEIGHTS_FILE ": training never finished an epoch", folder));
 
     const mf_status status = mf_open_graph(&model->script, arguments, NULL, 0, error);
+    return status == MF_SUCCESS ? mf_status_of(mf_read_tensors(&model->weights, weights.text, error))
+                                : status;
+}
+
+mf_status mf_open_model(mf_model *model, const mf_arguments *arguments, mf_purpose purpose, mf_error *error)
+{
+    const char *folder = arguments->operands.items[0];
+    const mf_path weights = mf_join_path(folder, MF_WEIGHTS_FILE);
+    const mf_status status = mf_read_model(model, arguments, error);
     if (status != MF_SUCCESS)
         return status;
     const bool has_task = mf_has_task(&model->script);
@@ -45,7 +54,6 @@ mf_status mf_open_model(mf_model *model, const mf_arguments *arguments, mf_purpo
     const mf_program *program = NULL;
     return mf_status_of(
         (!has_task || open_task(model, folder, arguments, error)) &&
-        mf_read_tensors(&model->weights, weights.text, error) &&
         (!has_task || mf_recall_tuning(&model->task, &model->weights, error) ||
          mf_fail_in(error, "%s", weights.text)) &&
         mf_compile(model->script.graph, &purpose, 1, &arguments->settings, &program, error) &&

@@ -16,6 +16,9 @@ typedef struct {
 /* `purpose` chooses the program of a graph with no task; a task's always infers. The model must not move
  * while it is open. Close it even if this fails. */
 mf_status mf_open_model(mf_model *model, const mf_arguments *arguments, mf_purpose purpose, mf_error *error);
+
+/* Only its script and its weights. Close it likewise. */
+mf_status mf_read_model(mf_model *model, const mf_arguments *arguments, mf_error *error);
 void mf_close_model(mf_model *model);
 
 /* mf_read_dataset, with a reason for someone who gave a corpus of text to a graph with no task. */

@@ -9,9 +9,10 @@
 #include "command/library.h"
 #include "command/model.h"
 #include "command/shell.h"
+#include "command/signals.h"
 #include "front/task/text.h"
 
-enum { DEFAULT_EPOCHS = 10, DEFAULT_BATCH = 32 };
+enum { DEFAULT_EPOCHS = 10, DEFAULT_BATCH = 32, DEFAULT_SAVE_SECONDS = 600 };
 
 const mf_program *mf_outline_of(const mf_graph *graph)
 {
@@ -161,6 +162,11 @@ static bool score_epoch(const mf_training *training, double *score, mf_error *er
     return run->scores != NULL;
 }
 
+static bool save_position(const mf_training *training, mf_error *error)
+{
+    return mf_save_checkpoint(training, output_path(training->context, MF_CHECKPOINT_FILE).text, error);
+}
+
 /* The checkpoint goes last. If the run dies before it, resuming repeats the epoch and writes the same files.
  */
 static bool save_epoch(const mf_training *training, const mf_epoch *epoch, mf_error *error)
@@ -174,7 +180,7 @@ static bool save_epoch(const mf_training *training, const mf_epoch *epoch, mf_er
     const bool ok =
         (!epoch->is_best || mf_save_parameters(training, output_path(run, MF_WEIGHTS_FILE).text, error)) &&
         mf_write_metrics(&run->session->output, epoch->number, metrics, error) &&
-        mf_save_checkpoint(training, output_path(run, MF_CHECKPOINT_FILE).text, error);
+        save_position(training, error);
     json_decref(metrics);
     return ok;
 }
@@ -201,6 +207,15 @@ static bool check_origin(const course *run, const char *checkpoint, bool *is_sam
     return ok;
 }
 
+static const char *describe_position(const course *run)
+{
+    const int64_t step = run->training.position.step, steps = mf_steps_per_epoch(&run->training);
+    mf_pool *pool = &run->session->script->pool;
+    return step % steps == 0
+               ? mf_format(pool, "epoch %" PRId64, step / steps)
+               : mf_format(pool, "step %" PRId64 " of epoch %" PRId64, step % steps, step / steps + 1);
+}
+
 /* A first checkpoint means that a folder with weights can always be resumed. */
 static bool start_or_resume(course *run, mf_error *error)
 {
@@ -213,8 +228,7 @@ static bool start_or_resume(course *run, mf_error *error)
         return mf_save_checkpoint(&run->training, checkpoint.text, error);
     if (!mf_load_checkpoint(&run->training, checkpoint.text, error))
         return false;
-    fprintf(stderr, "resuming after epoch %" PRId64 "\n",
-            run->training.position.step / mf_steps_per_epoch(&run->training));
+    fprintf(stderr, "resuming after %s\n", describe_position(run));
     return true;
 }
 
@@ -231,6 +245,15 @@ static bool explain_failure(course *run, mf_error *error)
     if (output->replaces)
         mf_fail(error, "%s\nThe model that was in %s is unchanged.", error->message, output->folder);
     return false;
+}
+
+static bool train_until_stopped(course *run, mf_error *error)
+{
+    run->training.stop = mf_catch_stop_signals();
+    const bool ok = mf_train(&run->training, error) || explain_failure(run, error);
+    mf_release_stop_signals();
+    return ok && (!*run->training.stop || mf_fail(error, "stopped and saved after %s; add --resume to go on",
+                                                  describe_position(run)));
 }
 
 bool mf_train_session(mf_session *session, const mf_dataset *examples, mf_position *end, mf_error *error)
@@ -252,12 +275,14 @@ bool mf_train_session(mf_session *session, const mf_dataset *examples, mf_positi
         .context = &run,
         .score = score_epoch,
         .save = save_epoch,
+        .save_position = save_position,
+        .save_seconds = (double)(arguments->save_every ? arguments->save_every : DEFAULT_SAVE_SECONDS),
     };
     const bool ok = find_dev(&run, error) && (session->has_begun || mf_begin_session(session, error)) &&
                     start_or_resume(&run, error) &&
                     mf_open_runner(&run.scorer, session->programs[scoring_purpose(session)],
                                    &session->weights, arguments->threads, error) &&
-                    (mf_train(&run.training, error) || explain_failure(&run, error));
+                    train_until_stopped(&run, error);
     *end = run.training.position;
     json_decref(run.scores);
     mf_close_runner(&run.scorer);

@@ -3,6 +3,7 @@
 
 #include "command/model.h"
 #include "command/pipeline/pipeline.h"
+#include "command/report.h"
 #include "command/start.h"
 
 static bool read_tensors(mf_session *session, mf_error *error)
@@ -28,6 +29,44 @@ static bool train_plainly(mf_session *session, const char **summary, mf_error *e
     return true;
 }
 
+/* With the weights that were kept, which may be those of an earlier epoch. */
+static bool review_model(const mf_session *session, mf_report *report, mf_error *error)
+{
+    const mf_arguments *arguments = session->arguments;
+    mf_corpus *corpus = session->corpus;
+    mf_tensors weights = {0};
+    mf_runner runner = {0};
+    mf_records records = {0};
+    mf_pick_records(&corpus->task, &corpus->dev, NULL, corpus->dev.count, &records);
+    if (mf_read_tensors(&weights, mf_join_path(report->folder, MF_WEIGHTS_FILE).text, error) &&
+        mf_recall_tuning(&corpus->task, &weights, error) &&
+        mf_encode_records(&corpus->task, &records, session->programs[MF_INFER], false, error) &&
+        mf_open_runner(&runner, session->programs[MF_INFER], &weights, arguments->threads, error))
+        report->scores =
+            mf_score_records(&corpus->task, &records, &runner, mf_batch_size_of(session->script, arguments),
+                             NULL, &report->review, error);
+    mf_close_runner(&runner);
+    mf_clear_records(&corpus->task, &records);
+    mf_free_tensors(&weights);
+    return report->scores != NULL;
+}
+
+/* The model is worth more than its report, so a failure here is only a note. */
+static void write_report(mf_session *session)
+{
+    const mf_arguments *arguments = session->arguments;
+    const char *held_out = arguments->dev_ids ? arguments->dev_ids : "a tenth of the training data, held out";
+    mf_report report = {.folder = session->output.place.text,
+                        .data = arguments->dev ? arguments->dev : held_out};
+    mf_error error;
+    mf_free_tensors(&session->weights);
+    if ((mf_has_task(session->script) && !review_model(session, &report, &error)) ||
+        !mf_write_report(session->script, &report, mf_join_path(report.folder, MF_REPORT_FILE).text, &error))
+        fprintf(stderr, "note: there is no " MF_REPORT_FILE ": %s\n", error.message);
+    json_decref(report.scores);
+    json_decref(report.review);
+}
+
 static bool train(mf_session *session, mf_error *error)
 {
     const mf_script *script = session->script;
@@ -36,8 +75,10 @@ static bool train(mf_session *session, mf_error *error)
         (!mf_has_task(script) && !read_tensors(session, error)) ||
         !mf_start_weights(&session->weights, mf_outline_of(script->graph), session->corpus,
                           session->arguments, error) ||
-        !(script->pipeline.is_given ? mf_run_pipeline : train_plainly)(session, &summary, error) ||
-        !mf_finish_output(&session->output, error))
+        !(script->pipeline.is_given ? mf_run_pipeline : train_plainly)(session, &summary, error))
+        return false;
+    write_report(session);
+    if (!mf_finish_output(&session->output, error))
         return false;
     printf("%s: %s\n", session->arguments->out, summary);
     return true;
@@ -63,6 +104,6 @@ const mf_verb mf_train_verb = {
     .operands = "GRAPH",
     .summary = "Compile a graph, train it, and keep the best epoch in a model folder",
     .required = "train out",
-    .optional = MF_CORPUS_FLAGS " epochs batch resume overwrite library",
+    .optional = MF_CORPUS_FLAGS " epochs batch resume save-every overwrite library",
     .run = run_verb,
 };

@@ -8,8 +8,12 @@
  * code asks, so that a recomputed value has the same bits. */
 #define MF_KERNEL_FLAGS "-std=c11 -O2 -fopenmp -fPIC -ffp-contract=off -fno-math-errno -fwrapv"
 
-/* The folder that holds graphs/ and runtime/: $MOONFUSE_HOME, or the one that Moonfuse was built from. */
+/* The folder that holds graphs/ and runtime/: $MOONFUSE_HOME, or else the installed one, or else the one that
+ * Moonfuse was built from. */
 const char *mf_home(void);
+
+/* Likewise that of the command and the runtime's library, which $MOONFUSE_BUILD may name. */
+const char *mf_program_folder(void);
 
 typedef struct {
     const char *text;

@@ -56,12 +56,15 @@ static void name_nodes(lua_State *lua, const lua_Debug *frame)
 
 enum { CALLS = LUA_MASKCALL | LUA_MASKRET, CALLS_AND_LINES = CALLS | LUA_MASKLINE };
 
-/* Following lines slows every instruction, so the library's are left out: its chunks' names start with "=",
- * as C's do. The frame must have its source filled in. */
+/* Following lines slows every instruction, so the library's are left out: its chunks' names start with "=".
+ * A switch walks the whole stack, so none is made in a deep one. The frame must have its source filled in. */
 static void enter(lua_State *lua, const lua_Debug *frame)
 {
+    enum { DEEP = 64 };
     const int mask = frame->source[0] == '=' ? CALLS : CALLS_AND_LINES;
-    if (mask != lua_gethookmask(lua))
+    lua_Debug far;
+    if (frame->what[0] != 'C' && mask != lua_gethookmask(lua) &&
+        (mask != CALLS || !lua_getstack(lua, DEEP, &far)))
         lua_sethook(lua, lua_gethook(lua), mask, 0);
 }
 

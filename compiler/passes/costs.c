@@ -1,8 +1,10 @@
+/* Counts operations and bytes, from shapes alone. */
 #include "passes/costs.h"
 
 #include <math.h>
 
 #include "ir/ops/contraction.h"
+#include "passes/rebuild.h"
 
 typedef struct {
     const mf_counts *counts;
@@ -84,11 +86,12 @@ double mf_flops_since(const mf_graph *graph, const mf_node *root, int first)
     return flops;
 }
 
-double mf_flops_of_marked(const mf_graph *graph, const bool *marks)
+double mf_graph_flops(const mf_graph *graph)
 {
+    const bool *live = mf_find_live(graph);
     double flops = 0;
     MF_EACH (mf_node *, node, graph->nodes)
-        flops += marks[(*node)->id] ? flops_of((scale){&graph->counts, NULL}, *node) : 0;
+        flops += live[(*node)->id] ? flops_of((scale){&graph->counts, NULL}, *node) : 0;
     return flops;
 }
 

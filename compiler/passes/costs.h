@@ -7,8 +7,8 @@
 /* At typical sizes, of the nodes from id `first` on that `root` needs. */
 double mf_flops_since(const mf_graph *graph, const mf_node *root, int first);
 
-/* At typical sizes, of those that are marked. */
-double mf_flops_of_marked(const mf_graph *graph, const bool *marks);
+/* At typical sizes, of all that its results need. */
+double mf_graph_flops(const mf_graph *graph);
 
 /* Sets each kernel's `flops` and `bytes`: for a batch of these sizes, or a typical one if NULL. */
 void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes);

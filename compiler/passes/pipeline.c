@@ -1,8 +1,7 @@
 /* The order of the passes. */
 #include <string.h>
 
-#include "passes/costs.h"
-#include "passes/rebuild.h"
+#include "passes/passes.h"
 
 typedef struct {
     const char *name;
@@ -96,11 +95,6 @@ mf_graph *mf_reference_graph(const mf_graph *source, mf_purpose purpose, mf_erro
     mf_compilation compilation = start(source, purpose, error);
     return run_passes(&compilation, reference_passes, MF_LENGTH(reference_passes), NULL) ? compilation.graph
                                                                                          : NULL;
-}
-
-double mf_graph_flops(const mf_graph *graph)
-{
-    return mf_flops_of_marked(graph, mf_find_live(graph));
 }
 
 mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_target *target, mf_error *error)

@@ -45,9 +45,6 @@ typedef struct mf_target {
  * among its outputs. It lives in the source's pool, as does a plan. */
 mf_graph *mf_reference_graph(const mf_graph *source, mf_purpose purpose, mf_error *error);
 
-/* Of all that its results need, at typical sizes. */
-double mf_graph_flops(const mf_graph *graph);
-
 mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_target *target, mf_error *error);
 
 #endif

@@ -99,6 +99,8 @@ test_rows_are_picked_first_only_if_no_others_are_needed() {
   expect_lacks "3200 x 8 x 5" moonfuse explain "$scratch/one.lua"
   expect_contains "$(moonfuse check "$scratch/one.lua")" "agrees with the interpreter"
   expect_lacks "$rewrite" explain_of "${body/PICKS/$some + y:mean(length, true)}"
+  expect_contains "$(explain_of "${body/PICKS/${some/y/y:softmax(-1)}}")" "$rewrite"
+  expect_lacks "$rewrite" explain_of "${body/PICKS/y:sum(length):select(0, 0)}"
   expect_lacks "$rewrite" explain_of "${body/PICKS/y:gather(length, picks)}"
   expect_lacks "$rewrite" explain_of "${body/PICKS/${some/y/y:softmax(length)}}"
 }

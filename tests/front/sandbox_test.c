@@ -62,6 +62,7 @@ static void a_script_that_never_ends_is_refused(void **state)
     (void)state;
     assert_refused(OPENING "while true do pcall(function() while true do end end) end", 2, "never end");
     assert_refused(OPENING "load('while true do end', '=moonfuse/nn.lua')()", 2, "never end");
+    assert_refused(OPENING "local function f(n) return 1 + f(math.abs(n)) end f(1)", 2, "stack overflow");
 }
 
 static void a_script_that_takes_too_much_memory_is_refused(void **state)

@@ -112,3 +112,8 @@ bool mf_write_generation(const mf_generation *generation, mf_error *error)
     json_decref(fresh);
     return ok;
 }
+
+bool mf_is_generated(const char *folder)
+{
+    return mf_exists(mf_join_path(folder, RECORD).text);
+}

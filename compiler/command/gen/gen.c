@@ -12,7 +12,7 @@ static void add_file(mf_generation *generation, const char *stem, const char *su
     MF_PUSH(generation->pool, generation->files, (mf_generated_file){name, text});
 }
 
-static void add_c(mf_generation *generation, const mf_plan *plan, const mf_settings *settings)
+void mf_add_c_program(mf_generation *generation, const mf_plan *plan, const mf_settings *settings)
 {
     mf_text source;
     mf_emit_c(plan, settings, mf_start_text(&source));
@@ -50,7 +50,7 @@ static const char *add_program(mf_generation *generation, mf_purpose purpose, bo
     if (generation->for_cuda)
         add_cuda(generation, plan);
     else
-        add_c(generation, plan, &settings);
+        mf_add_c_program(generation, plan, &settings);
     return mf_program_symbol(plan);
 }
 
@@ -146,7 +146,7 @@ static bool write_dependencies(const mf_generation *generation, mf_error *error)
     return mf_commit_file(&file, error);
 }
 
-static mf_generation start_generation(mf_script *script, const mf_arguments *arguments, const char *folder)
+mf_generation mf_start_generation(mf_script *script, const mf_arguments *arguments, const char *folder)
 {
     const bool for_cuda = arguments->settings.device == MF_CUDA;
     return (mf_generation){
@@ -181,7 +181,7 @@ static bool generate_stage(const mf_generation *owner, mf_script *own, const mf_
     bool ok = mf_open_stage(&script, owner->script, stage, owner->arguments, error);
     if (ok) {
         const char *folder = mf_format(owner->pool, "%s/%s", owner->folder, stage->name);
-        mf_generation generation = start_generation(&script, owner->arguments, folder);
+        mf_generation generation = mf_start_generation(&script, owner->arguments, folder);
         generation.is_stage = true;
         if (owner->arguments->train)
             mf_adopt_sources(own, &script);
@@ -195,7 +195,7 @@ static bool generate(mf_script *script, const mf_arguments *arguments, mf_error 
 {
     if (arguments->train && !script->graph->updates.count)
         return mf_fail(error, "%s has no loss or no optimizer, so --train is of no use", script->path);
-    mf_generation generation = start_generation(
+    mf_generation generation = mf_start_generation(
         script, arguments,
         arguments->out ? arguments->out : mf_format(&script->pool, "generated/%s", script->graph->name));
     MF_EACH (const mf_stage, stage, script->pipeline.stages)

@@ -1,4 +1,4 @@
-/* The parts of the verb `gen`. */
+/* The parts of the verb `gen`, some of which `export` shares. */
 #ifndef MF_COMMAND_GEN_GEN_H
 #define MF_COMMAND_GEN_GEN_H
 
@@ -30,6 +30,12 @@ typedef struct {
 /* With --train, this folder gets a copy of the script, so that a model carries the graph that its code came
  * from. */
 #define MF_GRAPH_COPY "graph"
+
+mf_generation mf_start_generation(mf_script *script, const mf_arguments *arguments, const char *folder);
+void mf_add_c_program(mf_generation *generation, const mf_plan *plan, const mf_settings *settings);
+
+/* Whether mf_write_generation has written there. */
+bool mf_is_generated(const char *folder);
 
 /* The folder must exist. */
 bool mf_print_makefile(const mf_generation *generation, FILE *out, mf_error *error);

@@ -99,8 +99,7 @@ static void print_settings(printer *to)
     FILE *out = to->out;
     fputs("# Set any of these on make's command line. CC, CFLAGS and LDFLAGS work as usual.\n", out);
     print_path(to, "MOONFUSE_HOME", mf_home());
-    const char *moved = getenv("MOONFUSE_BUILD");
-    print_path(to, "MOONFUSE_BUILD", moved && *moved ? moved : MF_BUILD_FOLDER);
+    print_path(to, "MOONFUSE_BUILD", mf_program_folder());
     fprintf(out, "KERNEL_FLAGS = %s\n", MF_KERNEL_FLAGS);
     if (generation->for_cuda)
         fputs("NVCC ?= nvcc\n"

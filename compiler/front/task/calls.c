@@ -16,7 +16,10 @@ int mf_push_field(lua_State *lua, int reference, const char *name)
 
 void mf_push_records(lua_State *lua, const mf_records *records)
 {
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, records->list);
+    if (records->list)
+        lua_rawgeti(lua, LUA_REGISTRYINDEX, records->list);
+    else
+        lua_newtable(lua);
 }
 
 void mf_push_record(lua_State *lua, const mf_records *records, int64_t number)

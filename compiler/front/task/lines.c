@@ -7,7 +7,9 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "front/task/tokenize.h"
 
@@ -20,12 +22,25 @@ bool mf_open_lines(mf_lines *lines, const char *path, mf_error *error)
     if (descriptor < 0)
         return mf_fail(error, "%s: %s", lines->name, strerror(errno));
     lines->typed = isatty(descriptor);
+    struct stat status; /* zlib reads ahead, which on a pipe would hold back answers */
+    lines->file =
+        fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? gzdopen(descriptor, "rb") : NULL;
     return true;
+}
+
+bool mf_open_text_lines(mf_lines *lines, const char *text, mf_error *error)
+{
+    *lines = (mf_lines){
+        .name = "input", .descriptor = -1, .buffer = strdup(text), .end = strlen(text), .exhausted = true};
+    return lines->buffer || mf_fail(error, "out of memory");
 }
 
 void mf_close_lines(mf_lines *lines)
 {
-    close(lines->descriptor);
+    if (lines->file)
+        gzclose(lines->file);
+    else if (lines->descriptor >= 0)
+        close(lines->descriptor);
     free(lines->buffer);
 }
 
@@ -55,8 +70,15 @@ static bool refill(mf_lines *lines, mf_error *error)
     struct pollfd input = {.fd = lines->descriptor, .events = POLLIN};
     if (lines->before_waiting && poll(&input, 1, 0) == 0 && !lines->before_waiting(lines->context, error))
         return false;
-    const ssize_t got = TEMP_FAILURE_RETRY(read(lines->descriptor, lines->buffer + lines->end, CHUNK_BYTES));
+    char *room = lines->buffer + lines->end;
+    const ssize_t got = lines->file ? gzread(lines->file, room, CHUNK_BYTES)
+                                    : TEMP_FAILURE_RETRY(read(lines->descriptor, room, CHUNK_BYTES));
     lines->exhausted = got <= 0;
+    int problem = Z_OK;
+    if (lines->file)
+        gzerror(lines->file, &problem);
+    if (problem != Z_OK && problem != Z_ERRNO)
+        return mf_fail(error, "%s: this gzipped file is cut short or damaged", lines->name);
     if (got < 0)
         return mf_fail(error, "%s: %s", lines->name, strerror(errno));
     lines->end += (size_t)got;
@@ -99,10 +121,11 @@ bool mf_read_line(mf_lines *lines, mf_error *error)
     lines->number++;
     const size_t valid_bytes = mf_valid_utf8_bytes(text, size_bytes);
     if (valid_bytes != size_bytes)
-        return mf_fail(error,
-                       "%s:%" PRId64 ": this is not UTF-8 text (byte %zu of the line is 0x%02X); save the "
-                       "file as UTF-8 text, or unpack it if it is compressed",
-                       lines->name, lines->number, valid_bytes + 1, (unsigned char)text[valid_bytes]);
+        return mf_fail(
+            error,
+            "%s:%" PRId64 ": this is not UTF-8 text (byte %zu of the line is 0x%02X); save the "
+            "file as UTF-8 text, or unpack it if it is compressed (a gzipped file needs that only in a pipe)",
+            lines->name, lines->number, valid_bytes + 1, (unsigned char)text[valid_bytes]);
     /* On any line, since files get joined with cat. */
     const size_t mark_bytes = size_bytes >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     lines->text = text + mark_bytes;

@@ -1,4 +1,4 @@
-/* Reads UTF-8 text a line at a time, from a file or a pipe. */
+/* Reads UTF-8 text a line at a time, from a pipe or a file, which may be gzipped. */
 #ifndef MF_FRONT_TASK_LINES_H
 #define MF_FRONT_TASK_LINES_H
 
@@ -21,6 +21,7 @@ typedef struct {
     void *context;
 
     int descriptor;
+    struct gzFile_s *file; /* unless it is a pipe or a terminal */
     char *buffer;
     size_t capacity, start, end; /* the unread bytes are buffer[start, end) */
     bool after_return, exhausted;
@@ -28,6 +29,7 @@ typedef struct {
 
 /* A NULL path means standard input. Close it only if this succeeds. */
 bool mf_open_lines(mf_lines *lines, const char *path, mf_error *error);
+bool mf_open_text_lines(mf_lines *lines, const char *text, mf_error *error); /* of a copy */
 bool mf_read_line(mf_lines *lines, mf_error *error);
 void mf_close_lines(mf_lines *lines);
 

@@ -98,12 +98,26 @@ static json_t *score(const mf_task *task, const mf_records *records, FILE *repor
     return scores;
 }
 
+static bool ask_for_review(const mf_task *task, const mf_records *records, json_t **review, mf_error *error)
+{
+    lua_State *lua = task->script->lua;
+    if (!mf_task_offers(task, "review"))
+        return true;
+    if (!call_on_predictions(task, "review", records, 1, error) ||
+        !mf_check_result(lua, LUA_TTABLE, "review", error))
+        return false;
+    *review = mf_to_json(lua, -1, error);
+    lua_pop(lua, 1);
+    return *review || mf_fail_in(error, "the result of the task's `review`");
+}
+
 json_t *mf_score_records(const mf_task *task, const mf_records *records, mf_runner *runner,
-                         int64_t batch_size, FILE *report, mf_error *error)
+                         int64_t batch_size, FILE *report, json_t **review, mf_error *error)
 {
     const int top = lua_gettop(task->script->lua);
-    json_t *scores =
-        predict(task, records, runner, batch_size, error) ? score(task, records, report, error) : NULL;
+    const bool ready =
+        predict(task, records, runner, batch_size, error) && ask_for_review(task, records, review, error);
+    json_t *scores = ready ? score(task, records, report, error) : NULL;
     lua_settop(task->script->lua, top);
     return scores;
 }
@@ -145,6 +159,16 @@ static bool tune(const mf_task *task, const mf_records *records, mf_tensors *wei
         mf_set_metadata(weights, tuned_key, text, error) && mf_recall_tuning(task, weights, error);
     free(text);
     json_decref(tuned);
+    return ok;
+}
+
+bool mf_tune_on_nothing(const mf_task *task, mf_tensors *weights, mf_error *error)
+{
+    lua_State *lua = task->script->lua;
+    const int top = lua_gettop(lua);
+    lua_newtable(lua);
+    const bool ok = !mf_task_offers(task, "tune") || tune(task, &(mf_records){0}, weights, error);
+    lua_settop(lua, top);
     return ok;
 }
 

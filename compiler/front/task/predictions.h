@@ -5,14 +5,18 @@
 #include "front/task/task.h"
 
 /* Returns the records' scores, an object with a number "score", which the caller releases. Prints the task's
- * own account of them too, unless `report` is NULL. */
+ * own account of them too, unless `report` is NULL. If the task has `review`, its result goes in `review`, to
+ * be released even after a failure. */
 json_t *mf_score_records(const mf_task *task, const mf_records *records, mf_runner *runner,
-                         int64_t batch_size, FILE *report, mf_error *error);
+                         int64_t batch_size, FILE *report, json_t **review, mf_error *error);
 
 /* The same for development records, on which the task first tunes itself if it has `tune`. What it chooses
  * suits these weights alone, so it goes in their metadata and is saved with them. */
 json_t *mf_tune_and_score(const mf_task *task, const mf_records *records, mf_runner *runner,
                           int64_t batch_size, mf_tensors *weights, mf_error *error);
+
+/* Puts in the weights' metadata what the task chooses when it has no records to go by. */
+bool mf_tune_on_nothing(const mf_task *task, mf_tensors *weights, mf_error *error);
 
 /* Gives the task what it chose for these weights. */
 bool mf_recall_tuning(const mf_task *task, const mf_tensors *weights, mf_error *error);

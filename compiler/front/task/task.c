@@ -63,13 +63,20 @@ bool mf_open_task(mf_task *task, mf_script *script, json_t *state, const char *l
         mf_push_json(lua, state);
         lua_setfield(lua, -2, "state");
     }
-    if (labels_path) {
-        if (!mf_push_text_file(lua, labels_path, error))
-            return false;
-        lua_setfield(lua, -2, "labels");
-    }
     task->settings = luaL_ref(lua, LUA_REGISTRYINDEX);
-    return true;
+    return mf_give_task_file(task, "labels", labels_path, error);
+}
+
+bool mf_give_task_file(const mf_task *task, const char *field, const char *path, mf_error *error)
+{
+    lua_State *lua = task->script->lua;
+    const int top = lua_gettop(lua);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, task->settings);
+    const bool ok = !path || mf_push_text_file(lua, path, error);
+    if (ok && path)
+        lua_setfield(lua, -2, field);
+    lua_settop(lua, top);
+    return ok;
 }
 
 /* Pops a record onto the end. */
@@ -185,7 +192,8 @@ bool mf_read_labelled(const mf_task *task, const char *path, mf_records *records
     const bool ok = mf_read_records(task, &lines, true, records, NULL, error);
     mf_close_lines(&lines);
     mf_report_notes(task->script->lua);
-    return ok && (records->count > 0 || mf_fail(error, "%s has no examples", path));
+    return ok && (records->count > 0 || mf_fail(error, "%s has no examples%s", path,
+                                                task->ids_are_left_out ? " but those of --dev-ids" : ""));
 }
 
 void mf_pick_records(const mf_task *task, const mf_records *from, const int64_t *numbers, int64_t count,

@@ -37,6 +37,9 @@ bool mf_has_task(const mf_script *script);
 bool mf_open_task(mf_task *task, mf_script *script, json_t *state, const char *labels_path,
                   const char *negative, mf_error *error);
 
+/* Puts a file among the task's settings, unless the path is NULL. */
+bool mf_give_task_file(const mf_task *task, const char *field, const char *path, mf_error *error);
+
 /* Empties the records, so that they can be used again. */
 void mf_clear_records(const mf_task *task, mf_records *records);
 

@@ -1,11 +1,13 @@
 /* Reads GloVe, word2vec and fastText text, word2vec binary, and SENNA's pair of files. */
 #include "front/task/vectors.h"
 
-#include <errno.h>
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
 
 #include "front/task/lines.h"
 #include "front/task/tokenize.h"
@@ -219,16 +221,16 @@ static bool read_text_files(mf_vectors *vectors, const json_t *wanted, const cha
 }
 
 /* A word, a space, the floats, and in some files a line feed. */
-static bool read_binary_row(mf_vectors *vectors, const json_t *wanted, FILE *file, float *row,
+static bool read_binary_row(mf_vectors *vectors, const json_t *wanted, gzFile file, float *row,
                             mf_error *error)
 {
     char word[MAX_WORD_BYTES];
     size_t size_bytes = 0;
-    for (int byte; (byte = getc(file)) != EOF && byte != ' ' && size_bytes < sizeof word;)
+    for (int byte; (byte = gzgetc(file)) != EOF && byte != ' ' && size_bytes < sizeof word;)
         if (byte != '\n')
             word[size_bytes++] = (char)byte;
-    if (size_bytes == sizeof word || feof(file) || ferror(file) ||
-        fread(row, sizeof *row, (size_t)vectors->width, file) != (size_t)vectors->width)
+    if (size_bytes == sizeof word ||
+        gzfread(row, sizeof *row, (size_t)vectors->width, file) != (size_t)vectors->width)
         return mf_fail(error, "the file is cut short or damaged");
     float *values = NULL;
     if (!place_word(vectors, wanted, (slice){word, size_bytes}, &values, error))
@@ -239,24 +241,30 @@ static bool read_binary_row(mf_vectors *vectors, const json_t *wanted, FILE *fil
     return true;
 }
 
-static bool read_binary(mf_vectors *vectors, const json_t *wanted, FILE *file, int64_t count, mf_error *error)
+static bool read_binary(mf_vectors *vectors, const json_t *wanted, gzFile file, int64_t count,
+                        mf_error *error)
 {
     float row[MF_MAX_VECTOR_WIDTH];
     for (int64_t at = 1; at <= count; at++)
         if (!read_binary_row(vectors, wanted, file, row, error))
             return mf_fail_in(error, "%s: word %" PRId64 " of %" PRId64, vectors->path, at, count);
-    char extra = 0;
-    return fscanf(file, " %c", &extra) == EOF ||
+    int extra = ' ', problem = Z_OK;
+    while (extra != EOF && isspace(extra))
+        extra = gzgetc(file);
+    gzerror(file, &problem);
+    if (problem != Z_OK)
+        return mf_fail(error, "%s: the file is cut short or damaged", vectors->path);
+    return extra == EOF ||
            mf_fail(error, "%s goes on after the %" PRId64 " words that its first line promises",
                    vectors->path, count);
 }
 
 /* Text and binary share a header. They differ in what follows the first word: text has a printed number.
  * If it is binary, the file is left after the header. */
-static bool is_binary(FILE *file, int64_t *count, int64_t *width)
+static bool is_binary(gzFile file, int64_t *count, int64_t *width)
 {
     char start[SNIFF_BYTES + 1] = "";
-    const size_t size_bytes = fread(start, 1, SNIFF_BYTES, file), header_bytes = strcspn(start, "\n");
+    const size_t size_bytes = gzfread(start, 1, SNIFF_BYTES, file), header_bytes = strcspn(start, "\n");
     const char *values = start + header_bytes + strcspn(start + header_bytes, " \t");
     if (!*values || !parse_header((slice){start, header_bytes}, count, width))
         return false;
@@ -265,21 +273,21 @@ static bool is_binary(FILE *file, int64_t *count, int64_t *width)
         values + printed_bytes == start + size_bytes ||
         ((values[printed_bytes] == '\n' || values[printed_bytes] == '\r') && printed_bytes > 1 &&
          count_fields((slice){values, printed_bytes}) >= (*width > 1 ? 2 : 1));
-    return !printed && fseek(file, (long)header_bytes + 1, SEEK_SET) == 0;
+    return !printed && gzseek(file, (z_off_t)header_bytes + 1, SEEK_SET) >= 0;
 }
 
 static bool read_file(mf_vectors *vectors, const json_t *wanted, mf_error *error)
 {
-    FILE *file = fopen(vectors->path, "rb");
-    if (!file)
-        return mf_fail(error, "%s: %s", vectors->path, strerror(errno));
+    struct stat status; /* a pipe cannot be read twice, so it is taken for text */
+    gzFile file =
+        stat(vectors->path, &status) == 0 && S_ISREG(status.st_mode) ? gzopen(vectors->path, "rbe") : NULL;
     int64_t count = 0, width = 0;
-    const bool is_pipe = fseek(file, 0, SEEK_SET) != 0; /* which cannot be read twice */
-    const bool ok = !is_pipe && is_binary(file, &count, &width)
+    const bool ok = file && is_binary(file, &count, &width)
                         ? (set_width(vectors, width, error) || mf_fail_in(error, "%s:1", vectors->path)) &&
                               read_binary(vectors, wanted, file, count, error)
                         : read_text_files(vectors, wanted, vectors->path, NULL, error);
-    fclose(file);
+    if (file)
+        gzclose(file);
     return ok;
 }
 

@@ -19,6 +19,8 @@
 ---@class mf.Settings
 ---@field pretrained? any what the model's `pretrained.open` gave
 ---@field labels? mf.TextFile the file given to --labels
+---@field vocab? mf.TextFile in `import`, where there are no records: the file given to --vocab
+---@field types? mf.TextFile likewise, that given to --types
 ---@field negative? string the name given to --negative
 ---@field state? any what `prepare` returned for the model in use, or for the one given to --init
 ---@field options? table<string, string> in training: those that were set for the model given to --init
@@ -43,6 +45,7 @@
 ---@field decode fun(record: any, outputs: mf.Example[], state: any): prediction: any
 ---@field score fun(records: any[], predictions: any[], state: any): scores: { score: number }, report: string
 ---@field format fun(record: any, prediction: any, state: any, style: "json"|"official"): string|any[]
+---@field review? fun(records: any[], predictions: any[], state: any): mf.Review for report.html
 ---@field describe? fun(record: any): name: string, sizes: table<string, integer>
 ---@field tune? fun(records: any[], predictions: any[], state: table): table which becomes `state.tuned`
 ---@field official_is_array? boolean whether the official `format` returns items of one JSON array, and not a line

@@ -53,7 +53,7 @@ local function check_labels(sentences, state)
       end
     end
   end
-  if not has_relation then
+  if sentences[1] and not has_relation then
     text.fail(
       sentences[1].where,
       ("every sentence is labelled %s, so there is no relation to learn"):format(state.labels.negative)
@@ -68,7 +68,7 @@ end
 ---@return mf.Preparation
 local function prepare(config, records, settings, load_vectors)
   local sentences, texts = list_sentences(records)
-  if not sentences[1] then
+  if records[1] and not sentences[1] then
     text.fail(records[1].where, "no sentence has both of its entities in its text")
   end
   local prepared = sentence_pairs.prepare(config, sentences, settings, load_vectors, texts)
@@ -152,6 +152,7 @@ return function(given)
     decode = configured(decode),
     tune = bag_scores.tune,
     score = bag_scores.score,
+    review = bag_scores.review,
     format = format,
   }
 end

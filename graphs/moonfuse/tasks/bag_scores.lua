@@ -2,6 +2,7 @@
 
 local bags = require "moonfuse.tasks.bags"
 local ranking = require "moonfuse.tasks.ranking"
+local review = require "moonfuse.tasks.review"
 local scores = require "moonfuse.tasks.scores"
 local vocabulary = require "moonfuse.tasks.vocabulary"
 
@@ -122,6 +123,44 @@ function bag_scores.score(records, predictions, state)
     ("score %.2f (%s)"):format(ranked.area, metric),
   }
   return json, table.concat(report, "\n")
+end
+
+---A bag is shown by its first sentence.
+---@param one { bag: mf.Bag, gold: string[], answer: string, confidence: number }
+---@return mf.Mistake
+local function describe(one)
+  local marks, sentence = {}, one.bag.sentences[1]
+  review.mark_name(marks, sentence.text, one.bag.head, "first")
+  review.mark_name(marks, sentence.text, one.bag.tail, "second")
+  local where = #one.bag.sentences > 1 and ("%s, and %d more"):format(sentence.where, #one.bag.sentences - 1)
+    or sentence.where
+  return {
+    where = where,
+    pieces = review.pieces(sentence.text, marks),
+    gold = review.listed(one.gold),
+    answer = one.answer,
+    confidence = one.confidence,
+  }
+end
+
+---@param records mf.Bag[]
+---@param predictions number[][]
+---@param state mf.SentenceState
+---@return mf.Review
+function bag_scores.review(records, predictions, state)
+  local wrong = {}
+  for at, bag in ipairs(records) do
+    local gold = bags.relations(bag, state.labels)
+    for _, answer in ipairs(bag_scores.answers(predictions[at], state)) do
+      wrong[#wrong + 1] = not gold[answer.relation]
+          and { bag = bag, gold = gold, answer = answer.relation, confidence = answer.confidence }
+        or nil
+    end
+  end
+  return {
+    curve = ranking.curve(sort_candidates(records, predictions, state)),
+    mistakes = review.worst(wrong, describe),
+  }
 end
 
 return bag_scores

@@ -5,7 +5,9 @@ local check = require "moonfuse.check"
 local configure = require "moonfuse.tasks.configure"
 local encoding = require "moonfuse.tasks.encoding"
 local grids = require "moonfuse.tasks.causality_grids"
+local label_files = require "moonfuse.tasks.label_files"
 local reader = require "moonfuse.tasks.causality_reader"
+local review = require "moonfuse.tasks.causality_review"
 local score = require "moonfuse.tasks.causality_scores"
 local strings = require "moonfuse.tasks.strings"
 local text = require "moonfuse.text"
@@ -62,7 +64,9 @@ end
 ---@return mf.Preparation
 local function prepare(records, settings)
   local found = encoding.of(settings)
-  local types, tokenizer = list_types(records, settings.state and settings.state.types or {}), found.tokenizer
+  local earlier = settings.state and settings.state.types or settings.labels and label_files.read(settings.labels) or {}
+  local types, tokenizer, where =
+    list_types(records, earlier), found.tokenizer, records[1] and records[1].where or "--labels"
   local state = { encoding = found, types = types, prefix = { wordpiece.id(tokenizer, "[CLS]") }, type_at = {} }
   for number, name in ipairs(types) do
     local ids = wordpiece.tokenize(tokenizer, name)
@@ -72,10 +76,10 @@ local function prepare(records, settings)
   end
   table.insert(state.prefix, wordpiece.id(tokenizer, "[SEP]"))
   if not types[1] then
-    text.fail(records[1].where, "no training text has a pair of events")
+    text.fail(where, records[1] and "no training text has a pair of events" or "the model needs its event types")
   elseif room_for_text(state) < LEAST_TEXT then
     local cause = "the names of the %d event types take %d of the encoder's %d positions, which leaves no room for text"
-    text.fail(records[1].where, cause:format(#types, #state.prefix, found.options.positions))
+    text.fail(where, cause:format(#types, #state.prefix, found.options.positions))
   end
   local summary = ("%d texts; %d event types, whose names take %d tokens"):format(#records, #types, #state.prefix)
   local sizes = { types = #types, prefix = #state.prefix }
@@ -262,6 +266,7 @@ return function(given)
     encode = configured(encode),
     decode = configured(decode),
     score = score,
+    review = review,
     format = reader.format,
   }
 end

@@ -95,6 +95,21 @@ local function survey(state, documents, earlier, coref_rows)
   return summary:format(#documents, without_facts, facts, #state.types - 1)
 end
 
+---What training would have shown of a model that was trained elsewhere.
+---@param state mf.DocumentState
+---@param settings mf.Settings
+---@param coref_rows integer
+---@return table
+local function imported(state, settings, coref_rows)
+  if state.labels.names[1] ~= state.labels.negative then
+    text.fail(settings.labels.name, "the first label must be the one that means no relation (see --negative)")
+  end
+  local types = settings.types and label_files.read(settings.types)
+    or text.fail("--types", "this model reads the types of entities, so it needs their names; the first means none")
+  types[1] = ""
+  return { types = types, entity_numbers = coref_rows }
+end
+
 ---A name is repeated within its document, and is still as new to the model as those of the next will be.
 ---@param documents mf.Document[]
 ---@return { words: string[] }[]
@@ -115,6 +130,9 @@ local function prepare(config, documents, given, load_vectors)
   local settings, properties = label_files.without_properties(given)
   local preparation = sentence_pairs.prepare(config, documents, settings, load_vectors, distinct_words(documents))
   local state, earlier = preparation.state, settings.state or {}
+  if not documents[1] then
+    earlier = imported(state, settings, config.coref_rows)
+  end
   state.labels.names = extended({ state.labels.negative }, state.labels.names) -- class 0 means no relation
   state.properties, state.directed, state.both_orders = properties or earlier.properties, nil, nil
   preparation.summary = survey(state, documents, earlier, config.coref_rows) .. "; " .. preparation.summary
@@ -269,6 +287,7 @@ return function(given)
     decode = configured(decode),
     tune = document_scores.tune,
     score = document_scores.score,
+    review = document_scores.review,
     format = format,
     official_is_array = true,
   }

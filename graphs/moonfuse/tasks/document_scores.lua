@@ -1,6 +1,7 @@
 -- DocRED's scores, and the threshold that they are taken at.
 
 local ranking = require "moonfuse.tasks.ranking"
+local review = require "moonfuse.tasks.review"
 local scores = require "moonfuse.tasks.scores"
 local vocabulary = require "moonfuse.tasks.vocabulary"
 
@@ -42,8 +43,10 @@ local function was_in_training(document, fact, state)
 end
 
 ---@param predictions mf.Candidates[]
----@return mf.Ranking
-local function rank(predictions)
+---@return number[] right
+---@return number[] wrong
+---@return integer facts
+local function sort_candidates(predictions)
   local right, wrong, gold = {}, {}, 0
   for _, candidates in ipairs(predictions) do
     for at, confidence in ipairs(candidates) do
@@ -51,14 +54,14 @@ local function rank(predictions)
     end
     gold = gold + #candidates.gold
   end
-  return ranking.measure(right, wrong, gold)
+  return right, wrong, gold
 end
 
 ---@param _ mf.Document[]
 ---@param predictions mf.Candidates[]
 ---@return { threshold: number }
 function document_scores.tune(_, predictions)
-  return { threshold = rank(predictions).threshold }
+  return { threshold = ranking.measure(sort_candidates(predictions)).threshold }
 end
 
 ---The candidates that reach the model's threshold.
@@ -136,7 +139,7 @@ end
 function document_scores.score(documents, predictions, state)
   local decisions, counts = decisions_of(documents, predictions, state)
   local all = scores.compute(decisions)
-  local micro, ign, area = all.micro, ign_f1(all.micro, counts.seen), rank(predictions).area
+  local micro, ign, area = all.micro, ign_f1(all.micro, counts.seen), ranking.measure(sort_candidates(predictions)).area
   local json = scores.tidy {
     { "score", micro.f1 },
     { "metric", "micro-F1" },
@@ -164,6 +167,30 @@ function document_scores.score(documents, predictions, state)
     ("score %.2f (micro-F1)"):format(micro.f1),
   }
   return json, table.concat(report, "\n")
+end
+
+---@param documents mf.Document[]
+---@param predictions mf.Candidates[]
+---@param state mf.DocumentState
+---@return mf.Review
+function document_scores.review(documents, predictions, state)
+  local wrong = {}
+  for at, candidates in ipairs(predictions) do
+    for _, fact in ipairs(document_scores.accepted(candidates, state)) do
+      local gold = {}
+      for _, other in ipairs(candidates.gold) do
+        gold[#gold + 1] = other.head == fact.head
+            and other.tail == fact.tail
+            and document_scores.shown(other.relation, state)
+          or nil
+      end
+      local answer = document_scores.shown(fact.relation, state)
+      wrong[#wrong + 1] = not fact.right
+          and { passage = documents[at], pair = fact, gold = gold, answer = answer, confidence = fact.confidence }
+        or nil
+    end
+  end
+  return { curve = ranking.curve(sort_candidates(predictions)), mistakes = review.worst_pairs(wrong) }
 end
 
 return document_scores

@@ -327,6 +327,7 @@ return function(given)
     decode = configured(decode),
     tune = config.multi_label and graph_scores.tune or nil,
     score = graph_scores.score,
+    review = graph_scores.review,
     format = format,
     official_is_array = true,
   }

@@ -1,6 +1,7 @@
 -- Scores of the entity-graph task: over triples, over pairs and over ranked facts. docs/data.md defines them.
 
 local ranking = require "moonfuse.tasks.ranking"
+local review = require "moonfuse.tasks.review"
 local scores = require "moonfuse.tasks.scores"
 local text = require "moonfuse.text"
 local vocabulary = require "moonfuse.tasks.vocabulary"
@@ -229,6 +230,37 @@ function graph_scores.score(passages, predictions, state)
   local metric = json.threshold and ("micro-F1 at the threshold %.4f"):format(json.threshold) or "micro-F1"
   local headline = ("score %.2f (%s)"):format(triples.micro.f1, metric)
   return json, table.concat({ scores.tabulate(triples.relations), "", side_by_side(all, dense), headline }, "\n")
+end
+
+---@param passages mf.GraphPassage[]
+---@param predictions mf.Question[][]
+---@param state mf.EntityGraphState
+---@return mf.Review
+function graph_scores.review(passages, predictions, state)
+  local right, others, facts, wrong = {}, {}, 0, {}
+  for at, questions in ipairs(predictions) do
+    for _, question in ipairs(questions) do
+      local gold = {}
+      for place, label in ipairs(question.gold) do
+        gold[place], facts = graph_scores.name(label, state), facts + 1
+      end
+      for _, answer in ipairs(graph_scores.answers(question, state)) do
+        if is_gold(question, answer.relation) then
+          right[#right + 1] = answer.confidence
+        elseif answer.relation ~= state.labels.negative then
+          others[#others + 1] = answer.confidence
+          wrong[#wrong + 1] = {
+            passage = passages[at],
+            pair = question,
+            gold = gold,
+            answer = graph_scores.name(answer.relation, state),
+            confidence = answer.confidence,
+          }
+        end
+      end
+    end
+  end
+  return { curve = ranking.curve(right, others, facts), mistakes = review.worst_pairs(wrong) }
 end
 
 return graph_scores

@@ -71,4 +71,21 @@ function ranking.precision_at(right, wrong, count)
   return count > 0 and 100 * hits / count or 0.0
 end
 
+---Recalls and precisions, at most 200 or so.
+---@param right number[] as for `measure`
+---@param wrong number[]
+---@param gold integer
+---@return [number, number][]
+function ranking.curve(right, wrong, gold)
+  local points, next_recall = {}, 0
+  descend(right, wrong, function(correct, predicted)
+    local recall = 100 * correct / gold
+    if correct > 0 and (recall >= next_recall or correct == #right) then
+      points[#points + 1], next_recall = { recall, 100 * correct / predicted }, recall + 0.5
+    end
+    return correct == #right
+  end)
+  return points
+end
+
 return ranking

@@ -6,6 +6,7 @@
 local check = require "moonfuse.check"
 local configure = require "moonfuse.tasks.configure"
 local read = require "moonfuse.tasks.sentence_reader"
+local review = require "moonfuse.tasks.review"
 local scores = require "moonfuse.tasks.scores"
 local sentence_pairs = require "moonfuse.tasks.sentence_pairs"
 local text = require "moonfuse.text"
@@ -136,6 +137,24 @@ local function score(_, predictions, state)
   return scores.present(all, counts, all.micro.f1, "micro-F1")
 end
 
+---@param passages mf.Passage[]
+---@param predictions mf.Pair[][]
+---@param state mf.SentenceState
+---@return mf.Review
+local function review_pairs(passages, predictions, state)
+  local wrong = {}
+  for at, list in ipairs(predictions) do
+    for _, pair in ipairs(list) do
+      local gold = pair.gold[1] and pair.gold or { state.labels.negative }
+      if pair.answer and not vocabulary.ids(gold)[pair.answer] then
+        wrong[#wrong + 1] =
+          { passage = passages[at], pair = pair, gold = gold, answer = pair.answer, confidence = pair.confidence }
+      end
+    end
+  end
+  return { confusion = review.confusion((decisions_of(predictions, state))), mistakes = review.worst_pairs(wrong) }
+end
+
 ---A marked pair always gets its answer. In the plain form, pairs with no relation are left out.
 ---@param passage mf.Passage
 ---@param list mf.Pair[]
@@ -179,6 +198,7 @@ return function(given)
     encode = configured(encode),
     decode = configured(decode),
     score = score,
+    review = review_pairs,
     format = format,
   }
 end

@@ -101,7 +101,7 @@ local function collect_labels(passages, first, negative)
   local set = labels.build(first, (vocabulary.count { names }), negative, has_plain_form)
   if #set.names < 2 then
     local cause = "the training examples have only the label %s, and a classifier needs two or more"
-    text.fail(passages[1].where, cause:format(strings.quote(set.names[1])))
+    text.fail(passages[1] and passages[1].where or "--labels", cause:format(strings.quote(set.names[1])))
   end
   return set, has_plain_form
 end
@@ -113,11 +113,15 @@ end
 function sentence_pairs.prepare_labels(passages, settings)
   local earlier = settings.state or { labels = {} }
   local numbering = settings.labels and label_files.read(settings.labels) or earlier.numbering
+  if not (passages[1] or numbering) then
+    text.fail("--labels", "the model needs the names of its labels, in the order of its outputs")
+  end
   local negative = settings.negative or earlier.labels.named_negative and earlier.labels.negative or nil
   local set, has_plain_form = collect_labels(passages, earlier.labels.names or numbering or {}, negative)
   local directed = labels.are_directed(set)
+  local both_orders = not directed and (has_plain_form or not passages[1] and set.negative ~= nil)
   return {
-    state = { labels = set, numbering = numbering, directed = directed, both_orders = has_plain_form and not directed },
+    state = { labels = set, numbering = numbering, directed = directed, both_orders = both_orders },
     options = { relations = #set.names },
     summary = ("%d labels, %s"):format(
       #set.names,
@@ -136,6 +140,7 @@ end
 function sentence_pairs.prepare(config, passages, settings, load_vectors, texts)
   local prepared = sentence_pairs.prepare_labels(passages, settings)
   local words, width = vocabulary.build(texts or passages, settings.state and settings.state.words, load_vectors)
+  words = passages[1] and words or vocabulary.read(settings.vocab)
   prepared.state.tokenizer, prepared.state.words = TOKENIZER, words
   prepared.options.vocab, prepared.options.word = #words, width
   prepared.vectors = { parameter = config.vectors, words = words }

@@ -36,6 +36,9 @@ bool mf_begin_file(mf_atomic_file *file, const char *path, mf_error *error);
 bool mf_commit_file(mf_atomic_file *file, mf_error *error);
 void mf_abandon_file(mf_atomic_file *file);
 
+/* Removes those that were begun in a folder by a process that was killed. None may be writing there now. */
+void mf_remove_unfinished_files(const char *folder);
+
 /* Begins, writes and commits. */
 bool mf_write_file(const char *path, const void *data, size_t size_bytes, mf_error *error);
 

@@ -71,7 +71,7 @@ typedef struct {
     double *kernel_seconds; /* if not NULL, each kernel's time is added to its entry */
 } mf_step;
 
-typedef struct {
+typedef struct mf_program {
     int version; /* MF_PROGRAM_VERSION */
     const char *name;
     const mf_counts *counts;

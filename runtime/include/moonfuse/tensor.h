@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     mf_tensor **items;
     int count;
-    struct json_t *places;   /* each name's place in `items` */
+    int *places;             /* private: a hash table of places in `items`, from 1 */
     struct json_t *metadata; /* a Jansson object of strings, or NULL */
 } mf_tensors;
 

@@ -2,6 +2,7 @@
 #ifndef MOONFUSE_TRAIN_H
 #define MOONFUSE_TRAIN_H
 
+#include <signal.h>
 #include <stdio.h>
 
 #include "moonfuse/runner.h"
@@ -48,6 +49,14 @@ struct mf_training {
     /* Asked before each step. True makes mf_train return, with success; calling it again continues. With this
      * set, a GPU cannot work ahead of the loop. */
     bool (*should_pause)(const mf_training *training);
+
+    /* Within an epoch, this is called between steps once `save_seconds` have passed since any saving, and
+     * when
+     * `*stop` is no longer 0. After the latter mf_train returns, with success. A GPU may work ahead
+     * meanwhile. */
+    bool (*save_position)(const mf_training *training, mf_error *error);
+    double save_seconds;
+    const volatile sig_atomic_t *stop;
 };
 
 /* Checks every example, then trains from `position` to the end of the last epoch. */

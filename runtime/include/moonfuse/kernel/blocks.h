@@ -30,6 +30,10 @@ enum {
     MF_LEAST_RING_DEPTH = 96, /* for each thread, to pay for moving the sums */
 };
 
+_Static_assert(MF_COPIED_ROWS *(MF_WIDEST_BLOCK / 2) <= MF_SUM_FLOATS,
+               "the sums of a copied operand must fit");
+_Static_assert(MF_COPIED_ROWS + MF_LANES <= MF_COPY_STRIDE, "it is copied by whole vectors");
+
 typedef struct {
     int64_t rows, columns, depth;
 } mf_extents;

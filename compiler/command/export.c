@@ -1,0 +1,236 @@
+/* moonfuse export: a trained model as source, weights and a Makefile that need nothing of Moonfuse's. The
+ * fixed parts are in export/, and docs/export.md describes the result. */
+#include <glob.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command/folder.h"
+#include "command/gen/gen.h"
+#include "command/model.h"
+#include "emit/names.h"
+#include "emit/toolchain.h"
+#include "emit/writer.h"
+
+static const char *const runtime_sources[] = {
+    "export/*.[ch]", "runtime/*.[ch]", "runtime/include/moonfuse/*.h", "runtime/include/moonfuse/kernel/*.h"};
+static const char *const task_sources[] = {"compiler/command/folder.[ch]", "compiler/front/*.[ch]",
+                                           "compiler/front/task/*.[ch]",   "compiler/front/pretrained/*.h",
+                                           "compiler/ir/*.[ch]",           "compiler/ir/ops/*.[ch]",
+                                           "graphs/moonfuse/*.lua",        "graphs/moonfuse/tasks/*.lua"};
+
+static const char *read_text(mf_pool *pool, const char *folder, const char *name, mf_error *error)
+{
+    char *text = mf_read_file(mf_join_path(folder, name).text, NULL, error);
+    const char *kept = text ? mf_format(pool, "%s", text) : NULL;
+    free(text);
+    return kept;
+}
+
+static bool add_copy(mf_generation *export, const char *folder, const char *name, const char *under,
+                     mf_error *error)
+{
+    const mf_generated_file file = {mf_format(export->pool, "%s%s", under, name),
+                                    read_text(export->pool, folder, name, error)};
+    MF_PUSH(export->pool, export->files, file);
+    return file.text != NULL;
+}
+
+static bool add_sources(mf_generation *export, const char *const *patterns, int count, mf_error *error)
+{
+    const char *home = "";
+    for (const char *letter = mf_home(); *letter; letter++)
+        home = mf_format(export->pool, "%s%s%c", home, strchr("*?[\\", *letter) ? "\\" : "", *letter);
+    bool ok = true;
+    for (int at = 0; ok && at < count; at++) {
+        glob_t found = {0};
+        ok = glob(mf_format(export->pool, "%s/%s", home, patterns[at]), 0, NULL, &found) == 0 ||
+             mf_fail(error, "%s lacks %s; set MOONFUSE_HOME to Moonfuse's source folder", mf_home(),
+                     patterns[at]);
+        for (size_t file = 0; ok && file < found.gl_pathc; file++)
+            ok =
+                add_copy(export, mf_home(), found.gl_pathv[file] + strlen(mf_home()) + 1, "moonfuse/", error);
+        globfree(&found);
+    }
+    return ok;
+}
+
+static bool add_task(mf_generation *export, const char *folder, mf_error *error)
+{
+    MF_EACH (const mf_source_file, source, export->script->sources)
+        MF_PUSH(
+            export->pool, export->files,
+            (mf_generated_file){mf_format(export->pool, MF_GRAPH_COPY "/%s", source->path), source->text});
+    return add_copy(export, folder, MF_MANIFEST_FILE, "", error) &&
+           add_copy(export, folder, MF_TASK_FILE, "", error) &&
+           add_sources(export, task_sources, MF_LENGTH(task_sources), error);
+}
+
+/* What the templates say of the program's inputs and outputs. */
+typedef struct {
+    const char *shapes, *inputs, *outputs;
+    int64_t largest; /* of the example's inputs */
+} signature;
+
+/* In the example, every count is 1. */
+static void describe_input(mf_pool *pool, const mf_counts *counts, const mf_buffer *input, const char *data,
+                           signature *all)
+{
+    const char *sizes = "";
+    int64_t elements = 1;
+    for (int at = 0; at < input->shape.rank; at++) {
+        const int64_t size = mf_is_count(input->shape.axes[at]) ? 1 : input->shape.axes[at];
+        sizes = mf_listed(pool, sizes, mf_format(pool, "%" PRId64, size));
+        elements *= size;
+    }
+    all->largest = elements > all->largest ? elements : all->largest;
+    all->inputs = mf_format(pool, "%s        {%s, %s, {%d, {%s}}, %s},\n", all->inputs,
+                            mf_quoted(pool, input->name), input->dtype == MF_FLOAT ? "MF_FLOAT" : "MF_INT",
+                            input->shape.rank, *sizes ? sizes : "0", data);
+    all->shapes = mf_format(pool, "%s *   in   %-20s %s\n", all->shapes, mf_commented(pool, input->name),
+                            mf_commented(pool, mf_type_text(counts, input->dtype, &input->shape).text));
+}
+
+static bool is_an_axis_of_an_input(const mf_plan *plan, mf_axis count)
+{
+    MF_EACH (const mf_buffer, buffer, plan->buffers)
+        for (int at = 0; buffer->role == MF_INPUT && at < buffer->shape.rank; at++)
+            if (buffer->shape.axes[at] == count)
+                return true;
+    return false;
+}
+
+static signature signature_of(const mf_plan *plan)
+{
+    mf_pool *pool = plan->pool;
+    const mf_counts *counts = &plan->graph->counts;
+    signature all = {"", "", "", 1};
+    MF_EACH (const mf_buffer, buffer, plan->buffers)
+        if (buffer->role == MF_INPUT)
+            describe_input(pool, counts, buffer, "zeros", &all);
+    for (int at = 0; at < counts->count; at++) {
+        const mf_count *count = &counts->items[at];
+        const mf_buffer size = {
+            .name = count->name, .dtype = MF_INT, .shape = {count->parent != 0, {count->parent}}};
+        if (count->parent || !is_an_axis_of_an_input(plan, MF_COUNT(at)))
+            describe_input(pool, counts, &size, "(const int32_t[]){1}", &all);
+    }
+    MF_EACH (const mf_buffer, buffer, plan->buffers)
+        if (buffer->role == MF_OUTPUT) {
+            all.outputs = mf_format(pool, "%s%s, ", all.outputs, mf_quoted(pool, buffer->name));
+            all.shapes =
+                mf_format(pool, "%s *   out  %-20s %s\n", all.shapes, mf_commented(pool, buffer->name),
+                          mf_commented(pool, mf_type_text(counts, buffer->dtype, &buffer->shape).text));
+        }
+    return all;
+}
+
+/* In one pass, so that a value is never taken for a key. The list ends with a NULL key. */
+static const char *fill_in(mf_pool *pool, const char *template, const mf_definition *values)
+{
+    mf_text text;
+    FILE *out = mf_start_text(&text);
+    while (*template) {
+        const mf_definition *value = values;
+        while (value->key && strncmp(template, value->key, strlen(value->key)) != 0)
+            value++;
+        fprintf(out, "%.*s", value->key ? (int)strlen(value->value) : 1,
+                value->key ? value->value : template);
+        template += value->key ? strlen(value->key) : 1;
+    }
+    return mf_finish_text(pool, &text);
+}
+
+static bool add_templates(mf_generation *export, const mf_plan *plan, bool has_task, mf_error *error)
+{
+    static const char *const names[] = {"Makefile",       "NAME.h",      "NAME.c",     "NAME.py",
+                                        "call-tensors.c", "NAME_json.c", "call-json.c"};
+    enum { FOR_A_TASK = 2 }; /* the last of them */
+    mf_pool *pool = export->pool;
+    const signature all = signature_of(plan);
+    const mf_definition values[] = {{"@NAME@", export->name},
+                                    {"@GUARD@", mf_upper_case(pool, export->name)},
+                                    {"@PROGRAM@", mf_program_symbol(plan)},
+                                    {"@KERNEL_FLAGS@", MF_KERNEL_FLAGS},
+                                    {"@ISA_FLAGS@", export->isa_flags},
+                                    {"@INTERFACES@", has_task ? "tensors json" : "tensors"},
+                                    {"@SHAPES@", all.shapes},
+                                    {"@INPUTS@", all.inputs},
+                                    {"@OUTPUTS@", all.outputs},
+                                    {"@LARGEST@", mf_format(pool, "%" PRId64, all.largest)},
+                                    {0}};
+    for (int at = 0; at < MF_LENGTH(names) - (has_task ? 0 : FOR_A_TASK); at++) {
+        const char *template =
+            read_text(pool, mf_home(), mf_format(pool, "export/templates/%s.in", names[at]), error);
+        if (!template)
+            return false;
+        const char *name = fill_in(pool, names[at], (mf_definition[]){{"NAME", export->name}, {0}});
+        MF_PUSH(pool, export->files, (mf_generated_file){name, fill_in(pool, template, values)});
+    }
+    return true;
+}
+
+/* Just the program's own: see export/tensors.c. */
+static bool choose_weights(mf_tensors *chosen, const mf_tensors *saved, const mf_plan *plan, mf_error *error)
+{
+    const mf_program needs = {.buffers = plan->buffers.items, .buffer_count = plan->buffers.count};
+    chosen->metadata = json_incref(saved->metadata);
+    bool ok = mf_check_weights(&needs, saved, error);
+    MF_EACH (const mf_buffer, buffer, plan->buffers)
+        if (ok && buffer->role == MF_PARAMETER)
+            ok = mf_share_tensor(chosen, mf_find_tensor(saved, buffer->name), error);
+    return ok;
+}
+
+static bool write_export(mf_script *script, const mf_tensors *saved, const mf_arguments *arguments,
+                         mf_error *error)
+{
+    mf_settings settings = arguments->settings;
+    settings.blas = MF_BLAS_NEVER;
+    const mf_plan *plan = mf_plan_program(script->graph, MF_INFER, &settings, error);
+    if (!plan)
+        return false;
+    mf_generation export = mf_start_generation(script, arguments, arguments->out);
+    mf_add_c_program(&export, plan, &settings);
+    mf_tensors weights = {0};
+    const bool has_task = mf_has_task(script);
+    const bool ok = choose_weights(&weights, saved, plan, error) &&
+                    add_templates(&export, plan, has_task, error) &&
+                    add_sources(&export, runtime_sources, MF_LENGTH(runtime_sources), error) &&
+                    add_copy(&export, mf_home(), "LICENSE", "moonfuse/", error) &&
+                    (!has_task || add_task(&export, arguments->operands.items[0], error)) &&
+                    mf_make_folders(export.folder, error) && mf_write_generation(&export, error) &&
+                    mf_write_tensors(&weights, mf_join_path(export.folder, MF_WEIGHTS_FILE).text, error);
+    mf_free_tensors(&weights);
+    if (ok)
+        fprintf(stderr, "wrote %s for %s; `make` there builds it\n", export.folder,
+                mf_isa_name(settings.isa));
+    return ok;
+}
+
+static mf_status run(const mf_arguments *arguments, mf_error *error)
+{
+    if (arguments->settings.device != MF_CPU || arguments->settings.blas == MF_BLAS_ALWAYS) {
+        mf_fail(error,
+                "an export needs only a C compiler, so it has neither CUDA nor OpenBLAS; `gen` has both");
+        return MF_WRONG_USAGE;
+    }
+    if (mf_exists(mf_join_path(arguments->out, MF_WEIGHTS_FILE).text) && !mf_is_generated(arguments->out))
+        return mf_status_of(mf_fail(error, "%s holds weights that are not an export's: choose another --out",
+                                    arguments->out));
+    mf_model model;
+    mf_status status = mf_read_model(&model, arguments, error);
+    if (status == MF_SUCCESS)
+        status = mf_status_of(write_export(&model.script, &model.weights, arguments, error));
+    mf_close_model(&model);
+    return status;
+}
+
+const mf_verb mf_export_verb = {
+    .name = "export",
+    .operands = "DIR",
+    .summary = "Write a trained model as C source, weights and a Makefile",
+    .required = "out",
+    .optional = "overwrite",
+    .run = run,
+};

@@ -1,0 +1,127 @@
+/* Each call has a runner of its own, so calls share nothing but the weights, which they only read. */
+#include "tensors.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "moonfuse/files.h"
+#include "moonfuse/memory.h"
+#include "moonfuse/runner.h"
+
+struct mf_exported {
+    const mf_program *program;
+    mf_tensors weights;
+    int threads;
+};
+
+struct mf_results {
+    mf_tensors tensors;
+};
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const mf_buffer *)a)->name, ((const mf_buffer *)b)->name);
+}
+
+/* The file has just the program's parameters, in the order of their names, so its header need not be parsed.
+ */
+static bool read_parameters(mf_tensors *weights, const mf_buffer *sorted, int count, FILE *file,
+                            mf_error *error)
+{
+    uint64_t header_bytes = 0;
+    bool fits = fread(&header_bytes, sizeof header_bytes, 1, file) == 1 && header_bytes < INT32_MAX &&
+                fseek(file, (long)header_bytes, SEEK_CUR) == 0;
+    for (const mf_buffer *buffer = sorted; fits && buffer < sorted + count; buffer++) {
+        if (buffer->role != MF_PARAMETER)
+            continue;
+        const mf_tensor *weight = mf_add_tensor(weights, buffer->name, buffer->dtype, buffer->shape, error);
+        if (!weight)
+            return false;
+        fits = fread(weight->data, MF_ELEMENT_BYTES, (size_t)weight->count, file) == (size_t)weight->count;
+    }
+    return (fits && getc(file) == EOF) || mf_fail(error, "it is damaged, or belongs to another export");
+}
+
+static bool read_weights(mf_exported *model, const char *path, mf_error *error)
+{
+    const mf_program *program = model->program;
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return mf_fail(error, "%s: %s", path, strerror(errno));
+    mf_buffer *sorted = mf_allocate_aligned(program->buffer_count, sizeof *sorted, error);
+    if (sorted) {
+        memcpy(sorted, program->buffers, (size_t)program->buffer_count * sizeof *sorted);
+        qsort(sorted, (size_t)program->buffer_count, sizeof *sorted, by_name);
+    }
+    const bool ok = sorted && read_parameters(&model->weights, sorted, program->buffer_count, file, error);
+    free(sorted);
+    fclose(file);
+    return ok || mf_fail_in(error, "%s", path);
+}
+
+mf_exported *mf_open_exported(const mf_program *program, const char *folder, int threads, mf_error *error)
+{
+    mf_exported *model = mf_allocate_zeros(1, sizeof *model, error);
+    if (!model)
+        return NULL;
+    *model = (mf_exported){program, .threads = threads};
+    if (read_weights(model, mf_join_path(folder, "weights.safetensors").text, error))
+        return model;
+    mf_close_exported(model);
+    return NULL;
+}
+
+void mf_close_exported(mf_exported *model)
+{
+    if (model)
+        mf_free_tensors(&model->weights);
+    free(model);
+}
+
+static bool lend(mf_tensors *padded, const mf_array *array, mf_error *error)
+{
+    const mf_shape *shape = &array->shape;
+    if (!array->name || shape->rank < 0 || shape->rank > MF_MAX_RANK || mf_has_count(shape) ||
+        (array->dtype != MF_FLOAT && array->dtype != MF_INT))
+        return mf_fail(error, "an input needs a name, a type, and up to %d sizes that are not negative",
+                       MF_MAX_RANK);
+    const mf_tensor tensor = {(char *)array->name, array->dtype, *shape,
+                              .count = mf_element_count(NULL, NULL, shape), .data = (void *)array->data};
+    return (tensor.data || tensor.count == 0 || mf_fail(error, "input \"%s\" has no data", array->name)) &&
+           mf_share_tensor(padded, &tensor, error);
+}
+
+mf_results *mf_run_exported(const mf_exported *model, const mf_array *inputs, int count, mf_error *error)
+{
+    mf_tensors padded = {0};
+    mf_batch batch = {0};
+    mf_runner runner = {0};
+    mf_results *results = mf_allocate_zeros(1, sizeof *results, error);
+    bool ok = results != NULL;
+    for (int at = 0; ok && at < count; at++)
+        ok = lend(&padded, &inputs[at], error);
+    ok = ok && mf_pack_inputs(&batch, model->program, &padded, error) &&
+         mf_open_runner(&runner, model->program, &model->weights, model->threads, error) &&
+         mf_run_step(&runner, &batch, error) && mf_pad_columns(&results->tensors, &runner.outputs, error);
+    mf_close_runner(&runner);
+    mf_free_batch(&batch);
+    mf_free_tensors(&padded);
+    if (ok)
+        return results;
+    mf_free_results(results);
+    return NULL;
+}
+
+mf_array mf_exported_result(const mf_results *results, const char *name)
+{
+    const mf_tensor *found = mf_find_tensor(&results->tensors, name);
+    return found ? (mf_array){found->name, found->dtype, found->shape, found->data} : (mf_array){0};
+}
+
+void mf_free_results(mf_results *results)
+{
+    if (results)
+        mf_free_tensors(&results->tensors);
+    free(results);
+}

@@ -1,0 +1,184 @@
+-- The page that `train` and `eval` write. It has no scripts, and loads nothing.
+local chart = require "moonfuse.chart"
+local check = require "moonfuse.check"
+local html = require "moonfuse.html"
+
+local e, each = html.element, html.each
+
+local STYLE = [[
+:root { color-scheme: light dark; --line: #8884; --blue: #3b82c4 }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h1 { margin-bottom: 0 } h2 { margin-top: 2.2rem; font-size: 1.15rem }
+.quiet, dt { opacity: .7 }
+dl { display: flex; flex-wrap: wrap; gap: .4rem 1.8rem } dd { margin: 0; font-size: 1.2rem }
+svg { width: 28rem; max-width: 100% } svg text { font-size: 12px; fill: currentColor; text-anchor: middle }
+svg .end { text-anchor: end } line { stroke: var(--line) }
+polyline { fill: none; stroke: var(--blue); stroke-width: 2 } circle { fill: var(--blue) }
+.wide { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
+th, td { padding: .15rem .7rem; text-align: right; border-bottom: 1px solid var(--line) }
+th:first-child { text-align: left } tbody th { font-weight: normal }
+.matrix { font-size: 12px } .matrix td, .matrix th { padding: .15rem .35rem }
+li { margin-bottom: 1rem } li p { margin: 0 }
+mark { color: inherit; border-radius: 3px; padding: 0 2px }
+.first { background: #3b82c455 } .second { background: #e8923066; text-decoration: underline }
+]]
+
+---@param value any
+---@return any
+local function figure(value)
+  return math.type(value) == "float" and (math.abs(value) >= 1 and "%.2f" or "%.3g"):format(value) or value
+end
+
+local function section(title, note, body)
+  return e("section", { e("h2", { title }), note and e("p", { class = "quiet", note }) or false, body })
+end
+
+local function summary(scores)
+  local items = { e("div", { e("dt", { scores.metric or "score" }), e("dd", { e("b", { figure(scores.score) }) }) }) }
+  for _, key in ipairs(check.keys(scores)) do
+    if type(scores[key]) == "number" and key ~= "score" then
+      items[#items + 1] = e("div", { e("dt", { (key:gsub("_", " ")) }), e("dd", { figure(scores[key]) }) })
+    end
+  end
+  return e("dl", items)
+end
+
+local function learning_curve(epochs, key, label)
+  local points = {}
+  for _, epoch in ipairs(epochs) do
+    points[#points + 1] = type(epoch[key]) == "number" and { epoch.epoch, epoch[key] } or nil
+  end
+  return points[1] and chart { x = "epoch", y = label, points = points, whole_x = true } or false
+end
+
+local function wide_table(class, headings, rows)
+  local head = e("thead", { e(
+    "tr",
+    each(headings, function(heading)
+      return e("th", { heading })
+    end)
+  ) })
+  return e("div", { class = "wide", e("table", { class = class, head, e("tbody", rows) }) })
+end
+
+local function relation_table(relations)
+  local keys = { "precision", "recall", "f1", "gold", "predicted" }
+  return wide_table(
+    "scores",
+    { "relation", "precision", "recall", "F1", "gold", "predicted" },
+    each(relations, function(row)
+      return e(
+        "tr",
+        {
+          e("th", { row.relation }),
+          each(keys, function(key, place)
+            return e("td", { place <= 3 and ("%.2f"):format(row[key] or 0) or row[key] or 0 })
+          end),
+        }
+      )
+    end)
+  )
+end
+
+---A cell is as dark as its share of its row.
+---@param confusion mf.Confusion
+local function matrix(confusion)
+  local headings = each(confusion.labels, function(_, place)
+    return place
+  end)
+  return wide_table(
+    "matrix",
+    { "", table.unpack(headings) },
+    each(confusion.counts, function(row, gold)
+      local total = 0
+      for _, count in ipairs(row) do
+        total = total + count
+      end
+      return e(
+        "tr",
+        {
+          e("th", { gold, ". ", confusion.labels[gold] }),
+          each(row, function(count, answer)
+            local colour = ("background: rgba(%s, %.2f)"):format(
+              answer == gold and "59, 130, 196" or "232, 146, 48",
+              0.8 * count / math.max(total, 1)
+            )
+            return e(
+              "td",
+              {
+                style = colour,
+                title = confusion.labels[gold] .. " taken for " .. confusion.labels[answer],
+                count > 0 and count,
+              }
+            )
+          end),
+        }
+      )
+    end)
+  )
+end
+
+---@param mistake mf.Mistake
+local function mistake_item(mistake)
+  local confidence = mistake.confidence and (" (%.2f)"):format(mistake.confidence) or ""
+  return e("li", {
+    e(
+      "p",
+      each(mistake.pieces, function(piece)
+        return piece.role and e("mark", { class = piece.role, piece.text }) or piece.text
+      end)
+    ),
+    e(
+      "p",
+      {
+        "Answered ",
+        e("b", { mistake.answer }),
+        confidence,
+        "; should be ",
+        e("b", { mistake.gold }),
+        ". ",
+        e("span", { class = "quiet", mistake.where }),
+      }
+    ),
+  })
+end
+
+---@param facts { graph: string?, data: string?, epochs: table[], scores: table?, review: mf.Review? }
+---@return string
+return function(facts)
+  local scores, review, title = facts.scores or {}, facts.review or {}, facts.graph or "model"
+  local curves = {
+    learning_curve(facts.epochs, "loss", "training loss"),
+    learning_curve(facts.epochs, "score", "development score"),
+  }
+  local curve = review.curve
+    and review.curve[1]
+    and chart { x = "recall", y = "precision", points = review.curve, range = { 0, 100 } }
+  local key = {
+    "The most confident come first. ",
+    e("mark", { class = "first", review.first or "head" }),
+    " ",
+    e("mark", { class = "second", review.second or "tail" }),
+  }
+  local body = {
+    e("h1", { title }),
+    facts.scores and { e("p", { class = "quiet", "Scored on ", facts.data or "a file" }), summary(scores) } or false,
+    facts.epochs[1] and section("Learning", nil, curves) or false,
+    curve and section("Precision and recall", nil, curve) or false,
+    review.confusion
+        and section("Confusion", "A row for each true label, and a column for each answer.", matrix(review.confusion))
+      or false,
+    type(scores.relations) == "table" and section("Each relation", nil, relation_table(scores.relations)) or false,
+    review.mistakes
+        and review.mistakes[1]
+        and section("The worst mistakes", key, e("ol", each(review.mistakes, mistake_item)))
+      or false,
+  }
+  local head = {
+    html.trusted [[<meta charset="utf-8"><meta name="viewport" content="width=device-width">]],
+    html.trusted [[<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">]],
+    e("title", { title }),
+    e("style", { html.trusted(STYLE) }),
+  }
+  return "<!doctype html>\n" .. html.render(e("html", { lang = "en", e("head", head), e("body", body) })) .. "\n"
+end
