@@ -86,6 +86,12 @@ add_library(moonfuse_export OBJECT ${export_sources})
 target_include_directories(moonfuse_export PRIVATE runtime)
 target_link_libraries(moonfuse_export PRIVATE moonfuse_compiler)
 
+if(MOONFUSE_WERROR) # likewise, since `train` compiles it
+  find_package(MPI REQUIRED COMPONENTS C)
+  add_library(moonfuse_mpi OBJECT runtime/mpi/cluster.c)
+  target_link_libraries(moonfuse_mpi PRIVATE moonfuse_runtime MPI::MPI_C)
+endif()
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(MOONFUSE_TESTS AND CMOCKA_FOUND)
   enable_testing()

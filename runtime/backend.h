@@ -27,6 +27,10 @@ typedef struct mf_backend {
 
 extern const mf_backend mf_cpu_backend, mf_cuda_backend;
 
+/* `hold`, and `finish` and `collect`, of a back end whose `start` does all the work. */
+bool mf_use_in_place(mf_runner *runner, const mf_batch *batch, mf_error *error);
+bool mf_already_done(mf_runner *runner, mf_error *error);
+
 /* Checks a batch, and promises that it will not change until it is released or the runner closes. A device
  * may then keep a copy, for the steps on that batch or, if it is all of a dataset, on those gathered from it.
  * No step may be queued. */

@@ -147,13 +147,13 @@ static bool run_on_cpu(mf_runner *runner, const mf_batch *batch, mf_error *error
     return true;
 }
 
-static bool use_in_place(mf_runner *runner, const mf_batch *batch, mf_error *error)
+bool mf_use_in_place(mf_runner *runner, const mf_batch *batch, mf_error *error)
 {
     (void)runner, (void)batch, (void)error;
     return true;
 }
 
-static bool already_done(mf_runner *runner, mf_error *error)
+bool mf_already_done(mf_runner *runner, mf_error *error)
 {
     (void)runner, (void)error;
     return true;
@@ -163,8 +163,8 @@ const mf_backend mf_cpu_backend = {
     .queue_length = 1,
     .open = open_cpu,
     .close = close_cpu,
-    .hold = use_in_place,
+    .hold = mf_use_in_place,
     .start = run_on_cpu,
-    .finish = already_done,
-    .collect = already_done,
+    .finish = mf_already_done,
+    .collect = mf_already_done,
 };

@@ -24,11 +24,13 @@ static bool bind_buffer(mf_runner *runner, int index, const mf_tensors *weights,
 bool mf_open_runner(mf_runner *runner, const mf_program *program, const mf_tensors *weights, int threads,
                     mf_error *error)
 {
-    *runner = (mf_runner){.program = program};
+    *runner = (mf_runner){.program = program, .all_weights = weights};
     if (program->version != MF_PROGRAM_VERSION)
         return mf_fail(error, "the program has version %d and the runtime %d: generate it again",
                        program->version, MF_PROGRAM_VERSION);
-    runner->backend = program->cuda ? &mf_cuda_backend : &mf_cpu_backend;
+    runner->backend = program->backend ? program->backend
+                      : program->cuda  ? &mf_cuda_backend
+                                       : &mf_cpu_backend;
     runner->outputs.counts = program->counts;
     runner->step =
         (mf_step){.number = 1, .total_steps = 1, .threads = threads > 0 ? threads : omp_get_max_threads()};

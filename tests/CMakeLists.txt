@@ -58,9 +58,13 @@ else()
 endif()
 
 file(GLOB files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS */*_test.c */*_test.sh)
+find_program(MPIRUN mpirun)
 find_program(DPKG_QUERY dpkg-query) # which finds the licences of a bundle's libraries
 if(MOONFUSE_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT DPKG_QUERY)
   list(FILTER files EXCLUDE REGEX "^bundle/")
+endif()
+if(NOT MPIRUN OR MOONFUSE_SANITIZE) # Open MPI leaks
+  list(FILTER files EXCLUDE REGEX "/ranks_")
 endif()
 if(NOT CMAKE_CROSSCOMPILING)
   find_package(CUDAToolkit 12 QUIET)

@@ -51,6 +51,10 @@ static mf_purpose scoring_purpose(const mf_session *session)
 
 bool mf_get_training_programs(mf_session *session, mf_error *error)
 {
+    if (session->ranks.step.cluster && !session->programs[MF_TRAIN] &&
+        !(session->programs[MF_TRAIN] = mf_compile_shared_step(&session->ranks, session->script->graph,
+                                                               &session->arguments->settings, error)))
+        return false;
     return mf_get_programs(session, (mf_purpose[]){MF_TRAIN, scoring_purpose(session)}, 2, error);
 }
 
@@ -256,13 +260,10 @@ static bool train_until_stopped(course *run, mf_error *error)
                                                   describe_position(run)));
 }
 
-bool mf_train_session(mf_session *session, const mf_dataset *examples, mf_position *end, mf_error *error)
+static mf_training plain_training(mf_session *session, const mf_dataset *examples)
 {
     const mf_arguments *arguments = session->arguments;
-    if (!mf_get_training_programs(session, error))
-        return false;
-    course run = {.session = session};
-    run.training = (mf_training){
+    return (mf_training){
         .program = session->programs[MF_TRAIN],
         .weights = &session->weights,
         .examples = mf_all_examples(examples),
@@ -270,16 +271,49 @@ bool mf_train_session(mf_session *session, const mf_dataset *examples, mf_positi
         .batch_size = mf_batch_size_of(session->script, arguments),
         .seed = (uint64_t)arguments->seed,
         .threads = arguments->threads,
-        .progress = stderr,
-        .failure_path = mf_format(&session->script->pool, "%s", output_path(&run, MF_FAILURE_FILE).text),
-        .context = &run,
-        .score = score_epoch,
-        .save = save_epoch,
-        .save_position = save_position,
-        .save_seconds = (double)(arguments->save_every ? arguments->save_every : DEFAULT_SAVE_SECONDS),
     };
+}
+
+static bool meet_other_ranks(course *run, mf_error *error)
+{
+    const mf_session *session = run->session;
+    if (!session->ranks.step.cluster)
+        return true;
+    const mf_training *training = &run->training;
+    uint64_t hash = mf_hash(mf_hash_corpus(session->corpus), training->seed);
+    hash = mf_hash(mf_hash(hash, (uint64_t)training->epochs), (uint64_t)training->batch_size);
+    MF_EACH (const mf_definition, option, session->script->options)
+        hash += mf_hash(mf_hash_text(option->key), mf_hash_text(option->value));
+    return mf_check_ranks_agree(&session->ranks, hash, error) &&
+           mf_start_together(&session->ranks.step, &run->training, error);
+}
+
+bool mf_follow_session(mf_session *session, const mf_dataset *examples, mf_error *error)
+{
+    course run = {.session = session, .training = plain_training(session, examples)};
+    const bool ok = find_dev(&run, error) && meet_other_ranks(&run, error) && mf_train(&run.training, error);
+    mf_clear_records(&session->corpus->task, &run.dev_records);
+    free(run.split);
+    return ok;
+}
+
+bool mf_train_session(mf_session *session, const mf_dataset *examples, mf_position *end, mf_error *error)
+{
+    const mf_arguments *arguments = session->arguments;
+    if (!mf_get_training_programs(session, error))
+        return false;
+    course run = {.session = session, .training = plain_training(session, examples)};
+    run.training.progress = stderr;
+    run.training.failure_path =
+        mf_format(&session->script->pool, "%s", output_path(&run, MF_FAILURE_FILE).text);
+    run.training.context = &run;
+    run.training.score = score_epoch;
+    run.training.save = save_epoch;
+    run.training.save_position = save_position;
+    run.training.save_seconds =
+        (double)(arguments->save_every ? arguments->save_every : DEFAULT_SAVE_SECONDS);
     const bool ok = find_dev(&run, error) && (session->has_begun || mf_begin_session(session, error)) &&
-                    start_or_resume(&run, error) &&
+                    start_or_resume(&run, error) && meet_other_ranks(&run, error) &&
                     mf_open_runner(&run.scorer, session->programs[scoring_purpose(session)],
                                    &session->weights, arguments->threads, error) &&
                     train_until_stopped(&run, error);

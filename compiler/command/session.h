@@ -4,7 +4,7 @@
 
 #include "command/corpus.h"
 #include "command/folder.h"
-#include "moonfuse/train.h"
+#include "command/ranks.h"
 
 /* Starts with its first four fields set. It must not move once it has weights. */
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
     const mf_program *programs[MF_TRAIN + 1]; /* by purpose, once they have been asked for */
     mf_tensors weights;
     mf_output_folder output;
+    mf_ranks ranks;
     bool has_begun; /* its folder */
 } mf_session;
 
@@ -39,5 +40,8 @@ bool mf_begin_session(mf_session *session, mf_error *error);
  * epoch on the corpus's development data. A graph with no task holds out some of the examples if there is
  * none. */
 bool mf_train_session(mf_session *session, const mf_dataset *examples, mf_position *end, mf_error *error);
+
+/* What the ranks after the first do meanwhile. */
+bool mf_follow_session(mf_session *session, const mf_dataset *examples, mf_error *error);
 
 #endif

@@ -16,13 +16,18 @@ static bool read_tensors(mf_session *session, mf_error *error)
             mf_read_tensor_data(&corpus->dev.examples, arguments->dev, &programs[1], 1, error));
 }
 
-static bool train_plainly(mf_session *session, const char **summary, mf_error *error)
+static bool encode_examples(const mf_session *session, mf_error *error)
 {
     mf_corpus *corpus = session->corpus;
+    return !mf_has_task(session->script) ||
+           mf_encode_records(&corpus->task, &corpus->train, session->programs[MF_TRAIN], true, error);
+}
+
+static bool train_plainly(mf_session *session, const char **summary, mf_error *error)
+{
     mf_position end = {0};
-    if ((mf_has_task(session->script) &&
-         !mf_encode_records(&corpus->task, &corpus->train, session->programs[MF_TRAIN], true, error)) ||
-        !mf_train_session(session, &corpus->train.examples, &end, error))
+    if (!encode_examples(session, error) ||
+        !mf_train_session(session, &session->corpus->train.examples, &end, error))
         return false;
     *summary = mf_format(&session->script->pool, "kept epoch %" PRId64 ", with a development score of %.2f",
                          end.best_epoch, end.best_score);
@@ -67,15 +72,22 @@ static void write_report(mf_session *session)
     json_decref(report.review);
 }
 
-static bool train(mf_session *session, mf_error *error)
+static bool get_ready(mf_session *session, mf_error *error)
 {
     const mf_script *script = session->script;
+    if (session->ranks.step.cluster && (script->pipeline.is_given || session->library))
+        return mf_fail(error, "%s trains on one rank only",
+                       session->library ? "--library" : "a graph with a pipeline");
+    return mf_get_training_programs(session, error) &&
+           (mf_has_task(script) || read_tensors(session, error)) &&
+           mf_start_weights(&session->weights, mf_outline_of(script->graph), session->corpus,
+                            session->arguments, error);
+}
+
+static bool lead(mf_session *session, mf_error *error)
+{
     const char *summary = NULL;
-    if (!mf_get_training_programs(session, error) ||
-        (!mf_has_task(script) && !read_tensors(session, error)) ||
-        !mf_start_weights(&session->weights, mf_outline_of(script->graph), session->corpus,
-                          session->arguments, error) ||
-        !(script->pipeline.is_given ? mf_run_pipeline : train_plainly)(session, &summary, error))
+    if (!(session->script->pipeline.is_given ? mf_run_pipeline : train_plainly)(session, &summary, error))
         return false;
     write_report(session);
     if (!mf_finish_output(&session->output, error))
@@ -84,18 +96,30 @@ static bool train(mf_session *session, mf_error *error)
     return true;
 }
 
+static bool follow(mf_session *session, mf_error *error)
+{
+    return encode_examples(session, error) &&
+           mf_follow_session(session, &session->corpus->train.examples, error);
+}
+
 static mf_status run_verb(const mf_arguments *arguments, mf_error *error)
 {
     mf_corpus corpus;
-    mf_session session = {arguments, &corpus, &corpus.script, .library = arguments->library};
-    if (!mf_choose_output(&session.output, arguments->out, arguments->resume, arguments->overwrite, error))
+    mf_session session = {arguments, &corpus, &corpus.script, .library = arguments->library,
+                          .output.lock = -1};
+    if (!mf_join_ranks(&session.ranks, error))
+        return MF_FAILURE;
+    const bool leads = session.ranks.step.rank == 0;
+    if (leads &&
+        !mf_choose_output(&session.output, arguments->out, arguments->resume, arguments->overwrite, error))
         return MF_FAILURE;
     mf_status status = mf_open_corpus(&corpus, arguments, error);
     if (status == MF_SUCCESS)
-        status = mf_status_of(train(&session, error));
+        status = mf_status_of(get_ready(&session, error) && (leads ? lead : follow)(&session, error));
     mf_free_tensors(&session.weights);
     mf_close_corpus(&corpus);
     mf_close_output(&session.output);
+    mf_leave_ranks(&session.ranks, status == MF_SUCCESS);
     return status;
 }
 

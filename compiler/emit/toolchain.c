@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     mf_pool pool;
-    const char *isa_flags;
+    const char *compiler, *isa_flags;
     mf_path cache;
     mf_cache_key key; /* of the compiler and the headers */
 } toolchain;
@@ -87,20 +87,20 @@ static void add_words(mf_pool *pool, word_list *words, const char *text)
         MF_PUSH(pool, *words, word);
 }
 
-static bool fail_to_run(const char *cause, mf_error *error)
+static bool fail_to_run(const toolchain *tools, const char *cause, mf_error *error)
 {
     return mf_fail(error,
                    "cannot run the C compiler \"%s\": %s\n"
                    "  Moonfuse compiles each graph. Install one (apt install gcc), or set CC to its path",
-                   setting("CC", "cc"), cause);
+                   tools->compiler, cause);
 }
 
-static bool start_compiler(mf_pool *pool, word_list command, process *child, mf_error *error)
+static bool start_compiler(toolchain *tools, word_list command, process *child, mf_error *error)
 {
     child->output = memfd_create("compiler output", MFD_CLOEXEC);
     if (child->output < 0)
-        return fail_to_run(strerror(errno), error);
-    MF_PUSH(pool, command, NULL);
+        return fail_to_run(tools, strerror(errno), error);
+    MF_PUSH(&tools->pool, command, NULL);
     posix_spawn_file_actions_t streams;
     posix_spawn_file_actions_init(&streams);
     posix_spawn_file_actions_adddup2(&streams, child->output, STDOUT_FILENO);
@@ -112,7 +112,7 @@ static bool start_compiler(mf_pool *pool, word_list command, process *child, mf_
         return true;
     close(child->output);
     child->id = 0;
-    return fail_to_run(strerror(failure), error);
+    return fail_to_run(tools, strerror(failure), error);
 }
 
 /* Waits, and says whether it succeeded. */
@@ -133,14 +133,14 @@ static bool finish(process *child, char output[OUTPUT_BYTES])
 static bool identify_compiler(toolchain *tools, mf_error *error)
 {
     word_list command = {0};
-    add_words(&tools->pool, &command, setting("CC", "cc"));
+    add_words(&tools->pool, &command, tools->compiler);
     add_words(&tools->pool, &command, "--version");
     process child = {0};
     char version[OUTPUT_BYTES];
-    if (!start_compiler(&tools->pool, command, &child, error))
+    if (!start_compiler(tools, command, &child, error))
         return false;
     if (!finish(&child, version))
-        return fail_to_run(*version ? version : "it did not tell its version", error);
+        return fail_to_run(tools, *version ? version : "it did not tell its version", error);
     mf_add_to_key(&tools->key, version);
     return true;
 }
@@ -173,7 +173,7 @@ static word_list compile_command(toolchain *tools, bool needs_blas, const char *
 {
     mf_pool *pool = &tools->pool;
     word_list command = {0};
-    add_words(pool, &command, setting("CC", "cc"));
+    add_words(pool, &command, tools->compiler);
     add_words(pool, &command, MF_KERNEL_FLAGS " -shared -pipe");
     add_words(pool, &command, tools->isa_flags);
     add_words(pool, &command, setting("MOONFUSE_CFLAGS", ""));
@@ -206,11 +206,12 @@ static bool prepare_files(const toolchain *tools, const mf_source *source, job *
     return true;
 }
 
-static const mf_program *load_program(const char *path, const char *symbol, mf_error *error)
+/* Whatever is loaded starts with its version. */
+static const void *load_program(const char *path, const char *symbol, mf_error *error)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const mf_program *program = library ? dlsym(library, symbol) : NULL;
-    if (program && program->version == MF_PROGRAM_VERSION)
+    const int *program = library ? dlsym(library, symbol) : NULL;
+    if (program && *program == MF_PROGRAM_VERSION)
         return program;
     if (program)
         mf_fail(error, "the headers in %s are those of another version of Moonfuse", mf_home());
@@ -220,7 +221,7 @@ static const mf_program *load_program(const char *path, const char *symbol, mf_e
 }
 
 /* Loads the program if the cache has it, and otherwise starts the compiler. */
-static bool start_job(toolchain *tools, const mf_source *source, job *job, const mf_program **program,
+static bool start_job(toolchain *tools, const mf_source *source, job *job, const void **program,
                       mf_error *error)
 {
     const mf_cache_key key = source_key(tools, source);
@@ -236,7 +237,7 @@ static bool start_job(toolchain *tools, const mf_source *source, job *job, const
         return false;
     const word_list command =
         compile_command(tools, source->needs_blas, job->source.text, job->unfinished.text);
-    return start_compiler(&tools->pool, command, &job->compiler, error);
+    return start_compiler(tools, command, &job->compiler, error);
 }
 
 /* The library reaches the disk before it gets its name, so that a power cut cannot leave half of one. */
@@ -250,24 +251,22 @@ static bool publish(const job *job, mf_error *error)
     return ok;
 }
 
-static bool finish_job(const mf_source *source, job *job, const mf_program **program, mf_error *error)
+static bool finish_job(const toolchain *tools, const mf_source *source, job *job, const void **program,
+                       mf_error *error)
 {
     char output[OUTPUT_BYTES];
     if (!finish(&job->compiler, output))
-        mf_fail(error, "the C compiler \"%s\" failed on %s:\n%s", setting("CC", "cc"), job->source.text,
-                output);
+        mf_fail(error, "the C compiler \"%s\" failed on %s:\n%s", tools->compiler, job->source.text, output);
     else if (publish(job, error))
         *program = load_program(job->library.text, source->symbol, error);
     unlink(job->unfinished.text);
     return *program != NULL;
 }
 
-bool mf_build_and_load(const mf_source *sources, int count, const mf_settings *settings,
-                       const mf_program **programs, mf_error *error)
+static bool build(toolchain tools, const mf_source *sources, int count, const void **programs,
+                  mf_error *error)
 {
-    toolchain tools = {.isa_flags = mf_isa_flags(settings->isa, settings->precision == MF_BF16)};
-    bool ok = mf_check_isa(settings->isa, error) && mf_find_cache(&tools.cache, error) &&
-              identify_compiler(&tools, error) &&
+    bool ok = mf_find_cache(&tools.cache, error) && identify_compiler(&tools, error) &&
               identify_headers(&tools, "runtime/include/moonfuse", error) &&
               identify_headers(&tools, "runtime/include/moonfuse/kernel", error);
     job *jobs = MF_NEW(&tools.pool, job, count);
@@ -278,7 +277,8 @@ bool mf_build_and_load(const mf_source *sources, int count, const mf_settings *s
             ok = start_job(&tools, &sources[started], &jobs[started], &programs[started], error);
         if (jobs[finished].compiler.id) {
             mf_error later; /* the first failure is the one reported, but every child is waited for */
-            ok &= finish_job(&sources[finished], &jobs[finished], &programs[finished], ok ? error : &later);
+            ok &= finish_job(&tools, &sources[finished], &jobs[finished], &programs[finished],
+                             ok ? error : &later);
             compiled = true;
         }
     }
@@ -286,4 +286,27 @@ bool mf_build_and_load(const mf_source *sources, int count, const mf_settings *s
         mf_trim_cache(tools.cache.text);
     mf_free_pool(&tools.pool);
     return ok;
+}
+
+bool mf_build_and_load(const mf_source *sources, int count, const mf_settings *settings,
+                       const mf_program **programs, mf_error *error)
+{
+    const toolchain tools = {.compiler = setting("CC", "cc"),
+                             .isa_flags = mf_isa_flags(settings->isa, settings->precision == MF_BF16)};
+    mf_pool scratch = {0};
+    const void **loaded = MF_NEW(&scratch, const void *, count);
+    const bool ok = mf_check_isa(settings->isa, error) && build(tools, sources, count, loaded, error);
+    for (int at = 0; at < count; at++)
+        programs[at] = loaded[at];
+    mf_free_pool(&scratch);
+    return ok;
+}
+
+const void *mf_build_plugin(const char *text, const char *symbol, const char *compiler, mf_error *error)
+{
+    const void *loaded = NULL;
+    return build((toolchain){.compiler = compiler, .isa_flags = ""}, &(mf_source){text, symbol, false}, 1,
+                 &loaded, error)
+               ? loaded
+               : NULL;
 }

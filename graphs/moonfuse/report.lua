@@ -52,12 +52,13 @@ local function learning_curve(epochs, key, label)
 end
 
 local function wide_table(class, headings, rows)
-  local head = e("thead", { e(
-    "tr",
-    each(headings, function(heading)
-      return e("th", { heading })
-    end)
-  ) })
+  local head =
+    e("thead", { e(
+      "tr",
+      each(headings, function(heading)
+        return e("th", { heading })
+      end)
+    ) })
   return e("div", { class = "wide", e("table", { class = class, head, e("tbody", rows) }) })
 end
 
@@ -67,15 +68,12 @@ local function relation_table(relations)
     "scores",
     { "relation", "precision", "recall", "F1", "gold", "predicted" },
     each(relations, function(row)
-      return e(
-        "tr",
-        {
-          e("th", { row.relation }),
-          each(keys, function(key, place)
-            return e("td", { place <= 3 and ("%.2f"):format(row[key] or 0) or row[key] or 0 })
-          end),
-        }
-      )
+      return e("tr", {
+        e("th", { row.relation }),
+        each(keys, function(key, place)
+          return e("td", { place <= 3 and ("%.2f"):format(row[key] or 0) or row[key] or 0 })
+        end),
+      })
     end)
   )
 end
@@ -94,26 +92,20 @@ local function matrix(confusion)
       for _, count in ipairs(row) do
         total = total + count
       end
-      return e(
-        "tr",
-        {
-          e("th", { gold, ". ", confusion.labels[gold] }),
-          each(row, function(count, answer)
-            local colour = ("background: rgba(%s, %.2f)"):format(
-              answer == gold and "59, 130, 196" or "232, 146, 48",
-              0.8 * count / math.max(total, 1)
-            )
-            return e(
-              "td",
-              {
-                style = colour,
-                title = confusion.labels[gold] .. " taken for " .. confusion.labels[answer],
-                count > 0 and count,
-              }
-            )
-          end),
-        }
-      )
+      return e("tr", {
+        e("th", { gold, ". ", confusion.labels[gold] }),
+        each(row, function(count, answer)
+          local colour = ("background: rgba(%s, %.2f)"):format(
+            answer == gold and "59, 130, 196" or "232, 146, 48",
+            0.8 * count / math.max(total, 1)
+          )
+          return e("td", {
+            style = colour,
+            title = confusion.labels[gold] .. " taken for " .. confusion.labels[answer],
+            count > 0 and count,
+          })
+        end),
+      })
     end)
   )
 end
@@ -128,18 +120,15 @@ local function mistake_item(mistake)
         return piece.role and e("mark", { class = piece.role, piece.text }) or piece.text
       end)
     ),
-    e(
-      "p",
-      {
-        "Answered ",
-        e("b", { mistake.answer }),
-        confidence,
-        "; should be ",
-        e("b", { mistake.gold }),
-        ". ",
-        e("span", { class = "quiet", mistake.where }),
-      }
-    ),
+    e("p", {
+      "Answered ",
+      e("b", { mistake.answer }),
+      confidence,
+      "; should be ",
+      e("b", { mistake.gold }),
+      ". ",
+      e("span", { class = "quiet", mistake.where }),
+    }),
   })
 end
 

@@ -85,6 +85,7 @@ typedef struct mf_program {
     int kernel_count;
     void (*run)(mf_step *step);         /* of a program for the CPU */
     const struct mf_cuda_program *cuda; /* of one for the GPU: see cuda/program.h */
+    const struct mf_backend *backend;   /* of one that others make up: see parallel.h */
 } mf_program;
 
 #endif

@@ -31,7 +31,8 @@ typedef struct {
 
     /* Private. */
     const struct mf_backend *backend;
-    void *state;         /* the back end's own */
+    void *state; /* the back end's own */
+    const mf_tensors *all_weights;
     mf_tensor **weights; /* for each of the program's buffers, or NULL */
     int queued;          /* steps that have not been awaited */
 } mf_runner;

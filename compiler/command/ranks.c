@@ -1,0 +1,95 @@
+#include "command/ranks.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "emit/toolchain.h"
+#include "moonfuse/files.h"
+#include "passes/split.h"
+
+/* By Open MPI's mpirun, or by MPICH's. */
+static bool is_one_of_several(void)
+{
+    const char *count = getenv("OMPI_COMM_WORLD_SIZE");
+    count = count ? count : getenv("PMI_SIZE");
+    return count && strtol(count, NULL, 10) > 1;
+}
+
+/* If a later rank obeyed a signal, the first might be left waiting for it, and never save. */
+static void follow_quietly(mf_ranks *ranks)
+{
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    ranks->hidden_errors = dup(STDERR_FILENO);
+    const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    dup2(nowhere, STDERR_FILENO);
+    close(nowhere);
+}
+
+bool mf_join_ranks(mf_ranks *ranks, mf_error *error)
+{
+    if (!is_one_of_several())
+        return true;
+    char *text = mf_read_file(mf_join_path(mf_home(), "runtime/mpi/cluster.c").text, NULL, error);
+    mf_parallel_program *step = &ranks->step;
+    step->cluster =
+        text ? mf_build_plugin(text, "mf_mpi_cluster", getenv("MPICC") ? getenv("MPICC") : "mpicc", error)
+             : NULL;
+    free(text);
+    if (!step->cluster)
+        return mf_fail(error,
+                       "%s\n  Training on several ranks needs MPI's compiler (apt install libopenmpi-dev), "
+                       "which MPICC may name",
+                       error->message);
+    step->cluster->join(&step->rank, &step->ranks);
+    if (step->rank > 0)
+        follow_quietly(ranks);
+    return true;
+}
+
+void mf_leave_ranks(mf_ranks *ranks, bool succeeded)
+{
+    if (ranks->step.rank > 0)
+        dup2(ranks->hidden_errors, STDERR_FILENO);
+    if (ranks->step.cluster && succeeded)
+        ranks->step.cluster->leave();
+}
+
+const mf_program *mf_compile_shared_step(mf_ranks *ranks, const mf_graph *graph, const mf_settings *settings,
+                                         mf_error *error)
+{
+    enum { PARTS = 3 };
+    mf_split_graphs split;
+    const mf_plan *whole = mf_plan_program(graph, MF_TRAIN, settings, error);
+    if (!whole || !mf_split_step(graph, ranks->step.ranks, &split, error))
+        return NULL;
+    mf_plan *plans[PARTS] = {mf_plan_program(split.totals, MF_INFER, settings, error),
+                             mf_plan_program(split.gradients, MF_DIFFERENTIATE, settings, error),
+                             mf_plan_program(split.update, MF_TRAIN, settings, error)};
+    const mf_program *parts[PARTS];
+    if (!plans[0] || !plans[1] || !plans[2] || !mf_load_plans(plans, PARTS, settings, parts, error))
+        return NULL;
+    ranks->step.totals = parts[0];
+    ranks->step.gradients = parts[1];
+    ranks->step.update = parts[2];
+    ranks->step.whole = (mf_program){.version = MF_PROGRAM_VERSION,
+                                     .name = graph->name,
+                                     .counts = &whole->graph->counts,
+                                     .buffers = whole->buffers.items,
+                                     .buffer_count = whole->buffers.count,
+                                     .slot_count = whole->slot_count,
+                                     .checks = whole->checks.items,
+                                     .check_count = whole->checks.count,
+                                     .backend = &mf_parallel_backend};
+    return &ranks->step.whole;
+}
+
+bool mf_check_ranks_agree(const mf_ranks *ranks, uint64_t hash, mf_error *error)
+{
+    uint64_t first = hash;
+    ranks->step.cluster->broadcast(&first, sizeof first);
+    return first == hash ||
+           mf_fail(error, "rank %d has other data, options or flags than rank 0", ranks->step.rank);
+}

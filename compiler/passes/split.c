@@ -1,0 +1,189 @@
+/* Examples meet only in sums over the batch. Those that need no parameter are totalled over the ranks first.
+ * In the others the loss must be affine, c S + r, and then each rank's share is (c ranks S' + r) / ranks for
+ * its own part S' of the sum. So a mean over pairs, a mean over labelled examples, a plain sum and a penalty
+ * all come out right. */
+#include "passes/split.h"
+
+#include "passes/rebuild.h"
+
+typedef enum { ORDINARY, DATA_TOTAL, LEARNED_TOTAL } kind;
+
+typedef struct {
+    kind kind;
+    bool learns;     /* it depends on a weight */
+    bool uses_total; /* or on a DATA_TOTAL */
+    bool is_share;   /* or on a LEARNED_TOTAL */
+} facts;
+
+typedef struct {
+    const mf_graph *graph;
+    facts *facts;
+    int ranks;
+    mf_error *error;
+} splitter;
+
+static bool refuse(const splitter *s, const mf_node *node)
+{
+    return mf_fail_at(
+        s->error, &node->origin,
+        "this %s lets the examples of a batch affect each other, so the batch cannot be shared among ranks",
+        node->op->name);
+}
+
+static bool is_top_level(const mf_counts *counts, mf_axis axis)
+{
+    return mf_is_count(axis) && !mf_is_ragged(counts, axis);
+}
+
+/* As by comparing each with each, or by their places in the batch. */
+static bool relates_examples(const mf_counts *counts, const mf_node *node)
+{
+    int top_level = 0;
+    for (int at = 0; at < node->shape.rank; at++)
+        top_level += is_top_level(counts, node->shape.axes[at]);
+    const bool goes_along =
+        node->op == &mf_iota_op || node->op == &mf_shift_op || node->op == &mf_previous_op;
+    return top_level > 1 || (goes_along && is_top_level(counts, node->shape.axes[node->with.axis]));
+}
+
+static bool gathers_examples(const mf_node *node)
+{
+    bool takes_rows = node->op == &mf_size_op;
+    for (int k = 0; k < node->arg_count; k++)
+        takes_rows |= mf_has_count(&node->args[k]->shape);
+    return takes_rows && !mf_has_count(&node->shape);
+}
+
+static bool adds(const mf_node *node)
+{
+    return node->op == &mf_sum_op || node->op == &mf_contraction_op || node->op == &mf_scatter_add_op ||
+           node->op == &mf_size_op;
+}
+
+static bool is_affine_in_shares(const splitter *s, const mf_node *node)
+{
+    int shares = 0;
+    for (int k = 0; k < node->arg_count; k++)
+        shares += s->facts[node->args[k]->id].is_share;
+    if (shares == 0 || mf_has_count(&node->shape) || gathers_examples(node))
+        return shares == 0;
+    if (mf_is_map(node, "multiply") || node->op == &mf_contraction_op)
+        return shares == 1;
+    if (mf_is_map(node, "divide") || mf_is_map(node, "where"))
+        return !s->facts[node->args[mf_is_map(node, "divide")]->id].is_share;
+    return mf_is_map(node, "add") || mf_is_map(node, "subtract") || mf_is_map(node, "negate") ||
+           node->op == &mf_sum_op || node->op->fusion == MF_VIEW || node->op->fusion == MF_JOIN;
+}
+
+static bool classify(splitter *s, const mf_node *node)
+{
+    facts own = {.learns = mf_declared_as(node, MF_PARAMETER) || mf_declared_as(node, MF_STATE) ||
+                           node->op == &mf_previous_op};
+    for (int k = 0; k < node->arg_count; k++) {
+        const facts *arg = &s->facts[node->args[k]->id];
+        own.learns |= arg->learns;
+        own.uses_total |= arg->uses_total;
+        own.is_share |= arg->is_share;
+    }
+    const bool is_total = gathers_examples(node);
+    if (relates_examples(&s->graph->counts, node) || !is_affine_in_shares(s, node) ||
+        (is_total && !adds(node)) || (is_total && !own.learns && own.uses_total))
+        return refuse(s, node);
+    own.kind = !is_total ? ORDINARY : own.learns ? LEARNED_TOTAL : DATA_TOTAL;
+    own.uses_total |= own.kind == DATA_TOTAL;
+    own.is_share |= own.kind == LEARNED_TOTAL;
+    s->facts[node->id] = own;
+    return true;
+}
+
+static bool classify_all(splitter *s)
+{
+    const mf_graph *graph = s->graph;
+    bool *of_loss = MF_NEW(graph->pool, bool, graph->nodes.count),
+         *of_update = MF_NEW(graph->pool, bool, graph->nodes.count);
+    of_loss[graph->loss->id] = true;
+    mf_mark_sources(graph, of_loss, NULL);
+    MF_EACH (mf_update, update, graph->updates)
+        of_update[update->value->id] = true;
+    mf_mark_sources(graph, of_update, NULL);
+    MF_EACH (mf_node *, node, graph->nodes) {
+        if (of_update[(*node)->id] && (gathers_examples(*node) || mf_declared_as(*node, MF_INPUT)))
+            return mf_fail_at(s->error, &(*node)->origin,
+                              "an update reads the batch, so the batch cannot be shared among ranks");
+        if (of_loss[(*node)->id] && !classify(s, *node))
+            return false;
+    }
+    return true;
+}
+
+static const char *name_of_total(const splitter *s, const mf_node *node)
+{
+    return mf_format(s->graph->pool, "total of ranks %d", node->id);
+}
+
+static mf_node *float_input(mf_graph *graph, const char *name, mf_shape shape)
+{
+    return mf_declare(graph, &(mf_buffer){.name = name, .role = MF_INPUT, .dtype = MF_FLOAT, .shape = shape});
+}
+
+/* What stands for an old node, given its copy. */
+typedef mf_node *replacer(const splitter *s, mf_graph *graph, const mf_node *old, mf_node *copy);
+
+static mf_node *for_totals(const splitter *s, mf_graph *graph, const mf_node *old, mf_node *copy)
+{
+    if (s->facts[old->id].kind == DATA_TOTAL)
+        MF_PUSH(graph->pool, graph->outputs, (mf_named){name_of_total(s, old), mf_as_float(graph, copy)});
+    return copy;
+}
+
+static mf_node *for_gradients(const splitter *s, mf_graph *graph, const mf_node *old, mf_node *copy)
+{
+    if (s->facts[old->id].kind == LEARNED_TOTAL)
+        return MF_APPLY(graph, "multiply", copy, mf_scalar(graph, s->ranks));
+    if (s->facts[old->id].kind == ORDINARY)
+        return copy;
+    mf_node *total = float_input(graph, name_of_total(s, old), old->shape);
+    return old->dtype == MF_INT ? MF_APPLY(graph, "to_int", total) : total;
+}
+
+static mf_node *for_update(const splitter *s, mf_graph *graph, const mf_node *old, mf_node *copy)
+{
+    (void)s;
+    if (old->op != &mf_gradient_of_op)
+        return copy;
+    return float_input(graph, mf_format(graph->pool, "grad.%s", old->args[0]->with.declared->name),
+                       old->shape);
+}
+
+static mf_graph *derive(const splitter *s, const char *suffix, replacer *replace)
+{
+    mf_rebuild rebuild = mf_start_rebuild(s->graph, s->error);
+    rebuild.graph->name = mf_format(s->graph->pool, "%s %s", s->graph->name, suffix);
+    MF_EACH (mf_node *, old, s->graph->nodes) {
+        mf_node *copy = mf_copy_node(&rebuild, *old);
+        rebuild.copies[(*old)->id] = copy ? replace(s, rebuild.graph, *old, copy) : NULL;
+        if (!rebuild.copies[(*old)->id])
+            return NULL;
+    }
+    return mf_finish_rebuild(&rebuild);
+}
+
+bool mf_split_step(const mf_graph *source, int ranks, mf_split_graphs *split, mf_error *error)
+{
+    mf_compilation training = {
+        .purpose = MF_TRAIN, .error = error, .pool = source->pool, .graph = (mf_graph *)source};
+    if (!mf_select(&training))
+        return false;
+    training.graph->outputs.count = training.graph->watched.count = 0;
+    splitter s = {training.graph, MF_NEW(source->pool, facts, training.graph->nodes.count), ranks, error};
+    if (!classify_all(&s))
+        return false;
+    *split = (mf_split_graphs){derive(&s, "totals", for_totals), derive(&s, "share", for_gradients),
+                               derive(&s, "update", for_update)};
+    if (!split->totals || !split->gradients || !split->update)
+        return false;
+    mf_graph *share = split->gradients;
+    share->loss = MF_APPLY(share, "divide", share->loss, mf_scalar(share, ranks));
+    split->update->loss = mf_scalar(split->update, 0);
+    return share->loss && split->update->loss;
+}

@@ -1,0 +1,17 @@
+/* The processes that train one model together. runtime/mpi/cluster.c makes one from MPI. */
+#ifndef MOONFUSE_CLUSTER_H
+#define MOONFUSE_CLUSTER_H
+
+#include <stdint.h>
+
+/* Every rank calls each function together. A failure ends all of them. */
+typedef struct {
+    int version; /* MF_PROGRAM_VERSION */
+    void (*join)(int *rank, int *ranks);
+    void (*leave)(void);
+    void (*add)(float *values, int64_t count);          /* each gets the sums */
+    void (*unite)(uint8_t *flags, int64_t count);       /* each gets the bitwise or */
+    void (*broadcast)(void *bytes, int64_t size_bytes); /* each gets the first rank's */
+} mf_cluster;
+
+#endif

@@ -1,0 +1,48 @@
+/* An mf_cluster from MPI. `train` compiles it with mpicc when mpirun has started it, so Moonfuse itself needs
+ * no MPI, and takes whichever the machine has. */
+#include "moonfuse/cluster.h"
+
+#include <mpi.h>
+#include <stddef.h>
+
+#include "moonfuse/program.h"
+
+enum { MOST_AT_ONCE = 1 << 28 }; /* MPI counts in ints */
+
+static int piece(int64_t remaining)
+{
+    return remaining < MOST_AT_ONCE ? (int)remaining : MOST_AT_ONCE;
+}
+
+static void join(int *rank, int *ranks)
+{
+    int provided = 0;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, rank);
+    MPI_Comm_size(MPI_COMM_WORLD, ranks);
+}
+
+static void leave(void)
+{
+    MPI_Finalize();
+}
+
+static void add(float *values, int64_t count)
+{
+    for (int64_t at = 0; at < count; at += MOST_AT_ONCE)
+        MPI_Allreduce(MPI_IN_PLACE, values + at, piece(count - at), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void unite(uint8_t *flags, int64_t count)
+{
+    for (int64_t at = 0; at < count; at += MOST_AT_ONCE)
+        MPI_Allreduce(MPI_IN_PLACE, flags + at, piece(count - at), MPI_UINT8_T, MPI_BOR, MPI_COMM_WORLD);
+}
+
+static void broadcast(void *bytes, int64_t size_bytes)
+{
+    for (int64_t at = 0; at < size_bytes; at += MOST_AT_ONCE)
+        MPI_Bcast((char *)bytes + at, piece(size_bytes - at), MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
+const mf_cluster mf_mpi_cluster = {MF_PROGRAM_VERSION, join, leave, add, unite, broadcast};

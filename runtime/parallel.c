@@ -1,0 +1,216 @@
+/* Each rank takes its share of a batch through three programs, and the ranks add up what lies between them.
+ * All then make the same update, so their weights stay equal. */
+#include "moonfuse/parallel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend.h"
+#include "internal.h"
+#include "moonfuse/random.h"
+
+typedef struct {
+    const mf_parallel_program *program;
+    mf_runner totals, gradients, update;
+    mf_batch share;
+    float loss;
+} parallel_state;
+
+static bool open_parallel(mf_runner *runner, mf_error *error)
+{
+    parallel_state *state = runner->state = mf_allocate_zeros(1, sizeof *state, error);
+    if (!state)
+        return false;
+    const mf_parallel_program *program = state->program = (const mf_parallel_program *)runner->program;
+    const int threads = runner->step.threads;
+    mf_tensor *loss = mf_find_tensor(&runner->outputs.columns, "loss");
+    loss->data = &state->loss;
+    loss->count = 1;
+    return mf_open_runner(&state->totals, program->totals, runner->all_weights, threads, error) &&
+           mf_open_runner(&state->gradients, program->gradients, runner->all_weights, threads, error) &&
+           mf_open_runner(&state->update, program->update, runner->all_weights, threads, error);
+}
+
+static void close_parallel(mf_runner *runner)
+{
+    parallel_state *state = runner->state;
+    mf_close_runner(&state->totals);
+    mf_close_runner(&state->gradients);
+    mf_close_runner(&state->update);
+    mf_free_batch(&state->share);
+    free(state);
+}
+
+typedef struct {
+    int64_t number, elements;
+} sized_example;
+
+static int largest_first(const void *first, const void *second)
+{
+    const sized_example *a = first, *b = second;
+    return a->elements != b->elements ? (a->elements < b->elements) - (a->elements > b->elements)
+                                      : (a->number > b->number) - (a->number < b->number);
+}
+
+/* The largest example that is left goes to the rank that has least. `loads` has a zero for each rank. */
+static int64_t deal(const mf_parallel_program *program, mf_selection all, sized_example *sized,
+                    int64_t *loads, int64_t *own)
+{
+    for (int64_t at = 0; at < all.count; at++) {
+        sized[at] = (sized_example){mf_example_number(all, at), 1};
+        for (int column = 0; column < all.dataset->all.columns.count; column++)
+            sized[at].elements += mf_elements_of_example(all.dataset, sized[at].number, column).count;
+    }
+    qsort(sized, (size_t)all.count, sizeof *sized, largest_first);
+    int64_t count = 0;
+    for (int64_t at = 0; at < all.count; at++) {
+        int lightest = 0;
+        for (int rank = 1; rank < program->ranks; rank++)
+            lightest = loads[rank] < loads[lightest] ? rank : lightest;
+        loads[lightest] += sized[at].elements;
+        if (lightest == program->rank)
+            own[count++] = sized[at].number;
+    }
+    return count;
+}
+
+static bool gather_share(parallel_state *state, mf_selection all, mf_error *error)
+{
+    sized_example *sized = mf_allocate_aligned(all.count, sizeof *sized, error);
+    int64_t *own = mf_allocate_zeros(all.count + state->program->ranks, sizeof *own, error);
+    const bool ok =
+        sized && own &&
+        mf_gather_examples(
+            &state->share,
+            (mf_selection){all.dataset, own, .count = deal(state->program, all, sized, own + all.count, own)},
+            error);
+    state->share.source = (mf_selection){0};
+    free(sized);
+    free(own);
+    return ok;
+}
+
+static bool is_zero(const float *values, int64_t count)
+{
+    uint32_t bits = 0;
+    for (int64_t at = 0; at < count && !bits; at++) {
+        memcpy(&bits, &values[at], sizeof bits);
+        bits <<= 1;
+    }
+    return !bits;
+}
+
+/* A large table's gradient travels as the rows that some rank touched. They are moved to its start for the
+ * while.
+ */
+static bool add_rows(const mf_cluster *cluster, const mf_tensor *table, mf_error *error)
+{
+    const int64_t rows = table->shape.axes[0], width = table->count / rows;
+    const size_t row_bytes = (size_t)width * sizeof(float);
+    float *values = table->data;
+    uint8_t *touched = mf_allocate_aligned(rows, 1, error);
+    if (!touched)
+        return false;
+    for (int64_t row = 0; row < rows; row++)
+        touched[row] = !is_zero(values + row * width, width);
+    cluster->unite(touched, rows);
+    int64_t packed = 0;
+    for (int64_t row = 0; row < rows; row++)
+        if (touched[row] && packed++ < row)
+            memcpy(values + (packed - 1) * width, values + row * width, row_bytes);
+    cluster->add(values, packed * width);
+    for (int64_t row = rows - 1, used = packed; row >= 0 && packed <= row; row--)
+        if (touched[row])
+            memcpy(values + row * width, values + --packed * width, row_bytes);
+        else if (row < used)
+            memset(values + row * width, 0, row_bytes);
+    free(touched);
+    return true;
+}
+
+static bool are_finite(const mf_tensor *tensor)
+{
+    const float *values = tensor->data;
+    float zero = 0;
+#pragma omp simd reduction(+ : zero)
+    for (int64_t at = 0; at < tensor->count; at++)
+        zero += values[at] * 0;
+    return zero == 0;
+}
+
+/* Runs one of the first two programs, and sums its outputs and faults over the ranks. */
+static bool run_and_add(mf_runner *whole, mf_runner *part, const mf_batch *batch, mf_error *error)
+{
+    enum { MANY_ROWS = 1024 };
+    const mf_parallel_program *program = ((parallel_state *)whole->state)->program;
+    part->step.number = whole->step.number;
+    part->step.total_steps = whole->step.total_steps;
+    part->step.seed =
+        whole->step.seed + mf_mix64((uint64_t)program->rank); /* or all would drop the same places */
+    if (!mf_run_step(part, batch, error) && !part->step.faults)
+        return false;
+    uint8_t faults = (uint8_t)part->step.faults;
+    for (int at = 0; at < part->outputs.columns.count; at++) {
+        const mf_tensor *output = part->outputs.columns.items[at];
+        if (output->shape.rank < 2 || output->shape.axes[0] < MANY_ROWS)
+            program->cluster->add(output->data, output->count);
+        else if (!add_rows(program->cluster, output, error))
+            return false;
+        faults |= are_finite(output) ? 0 : MF_NOT_FINITE;
+    }
+    program->cluster->unite(&faults, 1);
+    whole->step.faults |= faults;
+    return true;
+}
+
+static bool add_up_gradients(mf_runner *runner, mf_error *error)
+{
+    parallel_state *state = runner->state;
+    mf_batch with_totals = {.counts = state->share.counts, .sizes = state->share.sizes};
+    const bool ok = run_and_add(runner, &state->totals, &state->share, error) &&
+                    mf_share_tensors(&with_totals.columns, &state->share.columns, error) &&
+                    mf_share_tensors(&with_totals.columns, &state->totals.outputs.columns, error) &&
+                    run_and_add(runner, &state->gradients, &with_totals, error);
+    mf_free_batch(&with_totals);
+    state->loss = (float)mf_last_loss(&state->gradients);
+    return ok;
+}
+
+static bool run_parallel(mf_runner *runner, const mf_batch *batch, mf_error *error)
+{
+    parallel_state *state = runner->state;
+    if (!batch->source.dataset)
+        return mf_fail(error, "a batch that ranks share must be gathered from a dataset");
+    if (!gather_share(state, batch->source, error) || !add_up_gradients(runner, error))
+        return false;
+    state->update.step.seed = runner->step.seed;
+    state->update.step.number = runner->step.number;
+    state->update.step.total_steps = runner->step.total_steps;
+    return runner->step.faults || mf_run_step(&state->update, &state->gradients.outputs, error);
+}
+
+const mf_backend mf_parallel_backend = {
+    .queue_length = 1,
+    .open = open_parallel,
+    .close = close_parallel,
+    .hold = mf_use_in_place,
+    .start = run_parallel,
+    .finish = mf_already_done,
+    .collect = mf_already_done,
+};
+
+bool mf_start_together(const mf_parallel_program *program, mf_training *training, mf_error *error)
+{
+    const mf_program *whole = &program->whole;
+    if (!mf_init_weights(training->weights, whole, training->seed, error) ||
+        !mf_fetch_tensors(training->weights, error))
+        return false;
+    program->cluster->broadcast(&training->position, sizeof training->position);
+    for (const mf_buffer *buffer = whole->buffers; buffer < whole->buffers + whole->buffer_count; buffer++) {
+        const mf_tensor *weight =
+            mf_is_weight(buffer) ? mf_find_tensor(training->weights, buffer->name) : NULL;
+        if (weight)
+            program->cluster->broadcast(weight->data, weight->count * MF_ELEMENT_BYTES);
+    }
+    return true;
+}

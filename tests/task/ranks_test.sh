@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# Several ranks train as one process does. Dropout is off, since each rank draws its own masks.
+source tests/support/test.sh
+
+export MOONFUSE_CFLAGS="${MOONFUSE_CFLAGS-} -O0"
+sample=$root/graphs/samples/sentences.txt
+
+# on_ranks COUNT ARGUMENT...
+on_ranks() { mpirun --allow-run-as-root --oversubscribe --mca mpi_yield_when_idle 1 -n "$1" "$MOONFUSE" "${@:2}" --threads 1; }
+
+# write_graph LOSS: `each` is a loss for each token, and `label` is -1 for some.
+write_graph() {
+  cat >graph.lua <<END
+local mf, nn = require "moonfuse", require "moonfuse.nn"
+local option = mf.options { vocab = 2, relations = 2 }
+local batch = mf.count "batch"
+local length = mf.ragged("length", batch)
+local words, label = mf.indices("words", { batch, length }), mf.indices("label", { batch })
+local table = nn.embedding("word", 9 * option.vocab, 4)
+local tokens = nn.linear("classify", option.relations)(table(9 * words):tanh())
+local logits, each = tokens:mean(length), tokens:square():sum(-1)
+return mf.model {
+  outputs = { logits = logits },
+  loss = $1,
+  optimizer = mf.sgd { rate = 0.1 * mf.schedule.linear {}, momentum = 0.9, clip_norm = 0.5 },
+  task = require "moonfuse.tasks.sentence" {},
+}
+END
+}
+
+# floats FILE: those of a safetensors file, one a line.
+floats() { od -An -v -w4 -tf4 -j $((8 + $(od -An -N8 -tu8 "$1"))) "$1"; }
+
+expect_same_weights() {
+  paste <(floats "$1/checkpoint.safetensors") <(floats "$2/checkpoint.safetensors") |
+    awk 'NF != 2 || !(($1 - $2) ^ 2 < 1e-10) { bad++ } END { exit bad || NR < 4096 }' || fail "$1 and $2 differ"
+}
+
+# The last batch has two examples, so one of three ranks gets none.
+test_means_over_unequal_counts_sums_and_penalties_are_all_weighted_rightly() {
+  write_graph 'each:mean() + nn.cross_entropy(logits, mf.where(label:eq(1), -1, label), { ignore_index = -1 })
+    + 0.001 * logits:sum() + table.weight:square():mean()'
+  local flags=(train graph.lua --train "$sample" --dev "$sample" --batch $(($(grep -c '<e1>' "$sample") / 2 - 1)) --epochs 5)
+  moonfuse "${flags[@]}" --out one
+  on_ranks 3 "${flags[@]}" --out three 2>log
+  expect_same_weights one three
+  expect_equal "$(grep -c '^epoch 5' log)" 1
+}
+
+test_examples_that_affect_each_other_are_refused() {
+  local loss
+  for loss in 'each:sum():sqrt()' '(logits - logits:mean(0)):square():sum()' 'logits:max()'; do
+    write_graph "$loss"
+    expect_failure 1 "graph.lua:11: error: this " on_ranks 2 train graph.lua --train "$sample" --out m
+  done
+}
+
+test_a_rank_that_dies_ends_the_job_which_then_resumes() {
+  write_graph 'nn.cross_entropy(logits, label)'
+  local flags=(train graph.lua --train "$sample" --epochs 40 --batch 8) status=0
+  on_ranks 2 "${flags[@]}" --out whole
+  on_ranks 2 "${flags[@]}" --out "$PWD/broken" 2>log &
+  until [[ -e broken/metrics.jsonl ]]; do sleep 0.01; done
+  pkill -9 --newest --full -- "^$MOONFUSE .*--out $PWD/broken"
+  wait $! || status=$?
+  ((status != 0))
+  on_ranks 2 "${flags[@]}" --out broken --resume
+  cmp whole/checkpoint.safetensors broken/checkpoint.safetensors
+}
+
+run_tests "$@"
