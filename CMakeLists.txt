@@ -4,6 +4,7 @@ project(moonfuse VERSION 0.1.0 LANGUAGES C)
 option(MOONFUSE_TESTS "Build the tests, if cmocka is installed" ${PROJECT_IS_TOP_LEVEL})
 option(MOONFUSE_WERROR "Treat warnings as errors" OFF)
 option(MOONFUSE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(MOONFUSE_FUZZ "Build tests/fuzzer with clang's libFuzzer" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
@@ -19,6 +20,10 @@ if(MOONFUSE_SANITIZE)
   set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_compile_options(${sanitizer_flags} -O1)
   add_link_options(${sanitizer_flags})
+endif()
+
+if(MOONFUSE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(OpenMP REQUIRED)

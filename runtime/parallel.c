@@ -2,10 +2,12 @@
  * All then make the same update, so their weights stay equal. */
 #include "moonfuse/parallel.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "backend.h"
+#include "cuda/nccl.h"
 #include "internal.h"
 #include "moonfuse/random.h"
 
@@ -13,8 +15,16 @@ typedef struct {
     const mf_parallel_program *program;
     mf_runner totals, gradients, update;
     mf_batch share;
+    mf_gpu_link link;
     float loss;
 } parallel_state;
+
+static void link_gpus(parallel_state *state)
+{
+    mf_error error;
+    if (state->program->update->cuda && !mf_link_gpus(&state->link, state->program, &state->update, &error))
+        fprintf(stderr, "note: gradients will travel through the host, which is slower: %s\n", error.message);
+}
 
 static bool open_parallel(mf_runner *runner, mf_error *error)
 {
@@ -26,9 +36,12 @@ static bool open_parallel(mf_runner *runner, mf_error *error)
     mf_tensor *loss = mf_find_tensor(&runner->outputs.columns, "loss");
     loss->data = &state->loss;
     loss->count = 1;
-    return mf_open_runner(&state->totals, program->totals, runner->all_weights, threads, error) &&
-           mf_open_runner(&state->gradients, program->gradients, runner->all_weights, threads, error) &&
-           mf_open_runner(&state->update, program->update, runner->all_weights, threads, error);
+    if (!mf_open_runner(&state->totals, program->totals, runner->all_weights, threads, error) ||
+        !mf_open_runner(&state->gradients, program->gradients, runner->all_weights, threads, error) ||
+        !mf_open_runner(&state->update, program->update, runner->all_weights, threads, error))
+        return false;
+    link_gpus(state);
+    return true;
 }
 
 static void close_parallel(mf_runner *runner)
@@ -37,6 +50,7 @@ static void close_parallel(mf_runner *runner)
     mf_close_runner(&state->totals);
     mf_close_runner(&state->gradients);
     mf_close_runner(&state->update);
+    mf_close_gpu_link(&state->link);
     mf_free_batch(&state->share);
     free(state);
 }
@@ -65,10 +79,10 @@ static int64_t deal(const mf_parallel_program *program, mf_selection all, sized_
     int64_t count = 0;
     for (int64_t at = 0; at < all.count; at++) {
         int lightest = 0;
-        for (int rank = 1; rank < program->ranks; rank++)
+        for (int rank = 1; rank < program->place.ranks; rank++)
             lightest = loads[rank] < loads[lightest] ? rank : lightest;
         loads[lightest] += sized[at].elements;
-        if (lightest == program->rank)
+        if (lightest == program->place.rank)
             own[count++] = sized[at].number;
     }
     return count;
@@ -77,7 +91,7 @@ static int64_t deal(const mf_parallel_program *program, mf_selection all, sized_
 static bool gather_share(parallel_state *state, mf_selection all, mf_error *error)
 {
     sized_example *sized = mf_allocate_aligned(all.count, sizeof *sized, error);
-    int64_t *own = mf_allocate_zeros(all.count + state->program->ranks, sizeof *own, error);
+    int64_t *own = mf_allocate_zeros(all.count + state->program->place.ranks, sizeof *own, error);
     const bool ok =
         sized && own &&
         mf_gather_examples(
@@ -100,8 +114,7 @@ static bool is_zero(const float *values, int64_t count)
     return !bits;
 }
 
-/* A large table's gradient travels as the rows that some rank touched. They are moved to its start for the
- * while.
+/* A large table's gradient travels as the rows that some rank touched. They are moved to its start meanwhile.
  */
 static bool add_rows(const mf_cluster *cluster, const mf_tensor *table, mf_error *error)
 {
@@ -128,51 +141,55 @@ static bool add_rows(const mf_cluster *cluster, const mf_tensor *table, mf_error
     return true;
 }
 
-static bool are_finite(const mf_tensor *tensor)
-{
-    const float *values = tensor->data;
-    float zero = 0;
-#pragma omp simd reduction(+ : zero)
-    for (int64_t at = 0; at < tensor->count; at++)
-        zero += values[at] * 0;
-    return zero == 0;
-}
-
-/* Runs one of the first two programs, and sums its outputs and faults over the ranks. */
-static bool run_and_add(mf_runner *whole, mf_runner *part, const mf_batch *batch, mf_error *error)
+static bool add_on_host(const mf_cluster *cluster, const mf_tensors *outputs, mf_error *error)
 {
     enum { MANY_ROWS = 1024 };
-    const mf_parallel_program *program = ((parallel_state *)whole->state)->program;
-    part->step.number = whole->step.number;
-    part->step.total_steps = whole->step.total_steps;
-    part->step.seed =
-        whole->step.seed + mf_mix64((uint64_t)program->rank); /* or all would drop the same places */
-    if (!mf_run_step(part, batch, error) && !part->step.faults)
-        return false;
-    uint8_t faults = (uint8_t)part->step.faults;
-    for (int at = 0; at < part->outputs.columns.count; at++) {
-        const mf_tensor *output = part->outputs.columns.items[at];
+    for (int at = 0; at < outputs->count; at++) {
+        const mf_tensor *output = outputs->items[at];
         if (output->shape.rank < 2 || output->shape.axes[0] < MANY_ROWS)
-            program->cluster->add(output->data, output->count);
-        else if (!add_rows(program->cluster, output, error))
+            cluster->add(output->data, output->count);
+        else if (!add_rows(cluster, output, error))
             return false;
-        faults |= are_finite(output) ? 0 : MF_NOT_FINITE;
     }
-    program->cluster->unite(&faults, 1);
-    whole->step.faults |= faults;
     return true;
 }
 
-static bool add_up_gradients(mf_runner *runner, mf_error *error)
+/* A fault is no failure here: the ranks must first tell each other of it. */
+static bool run_part(mf_runner *whole, mf_runner *part, const mf_batch *batch, bool collects, mf_error *error)
+{
+    const parallel_state *state = whole->state;
+    /* Or all ranks would drop the same places. */
+    const uint64_t own_stream = part == &state->update ? 0 : mf_mix64((uint64_t)state->program->place.rank);
+    part->step.seed = whole->step.seed + own_stream;
+    part->step.number = whole->step.number;
+    part->step.total_steps = whole->step.total_steps;
+    const bool ok = collects ? mf_run_step(part, batch, error)
+                             : mf_queue_step(part, batch, error) && mf_await_step(part, error);
+    whole->step.faults |= part->step.faults;
+    return ok || part->step.faults;
+}
+
+static bool add_up_gradients(parallel_state *state, mf_error *error)
+{
+    const mf_cluster *cluster = state->program->cluster;
+    const mf_tensors *outputs = &state->gradients.outputs.columns;
+    if (!state->link.communicator)
+        return add_on_host(cluster, outputs, error);
+    cluster->add(mf_find_tensor(outputs, "loss")->data, 1);
+    return mf_add_across_gpus(&state->link, &state->gradients, &state->update, error);
+}
+
+static bool find_gradients(mf_runner *runner, mf_error *error)
 {
     parallel_state *state = runner->state;
     mf_batch with_totals = {.counts = state->share.counts, .sizes = state->share.sizes};
-    const bool ok = run_and_add(runner, &state->totals, &state->share, error) &&
+    const bool ok = run_part(runner, &state->totals, &state->share, true, error) &&
+                    add_on_host(state->program->cluster, &state->totals.outputs.columns, error) &&
                     mf_share_tensors(&with_totals.columns, &state->share.columns, error) &&
                     mf_share_tensors(&with_totals.columns, &state->totals.outputs.columns, error) &&
-                    run_and_add(runner, &state->gradients, &with_totals, error);
+                    run_part(runner, &state->gradients, &with_totals, !state->link.communicator, error) &&
+                    add_up_gradients(state, error);
     mf_free_batch(&with_totals);
-    state->loss = (float)mf_last_loss(&state->gradients);
     return ok;
 }
 
@@ -181,12 +198,14 @@ static bool run_parallel(mf_runner *runner, const mf_batch *batch, mf_error *err
     parallel_state *state = runner->state;
     if (!batch->source.dataset)
         return mf_fail(error, "a batch that ranks share must be gathered from a dataset");
-    if (!gather_share(state, batch->source, error) || !add_up_gradients(runner, error))
+    if (!gather_share(state, batch->source, error) || !find_gradients(runner, error))
         return false;
-    state->update.step.seed = runner->step.seed;
-    state->update.step.number = runner->step.number;
-    state->update.step.total_steps = runner->step.total_steps;
-    return runner->step.faults || mf_run_step(&state->update, &state->gradients.outputs, error);
+    state->loss = (float)mf_last_loss(&state->gradients);
+    uint8_t faults = (uint8_t)(runner->step.faults | (isfinite(state->loss) ? 0 : MF_NOT_FINITE));
+    state->program->cluster->unite(&faults, 1);
+    runner->step.faults = faults;
+    const mf_batch *sums = state->link.communicator ? &state->link.sums : &state->gradients.outputs;
+    return faults || run_part(runner, &state->update, sums, false, error);
 }
 
 const mf_backend mf_parallel_backend = {

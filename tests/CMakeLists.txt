@@ -48,6 +48,13 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC moonfuse_compiler PkgConfig::CMOCKA)
 
+add_library(fuzz_driver OBJECT fuzz/driver/libfuzzer.c) # always, for the warnings and the linters
+target_link_libraries(fuzz_driver PUBLIC test_support)
+if(MOONFUSE_FUZZ)
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_driver -fsanitize=fuzzer)
+endif()
+
 # The kernel headers are tested once for each instruction set of this architecture.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(isas neon)

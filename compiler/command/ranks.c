@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "emit/toolchain.h"
+#include "moonfuse/cuda/device.h"
 #include "moonfuse/files.h"
 #include "passes/split.h"
 
@@ -43,15 +44,16 @@ bool mf_join_ranks(mf_ranks *ranks, mf_error *error)
                        "%s\n  Training on several ranks needs MPI's compiler (apt install libopenmpi-dev), "
                        "which MPICC may name",
                        error->message);
-    step->cluster->join(&step->rank, &step->ranks);
-    if (step->rank > 0)
+    step->place = step->cluster->join();
+    mf_choose_gpu(step->place.local_rank);
+    if (step->place.rank > 0)
         follow_quietly(ranks);
     return true;
 }
 
 void mf_leave_ranks(mf_ranks *ranks, bool succeeded)
 {
-    if (ranks->step.rank > 0)
+    if (ranks->step.place.rank > 0)
         dup2(ranks->hidden_errors, STDERR_FILENO);
     if (ranks->step.cluster && succeeded)
         ranks->step.cluster->leave();
@@ -63,7 +65,7 @@ const mf_program *mf_compile_shared_step(mf_ranks *ranks, const mf_graph *graph,
     enum { PARTS = 3 };
     mf_split_graphs split;
     const mf_plan *whole = mf_plan_program(graph, MF_TRAIN, settings, error);
-    if (!whole || !mf_split_step(graph, ranks->step.ranks, &split, error))
+    if (!whole || !mf_split_step(graph, ranks->step.place.ranks, &split, error))
         return NULL;
     mf_plan *plans[PARTS] = {mf_plan_program(split.totals, MF_INFER, settings, error),
                              mf_plan_program(split.gradients, MF_DIFFERENTIATE, settings, error),
@@ -91,5 +93,5 @@ bool mf_check_ranks_agree(const mf_ranks *ranks, uint64_t hash, mf_error *error)
     uint64_t first = hash;
     ranks->step.cluster->broadcast(&first, sizeof first);
     return first == hash ||
-           mf_fail(error, "rank %d has other data, options or flags than rank 0", ranks->step.rank);
+           mf_fail(error, "rank %d has other data, options or flags than rank 0", ranks->step.place.rank);
 }

@@ -109,7 +109,7 @@ static mf_status run_verb(const mf_arguments *arguments, mf_error *error)
                           .output.lock = -1};
     if (!mf_join_ranks(&session.ranks, error))
         return MF_FAILURE;
-    const bool leads = session.ranks.step.rank == 0;
+    const bool leads = session.ranks.step.place.rank == 0;
     if (leads &&
         !mf_choose_output(&session.output, arguments->out, arguments->resume, arguments->overwrite, error))
         return MF_FAILURE;

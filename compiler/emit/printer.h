@@ -27,6 +27,7 @@ typedef struct {
     MF_LIST(mf_binding) bindings; /* loop variables, and expressions that are in variables */
     unsigned open;                /* the loops that we are inside, as in mf_expr.loops */
     int vector;                   /* the variable of the loop that runs by vectors, or MF_NO_VECTORS */
+    unsigned down_columns;        /* a bit for each open loop that runs inside that one, down a wide matrix */
     bool by_lanes;                /* we are inside a loop over `lane` */
 
     mf_expr_list roots, exprs; /* in hand */

@@ -73,7 +73,16 @@ static int print_to_standard_error(lua_State *lua)
     return 0;
 }
 
-/* Lua's `load`, which is the upvalue, with its mode fixed. No chunk may pass for a file of the library. */
+/* For a wrapper, whose upvalue is the function that it stands for. */
+static int call_original(lua_State *lua)
+{
+    lua_pushvalue(lua, lua_upvalueindex(1));
+    lua_insert(lua, 1);
+    lua_call(lua, lua_gettop(lua) - 1, LUA_MULTRET);
+    return lua_gettop(lua);
+}
+
+/* Lua's `load`, with its mode fixed. No chunk may pass for a file of the library. */
 static int load_text_only(lua_State *lua)
 {
     enum { NAME_AT = 2, MODE_AT };
@@ -86,10 +95,40 @@ static int load_text_only(lua_State *lua)
     }
     lua_pushliteral(lua, "t");
     lua_replace(lua, MODE_AT);
-    lua_pushvalue(lua, lua_upvalueindex(1));
-    lua_insert(lua, 1);
-    lua_call(lua, lua_gettop(lua) - 1, LUA_MULTRET);
-    return lua_gettop(lua);
+    return call_original(lua);
+}
+
+/* Lua runs finalizers with hooks off, where nothing would count their steps. */
+static int set_metatable_without_finalizer(lua_State *lua)
+{
+    lua_settop(lua, 2);
+    lua_pushliteral(lua, "__gc");
+    luaL_argcheck(lua, !lua_istable(lua, 2) || lua_rawget(lua, 2) == LUA_TNIL, 2, "scripts cannot use __gc");
+    lua_settop(lua, 2);
+    return call_original(lua);
+}
+
+/* Likewise the handler of an error that a hook has raised. */
+static int handle_unless_overrun(lua_State *lua)
+{
+    const mf_sandbox *sandbox = mf_sandbox_of(lua);
+    return sandbox->request && sandbox->steps > MF_MAX_SCRIPT_STEPS ? 1 : call_original(lua);
+}
+
+static int xpcall_within_limits(lua_State *lua)
+{
+    luaL_checktype(lua, 2, LUA_TFUNCTION);
+    lua_pushvalue(lua, 2);
+    lua_pushcclosure(lua, handle_unless_overrun, 1);
+    lua_replace(lua, 2);
+    return call_original(lua);
+}
+
+static void wrap_global(lua_State *lua, const char *name, lua_CFunction wrapper)
+{
+    lua_getglobal(lua, name);
+    lua_pushcclosure(lua, wrapper, 1);
+    lua_setglobal(lua, name);
 }
 
 static void remove_field(lua_State *lua, const char *name)
@@ -134,9 +173,9 @@ void mf_open_libraries(lua_State *lua)
     lua_getglobal(lua, LUA_STRLIBNAME);
     remove_field(lua, "dump");
     lua_register(lua, "print", print_to_standard_error);
-    lua_getglobal(lua, "load");
-    lua_pushcclosure(lua, load_text_only, 1);
-    lua_setglobal(lua, "load");
+    wrap_global(lua, "load", load_text_only);
+    wrap_global(lua, "setmetatable", set_metatable_without_finalizer);
+    wrap_global(lua, "xpcall", xpcall_within_limits);
 
     lua_getglobal(lua, LUA_MATHLIBNAME);
     lua_getfield(lua, -1, "randomseed");

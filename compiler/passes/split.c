@@ -4,6 +4,8 @@
  * all come out right. */
 #include "passes/split.h"
 
+#include <string.h>
+
 #include "passes/rebuild.h"
 
 typedef enum { ORDINARY, DATA_TOTAL, LEARNED_TOTAL } kind;
@@ -168,6 +170,21 @@ static mf_graph *derive(const splitter *s, const char *suffix, replacer *replace
     return mf_finish_rebuild(&rebuild);
 }
 
+/* As the update's loss, this lets the usual guard see a gradient that is not finite. */
+static mf_node *zero_if_finite(mf_graph *graph)
+{
+    mf_node *zero = mf_scalar(graph, 0), *total = zero;
+    for (int at = 0; total && at < graph->declared.count; at++) {
+        mf_node *input = graph->declared.items[at];
+        if (!mf_declared_as(input, MF_INPUT) ||
+            strncmp(input->with.declared->name, "grad.", strlen("grad.")) != 0)
+            continue;
+        mf_node *zeros = MF_APPLY(graph, "multiply", input, zero);
+        total = MF_APPLY(graph, "add", total, mf_sum(graph, zeros, (1U << input->shape.rank) - 1));
+    }
+    return total;
+}
+
 bool mf_split_step(const mf_graph *source, int ranks, mf_split_graphs *split, mf_error *error)
 {
     mf_compilation training = {
@@ -184,6 +201,6 @@ bool mf_split_step(const mf_graph *source, int ranks, mf_split_graphs *split, mf
         return false;
     mf_graph *share = split->gradients;
     share->loss = MF_APPLY(share, "divide", share->loss, mf_scalar(share, ranks));
-    split->update->loss = mf_scalar(split->update, 0);
+    split->update->loss = zero_if_finite(split->update);
     return share->loss && split->update->loss;
 }

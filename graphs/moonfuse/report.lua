@@ -52,13 +52,14 @@ local function learning_curve(epochs, key, label)
 end
 
 local function wide_table(class, headings, rows)
-  local head =
-    e("thead", { e(
+  local head = e("thead", {
+    e(
       "tr",
       each(headings, function(heading)
         return e("th", { heading })
       end)
-    ) })
+    ),
+  })
   return e("div", { class = "wide", e("table", { class = class, head, e("tbody", rows) }) })
 end
 

@@ -1,11 +1,11 @@
-/* The parts of the driver's and cuBLAS's interfaces that the runtime uses, declared here so that building
- * needs no toolkit. tests/toolkit/api_test.c holds every line against the real headers. */
+/* The parts of the interfaces of the driver, cuBLAS and NCCL that the runtime uses, declared here so that
+ * building needs no toolkit. tests/toolkit/api_test.c holds every line against the real headers. */
 #ifndef MOONFUSE_CUDA_API_H
 #define MOONFUSE_CUDA_API_H
 
 #include <stddef.h>
 
-typedef unsigned mf_status;            /* CUresult and cublasStatus_t: 0 is success */
+typedef unsigned mf_status;            /* CUresult, cublasStatus_t and ncclResult_t: 0 is success */
 typedef unsigned long long mf_address; /* on the device */
 typedef struct CUctx_st *mf_context;
 typedef struct CUstream_st *mf_stream;
@@ -15,6 +15,15 @@ typedef struct CUfunc_st *mf_function;
 typedef struct CUgraph_st *mf_recording;
 typedef struct CUgraphExec_st *mf_replay;
 typedef struct cublasContext *mf_blas;
+typedef struct ncclComm *mf_communicator;
+
+#ifdef NCCL_UNIQUE_ID_BYTES /* so that the test can compare types */
+typedef ncclUniqueId mf_nccl_id;
+#else
+typedef struct {
+    char bytes[128];
+} mf_nccl_id;
+#endif
 
 /* clang-format off */
 #define MF_CUDA_CONSTANTS(X)                            \
@@ -44,6 +53,8 @@ typedef struct cublasContext *mf_blas;
     X(CUDA_R_32F, 0)                                    \
     X(CUBLAS_OP_N, 0)                                   \
     X(CUBLAS_OP_T, 1)
+
+#define MF_NCCL_CONSTANTS(X) X(ncclFloat32, 7) X(ncclSum, 0)
 
 /* Each is the name that the library exports, and its parameters. All return an mf_status. */
 #define MF_DRIVER_FUNCTIONS(X)                                                                          \
@@ -99,12 +110,21 @@ typedef struct cublasContext *mf_blas;
     X(cublasSgemm_v2, mf_blas blas, unsigned a_operation, unsigned b_operation, int m, int n, int k,    \
       const float *alpha, const float *a, int a_leading, const float *b, int b_leading,                 \
       const float *beta, float *c, int c_leading)
+
+#define MF_NCCL_FUNCTIONS(X)                                                                            \
+    X(ncclGetUniqueId, mf_nccl_id *id)                                                                  \
+    X(ncclCommInitRank, mf_communicator *communicator, int ranks, mf_nccl_id id, int rank)              \
+    X(ncclCommAbort, mf_communicator communicator)                                                      \
+    X(ncclGroupStart, void)                                                                             \
+    X(ncclGroupEnd, void)                                                                               \
+    X(ncclAllReduce, const void *from, void *to, size_t count, unsigned type, unsigned operation,       \
+      mf_communicator communicator, mf_stream stream)
 /* clang-format on */
 
 #define MF_AS_CONSTANT(name, value) MF_##name = value,
 #define MF_AS_POINTER(name, ...) mf_status (*name)(__VA_ARGS__);
 
-enum { MF_CUDA_CONSTANTS(MF_AS_CONSTANT) };
+enum { MF_CUDA_CONSTANTS(MF_AS_CONSTANT) MF_NCCL_CONSTANTS(MF_AS_CONSTANT) };
 
 typedef struct {
     MF_DRIVER_FUNCTIONS(MF_AS_POINTER)
@@ -113,5 +133,9 @@ typedef struct {
 typedef struct {
     MF_CUBLAS_FUNCTIONS(MF_AS_POINTER)
 } mf_cublas_functions;
+
+typedef struct {
+    MF_NCCL_FUNCTIONS(MF_AS_POINTER)
+} mf_nccl_functions;
 
 #endif

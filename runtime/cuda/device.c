@@ -9,7 +9,7 @@ enum { OLDEST_DRIVER = 12000, OLDEST_ARCHITECTURE = 50 }; /* CUDA 12.0, and the 
 mf_driver_functions mf_driver;
 
 static mf_gpu gpu;
-static int device;
+static int device, wanted_ordinal;
 static mf_context context;
 
 static const char *meaning_of(mf_status status)
@@ -77,7 +77,7 @@ static bool describe_gpu(mf_error *error)
         return false;
     if (count == 0)
         return mf_fail(error, "%s", meaning_of(MF_CUDA_ERROR_NO_DEVICE));
-    if (!MF_CALL(error, cuDeviceGet, &device, 0) ||
+    if (!MF_CALL(error, cuDeviceGet, &device, wanted_ordinal % count) ||
         !MF_CALL(error, cuDeviceGetName, gpu.name, (int)sizeof gpu.name - 1, device) ||
         !MF_CALL(error, cuDeviceGetAttribute, &major, MF_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                  device) ||
@@ -112,6 +112,11 @@ bool mf_do_once(mf_once *done, bool (*work)(mf_error *error), mf_error *error)
     *done = ok;
     pthread_mutex_unlock(&lock);
     return ok;
+}
+
+void mf_choose_gpu(int ordinal)
+{
+    wanted_ordinal = ordinal;
 }
 
 const mf_gpu *mf_find_gpu(mf_error *error)

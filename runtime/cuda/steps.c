@@ -1,5 +1,7 @@
 /* Steps on the GPU. Each is an upload, the launches, and the download of a report, queued on the runner's one
  * stream. Uploads and reports go through a ring of pinned buffers, so the host can work some steps ahead. */
+#include "steps.h"
+
 #include <assert.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -275,6 +277,23 @@ static bool collect_from_gpu(mf_runner *runner, mf_error *error)
             return false;
     }
     return MF_CALL(error, cuStreamSynchronize, gpu->stream);
+}
+
+mf_stream mf_stream_of(const mf_runner *runner)
+{
+    return ((const gpu_state *)runner->state)->stream;
+}
+
+bool mf_is_holding(const mf_runner *runner)
+{
+    return ((const gpu_state *)runner->state)->held.batch != NULL;
+}
+
+mf_address mf_address_of(const mf_runner *runner, int buffer)
+{
+    const gpu_state *gpu = runner->state;
+    return runner->program->buffers[buffer].role == MF_INPUT ? mf_held_address(&gpu->held, buffer, 0)
+                                                             : gpu->places.buffers[buffer];
 }
 
 const mf_backend mf_cuda_backend = {

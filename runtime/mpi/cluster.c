@@ -14,12 +14,18 @@ static int piece(int64_t remaining)
     return remaining < MOST_AT_ONCE ? (int)remaining : MOST_AT_ONCE;
 }
 
-static void join(int *rank, int *ranks)
+static mf_cluster_place join(void)
 {
+    mf_cluster_place place = {0};
+    MPI_Comm machine = MPI_COMM_NULL;
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, rank);
-    MPI_Comm_size(MPI_COMM_WORLD, ranks);
+    MPI_Comm_rank(MPI_COMM_WORLD, &place.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &place.ranks);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+    MPI_Comm_rank(machine, &place.local_rank);
+    MPI_Comm_free(&machine);
+    return place;
 }
 
 static void leave(void)

@@ -60,8 +60,12 @@ static void a_file_that_is_no_script_is_named(void **state)
 static void a_script_that_never_ends_is_refused(void **state)
 {
     (void)state;
+    assert_refused(OPENING "setmetatable({}, { __gc = function() while true do end end })", 2,
+                   "cannot use __gc");
+    assert_refused(OPENING "local function spin() while true do end end; xpcall(spin, spin)", 2, "never end");
+    assert_loads(OPENING "assert(select(2, xpcall(error, string.upper, 'no')):find 'NO')" ENDING);
     assert_refused(OPENING "while true do pcall(function() while true do end end) end", 2, "never end");
-    assert_refused(OPENING "load('while true do end', '=moonfuse/nn.lua')()", 2, "never end");
+    assert_refused(OPENING "load('while true do end', '=as the library names its own')()", 2, "never end");
     assert_refused(OPENING "local function f(n) return 1 + f(math.abs(n)) end f(1)", 2, "stack overflow");
 }
 

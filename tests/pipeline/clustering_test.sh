@@ -68,6 +68,19 @@ test_dcre_gives_noisy_sentences_their_true_labels() {
   expect_same_answers m again
 }
 
+# Each run lives a little longer than the last, until one ends by itself.
+test_dcre_resumes_in_any_stage_to_the_same_bits() {
+  corpus >data.tsv
+  local run=(train dcre --train data.tsv --dev data.tsv --batch 1 -D filters=16 -D word=16 -D rate=0.01 "${flags[@]}" --epochs 3)
+  moonfuse "${run[@]}" --out whole
+  local milliseconds=20
+  until timeout -s KILL "${milliseconds}e-3" "$MOONFUSE" "${run[@]}" --out m --resume; do
+    (($? == 137))
+    milliseconds=$((milliseconds * 5 / 4))
+  done
+  diff -r -x metrics.jsonl -x report.html whole m
+}
+
 test_wrong_flags_are_refused_before_training() {
   corpus >data.tsv
   expect_failure 1 'one for each of the 2 relations' moonfuse train dcre --train data.tsv --out m -D clusters=500

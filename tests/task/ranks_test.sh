@@ -47,12 +47,30 @@ test_means_over_unequal_counts_sums_and_penalties_are_all_weighted_rightly() {
   expect_equal "$(grep -c '^epoch 5' log)" 1
 }
 
+test_a_gradient_that_is_not_finite_stops_every_rank_before_the_update() {
+  write_graph 'each:mean() + (table.weight - table.weight:detach()):sqrt():sum()'
+  expect_failure 1 "a gradient is not finite" on_ranks 2 train graph.lua --train "$sample" --out m
+}
+
 test_examples_that_affect_each_other_are_refused() {
   local loss
   for loss in 'each:sum():sqrt()' '(logits - logits:mean(0)):square():sum()' 'logits:max()'; do
     write_graph "$loss"
     expect_failure 1 "graph.lua:11: error: this " on_ranks 2 train graph.lua --train "$sample" --out m
   done
+}
+
+test_emulated_gpus_add_by_nccl_or_else_through_the_host() {
+  write_graph 'each:mean() + nn.cross_entropy(logits, label)'
+  export LD_LIBRARY_PATH=${MOONFUSE%/*}/stand-ins EMULATED_NVRTC_OPTIMISE=-O0
+  local flags=(train graph.lua --train "$sample" --batch 100 --epochs 2)
+  moonfuse "${flags[@]}" --out one
+  EMULATED_GPU_COUNT=2 on_ranks 2 "${flags[@]}" --target cuda --out linked 2>log
+  expect_lacks "through the host" cat log
+  expect_same_weights one linked
+  on_ranks 2 "${flags[@]}" --target cuda --out shared 2>log
+  expect_contains "$(<log)" "through the host" "a GPU of its own"
+  expect_same_weights one shared
 }
 
 test_a_rank_that_dies_ends_the_job_which_then_resumes() {

@@ -5,6 +5,9 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <string.h>
+#if __has_include(<nccl.h>) /* which the toolkit does not always bring */
+#include <nccl.h>
+#endif
 
 #include "../../runtime/cuda/api.h"
 #include "support/test.h"
@@ -16,6 +19,11 @@
 MF_CUDA_CONSTANTS(SAME_VALUE)
 MF_DRIVER_FUNCTIONS(SAME_TYPE)
 MF_CUBLAS_FUNCTIONS(SAME_TYPE)
+#ifdef NCCL_UNIQUE_ID_BYTES
+MF_NCCL_CONSTANTS(SAME_VALUE)
+MF_NCCL_FUNCTIONS(SAME_TYPE)
+SAME_VALUE(NCCL_UNIQUE_ID_BYTES, 128)
+#endif
 
 /* A header may turn a name into that of a later version, and the types above are then the later one's. */
 typedef struct {

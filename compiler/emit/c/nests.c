@@ -88,6 +88,21 @@ static mf_expr_list without_known_maxima(mf_pool *pool, mf_expr_list reductions)
     return rest;
 }
 
+static unsigned reduced_variables(const loop_order *order)
+{
+    unsigned variables = 0;
+    for (int at = order->first_reduced; at < order->count; at++)
+        variables |= 1U << order->loops[at]->variable;
+    return variables;
+}
+
+static unsigned loops_down_columns(const mf_printer *printer, const loop_order *order)
+{
+    enum { WIDE = 64 };
+    const mf_loop *columns = order->first_reduced > 0 ? order->loops[order->first_reduced - 1] : NULL;
+    return columns && columns->variable == printer->vector && columns->typical >= WIDE ? reduced_variables(order) : 0;
+}
+
 /* Lanes are either shares of one result, or results of their own. With no vector loop, one lane does. */
 static void write_reductions(mf_printer *printer, const loop_order *order)
 {
@@ -98,6 +113,7 @@ static void write_reductions(mf_printer *printer, const loop_order *order)
         mf_start_accumulators(printer, without_known_maxima(printer->pool, reductions));
     const bool each = mf_varies(printer, reductions.items[0]);
     mf_scope scopes[MF_MAX_LABELS] = {0};
+    printer->down_columns = loops_down_columns(printer, order);
     open_loops(printer, order, order->first_reduced, order->count, scopes);
     MF_EACH (mf_binding, sum, all) {
         const char *operands = "";
@@ -109,6 +125,7 @@ static void write_reductions(mf_printer *printer, const loop_order *order)
                                                    : "lanes");
     }
     close_loops(printer, order->first_reduced, order->count, scopes);
+    printer->down_columns = 0;
     MF_EACH (mf_binding, sum, all)
         MF_EACH (mf_expr *, result, reductions)
             if (*result == sum->expr || finds_max(sum->expr, *result))
@@ -126,9 +143,7 @@ enum { STRIP = 64 }; /* MF_STRIP */
 /* Of what would be computed once for a column, and by strips is computed for each term. */
 static int cost_of_columns(const mf_printer *printer, const loop_order *order)
 {
-    unsigned later = MF_AFTER_SUMS;
-    for (int at = order->first_reduced; at < order->count; at++)
-        later |= 1U << order->loops[at]->variable;
+    const unsigned later = MF_AFTER_SUMS | reduced_variables(order);
     int cost = 0;
     MF_EACH (mf_expr *, expr, printer->exprs)
         if (!mf_is_index(*expr) && mf_varies(printer, *expr) && !((*expr)->loops & later))

@@ -4,10 +4,15 @@
 
 #include <stdint.h>
 
+typedef struct {
+    int rank, ranks;
+    int local_rank; /* among those on the same machine */
+} mf_cluster_place;
+
 /* Every rank calls each function together. A failure ends all of them. */
 typedef struct {
     int version; /* MF_PROGRAM_VERSION */
-    void (*join)(int *rank, int *ranks);
+    mf_cluster_place (*join)(void);
     void (*leave)(void);
     void (*add)(float *values, int64_t count);          /* each gets the sums */
     void (*unite)(uint8_t *flags, int64_t count);       /* each gets the bitwise or */

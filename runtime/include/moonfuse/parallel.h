@@ -12,7 +12,7 @@ typedef struct {
     mf_program whole; /* the inputs, weights and "loss" of an ordinary step, with mf_parallel_backend */
     const mf_program *totals, *gradients, *update; /* see compiler/passes/split.h */
     const mf_cluster *cluster;
-    int rank, ranks;
+    mf_cluster_place place;
 } mf_parallel_program;
 
 /* Gives every rank the first one's weights and position. */

@@ -1,6 +1,6 @@
-# Stand-ins for the CUDA driver, NVRTC and cuBLAS, which run kernels on the host. See docs/development.md.
+# Stand-ins for the CUDA driver, NVRTC, cuBLAS and NCCL, which run kernels on the host. See docs/development.md.
 
-# A library with the real one's name, in a folder that holds nothing but the three.
+# A library with the real one's name, in a folder that holds nothing but these.
 function(add_stand_in name version)
   add_library(${name}_stand_in SHARED ${ARGN})
   set_target_properties(${name}_stand_in PROPERTIES
@@ -29,6 +29,9 @@ add_dependencies(cuda_stand_in emulated_gpu)
 
 add_stand_in(cublas 13 cublas.c)
 target_link_libraries(cublas_stand_in PRIVATE cuda_stand_in)
+
+add_stand_in(nccl 2 nccl.c)
+target_link_libraries(nccl_stand_in PRIVATE cuda_stand_in)
 
 # NVRTC's version comes from all that shapes an image.
 file(GLOB image_sources CONFIGURE_DEPENDS nvrtc/* gpu/kernel.h image.h)

@@ -13,7 +13,10 @@ typedef struct {
     int driver_version; /* the newest CUDA that the driver runs: 12040 for 12.4 */
 } mf_gpu;
 
-/* The first device that CUDA_VISIBLE_DEVICES leaves. On failure, one line names the cause and the remedy. */
+/* Which of the devices that CUDA_VISIBLE_DEVICES leaves, counting round from 0. Call it before all else. */
+void mf_choose_gpu(int ordinal);
+
+/* The chosen device, or the first. On failure, one line names the cause and the remedy. */
 const mf_gpu *mf_find_gpu(mf_error *error);
 
 /* A function to look up, and the function pointer that is to hold it. */

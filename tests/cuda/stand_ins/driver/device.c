@@ -12,6 +12,7 @@
 static struct CUctx_st {
     pid_t gpu, host;
     int socket;
+    CUdevice device;
     CUresult fault; /* as in CUDA, every later call fails with it */
 } primary;
 
@@ -110,7 +111,8 @@ static CUresult check_device(CUdevice device)
 {
     if (!is_initialised)
         return CUDA_ERROR_NOT_INITIALIZED;
-    return device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return device >= 0 && device < setting("EMULATED_GPU_COUNT", 1) ? CUDA_SUCCESS
+                                                                    : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuInit(unsigned flags)
@@ -143,7 +145,7 @@ CUresult cuDriverGetVersion(int *version)
 CUresult cuDeviceGetCount(int *count)
 {
     TRY(check_device(0));
-    *count = 1;
+    *count = (int)setting("EMULATED_GPU_COUNT", 1);
     return CUDA_SUCCESS;
 }
 
@@ -183,7 +185,15 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     TRY(check_device(device));
     if (!primary.gpu)
         TRY(start_gpu());
+    primary.device = device;
     *context = &primary;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    TRY(check_context());
+    *device = primary.device;
     return CUDA_SUCCESS;
 }
 

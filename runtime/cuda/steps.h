@@ -1,0 +1,16 @@
+/* Where a runner has things on the GPU. */
+#ifndef MOONFUSE_CUDA_STEPS_H
+#define MOONFUSE_CUDA_STEPS_H
+
+#include "driver.h"
+#include "moonfuse/runner.h"
+
+mf_stream mf_stream_of(const mf_runner *runner);
+
+/* Whether there was room for the batch that it was asked to hold. */
+bool mf_is_holding(const mf_runner *runner);
+
+/* Of an output of the last step, or an input of the batch that is held. */
+mf_address mf_address_of(const mf_runner *runner, int buffer);
+
+#endif

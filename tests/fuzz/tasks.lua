@@ -1,0 +1,81 @@
+-- The task named `given`, changed so that preparing also encodes every record.
+local mf = require "moonfuse"
+local pretrained = require "moonfuse.bert_files"()
+
+local CONFIG = [[{"vocab_size": 48, "hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2,
+  "num_hidden_layers": 2, "max_position_embeddings": 48, "type_vocab_size": 2}]]
+local PIECES = ("[PAD] [unused1] [unused2] [unused3] [UNK] [CLS] [SEP] $ # . the lid ##s 台 风 减 产 "):gsub(
+  " ",
+  "\n"
+)
+
+local function open_encoder(files)
+  return pretrained.open("encoder", function(name)
+    local content = files[name] or ({ ["config.json"] = CONFIG, ["vocab.txt"] = PIECES })[name]
+    return content and { name = name, text = content }
+  end)
+end
+
+local function task_named(name)
+  return require("moonfuse.tasks." .. name) {}
+end
+
+local function encode_all(task, records, settings)
+  settings.pretrained = settings.pretrained or open_encoder {}
+  local prepared = task.prepare(records, settings)
+  for _, record in ipairs(records) do
+    task.encode(record, prepared.state, true)
+    task.encode(record, prepared.state, false)
+  end
+  return prepared
+end
+
+-- A file passes if any use accepts it. Lua's own errors, which start with a place in the library, are raised.
+local function try_each(uses)
+  local accepted, refusal
+  for _, use in ipairs(uses) do
+    local ok, message = pcall(use)
+    if not ok and message:find "^moonfuse" then
+      error(message, 0)
+    end
+    accepted, refusal = accepted or ok, message
+  end
+  return accepted and { state = {} } or error(refusal, 0)
+end
+
+local function use_as_each_list(file)
+  local uses, plain = {}, { name = "plain", text = "<unk>\na\n" }
+  for _, field in ipairs { "labels", "vocab", "types" } do
+    for _, name in ipairs { "sentence", "document" } do
+      uses[#uses + 1] = function()
+        local settings = { labels = plain, vocab = plain, types = name == "document" and plain or nil }
+        settings[field] = file
+        task_named(name).prepare({}, settings)
+      end
+    end
+  end
+  for _, name in ipairs { "config.json", "vocab.txt", "tokenizer_config.json" } do
+    uses[#uses + 1] = function()
+      task_named("marked_sentence").prepare({}, { labels = plain, pretrained = open_encoder { [name] = file.text } })
+    end
+  end
+  return try_each(uses)
+end
+
+local given = mf.options({ given = "" }).given
+local own = task_named(given == "lists" and "sentence" or given)
+local task = {}
+for name, member in pairs(own) do
+  task[name] = member
+end
+
+function task.prepare(records, settings)
+  if given == "lists" then
+    return use_as_each_list(settings.labels)
+  elseif given == "sentence" then -- the two share a reader
+    encode_all(task_named "marked_sentence", records, settings)
+  end
+  return encode_all(own, records, settings)
+end
+
+return mf.model { outputs = { y = mf.iota(1) }, task = task }
