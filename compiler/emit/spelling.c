@@ -215,7 +215,8 @@ static phrase spell_load(const mf_printer *printer, const mf_expr *load)
         return PHRASE(PRIMARY, "mf_load_runs(%s, %s, lanes)", pointer,
                       mf_spell_runs(printer, load->dtype, address));
     if (mf_index_is(stride, 1))
-        return PHRASE(PRIMARY, "%s(%s, lanes)", address->loops & printer->down_columns ? "mf_load_ahead" : "mf_load", pointer);
+        return PHRASE(PRIMARY, "%s(%s, lanes)",
+                      address->loops & printer->down_columns ? "mf_load_ahead" : "mf_load", pointer);
     return PHRASE(PRIMARY, "mf_load_strided(%s, %s, lanes)", pointer, mf_spell(printer, stride));
 }
 

@@ -48,13 +48,13 @@ local function choose_relations(records, state, option)
     counts[label] = nil
   end
   for _, name in ipairs(state.labels.names) do
-    local is_common = counts[name] and counts[name] >= option.min_sentences
+    local is_common = not records[1] or counts[name] and counts[name] >= option.min_sentences -- `import` has none
     chosen[#chosen + 1] = is_common and name ~= state.labels.negative and name or nil
   end
   if not chosen[1] then
     local cause =
       "no relation is left to cluster: each needs %d training sentences; see -D min_sentences and -D left_out"
-    text.fail(records[1].where, cause:format(option.min_sentences))
+    text.fail(records[1] and records[1].where or "--labels", cause:format(option.min_sentences))
   end
   return chosen
 end

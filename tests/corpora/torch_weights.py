@@ -15,7 +15,7 @@ MOONFUSE = os.environ.get("MOONFUSE", "build/moonfuse")
 SAMPLE = Path("graphs/samples/sentences.txt")
 WORD, POSITION, FILTERS, FARTHEST = 16, 4, 32, 61
 OPTIONS = ["-Drecipe=reference", f"-Dword={WORD}", f"-Dposition={POSITION}", f"-Dfilters={FILTERS}"]
-EXAMPLES = re.findall(r'^\d+\t"(.*)"\n(.*)$', SAMPLE.read_text(), re.MULTILINE)
+EXAMPLES = re.findall(r'^\d+\t"(.*)"\t(.*)$', SAMPLE.read_text(), re.MULTILINE)
 
 
 class Acnn(nn.Module):

@@ -45,7 +45,7 @@ check_system() {
   export_agrees "$1" "$scratch/sentences"
   state words >words
   state labels names >labels
-  import_agrees "$1" "$scratch/sentences" --vocab words --labels labels "${@:2}"
+  import_agrees "$1" "$scratch/sentences" --vocab words --labels labels --types <(echo none) "${@:2}"
 }
 
 test_acnn() { check_system acnn -D word=8 -D position=4 -D filters=16; }

@@ -100,7 +100,9 @@ static unsigned loops_down_columns(const mf_printer *printer, const loop_order *
 {
     enum { WIDE = 64 };
     const mf_loop *columns = order->first_reduced > 0 ? order->loops[order->first_reduced - 1] : NULL;
-    return columns && columns->variable == printer->vector && columns->typical >= WIDE ? reduced_variables(order) : 0;
+    return columns && columns->variable == printer->vector && columns->typical >= WIDE
+               ? reduced_variables(order)
+               : 0;
 }
 
 /* Lanes are either shares of one result, or results of their own. With no vector loop, one lane does. */

@@ -1,6 +1,7 @@
 -- The file that --labels names. One line misread would rename every label after it, so any doubt is an error.
 
 local plain = require "moonfuse.tasks.plain"
+local labels = require "moonfuse.tasks.labels"
 local strings = require "moonfuse.tasks.strings"
 local text = require "moonfuse.text"
 
@@ -102,12 +103,12 @@ function label_files.read(file)
         entry.where,
         strings.quote(name) .. " has no whole number, which every label of a numbered list needs" .. advice
       )
-    elseif seen[name:lower()] then
+    elseif seen[labels.key(name)] then
       text.fail(entry.where, strings.quote(name) .. " is listed twice" .. advice)
     elseif names[entry.number + 1] then
       text.fail(entry.where, ("two labels have the number %d"):format(entry.number))
     else
-      names[entry.number + 1], seen[name:lower()] = name, true
+      names[entry.number + 1], seen[labels.key(name)] = name, true
     end
   end
   if #entries == 0 then

@@ -12,14 +12,21 @@ local USUAL_NEGATIVES = { other = true, na = true, no_relation = true, none = tr
 ---@field negative? string the name that means no relation
 ---@field named_negative? boolean whether the user chose it, so that the usual names are ordinary labels
 
----@type table<mf.Labels, table<string, string>> each set's names, by their lower case
+---@type table<mf.Labels, table<string, string>> each set's names, by their keys
 local spellings = setmetatable({}, { __mode = "k" })
 
+---Equal for names that differ only in letter case, or in whether their accents are composed.
+---@param name string
+---@return string
+function labels.key(name)
+  return name:find "[\128-\255]" and text.decompose(text.lower(name)) or name:lower()
+end
+
 ---@param set mf.Labels
----@param lower string
+---@param key string
 ---@return boolean
-local function means_no_relation(set, lower)
-  return set.negative ~= nil and not set.named_negative and USUAL_NEGATIVES[lower] == true
+local function means_no_relation(set, key)
+  return set.negative ~= nil and not set.named_negative and USUAL_NEGATIVES[key] == true
 end
 
 ---The model's own spelling of a label. Letter case does not matter, nor which usual word says "no relation".
@@ -30,10 +37,11 @@ function labels.canonical(set, name)
   if not spellings[set] then
     spellings[set] = {}
     for _, own in ipairs(set.names) do
-      spellings[set][own:lower()] = own
+      spellings[set][labels.key(own)] = own
     end
   end
-  return spellings[set][name:lower()] or means_no_relation(set, name:lower()) and set.negative or name
+  local key = labels.key(name)
+  return spellings[set][key] or means_no_relation(set, key) and set.negative or name
 end
 
 ---Whether every relation is spelt Name(e1,e2) or Name(e2,e1).
@@ -57,10 +65,10 @@ function labels.build(fixed, found, negative, needs_negative)
   local set, known = { names = {}, named_negative = negative ~= nil }, {}
   for _, names in ipairs { fixed, found } do
     for _, name in ipairs(names) do
-      local lower = name:lower()
-      if names == fixed or not (known[lower] or means_no_relation(set, lower)) then
-        set.names[#set.names + 1], known[lower] = name, true
-        local is_negative = negative and lower == negative:lower() or not negative and USUAL_NEGATIVES[lower]
+      local key = labels.key(name)
+      if names == fixed or not (known[key] or means_no_relation(set, key)) then
+        set.names[#set.names + 1], known[key] = name, true
+        local is_negative = negative and key == labels.key(negative) or not negative and USUAL_NEGATIVES[key]
         set.negative = set.negative or is_negative and name or nil
       end
     end

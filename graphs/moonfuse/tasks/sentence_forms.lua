@@ -79,12 +79,22 @@ function forms.tagged(where, tagged)
   return pair(where, sentence, entities[1], entities[2])
 end
 
+---A row of CSV with no header: a number or a quoted sentence, and then a separator with no space after it.
+---@param line string
+---@return boolean
+local function is_csv_row(line)
+  return (line:find '^"?%d+"?[,;|][%a"<\128-\255]' or line:find '^".*</[eE][12]>.*"[,;|]%S') ~= nil
+end
+
 ---`id<TAB>sentence<TAB>label`, of which only the tagged sentence is needed. It may be in quotes.
 ---@param where string
 ---@param line string
 ---@return mf.Passage
 ---@return string? label
 function forms.tagged_line(where, line)
+  if is_csv_row(line) and not line:find "\t" then
+    text.fail(where, "this looks like a row of a table; add a header, such as id,text,relation, or use tabs")
+  end
   local id, rest = line:match '^(%d+)%s+(".*)$'
   if not id then
     id, rest = line:match "^([^%s<]+)\t(.*)$"

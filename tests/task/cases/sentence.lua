@@ -124,6 +124,8 @@ function cases.a_bad_line_names_its_place_and_cause()
     ["1\t<e1>a</e1> <e2>b</e2>\tr\tnote"] = "f:1: the line has more fields",
     ['1\t"<e1>a</e1> <e2>b</e2>"\tr\tnote'] = "f:1: the line has more fields",
     ['"1"\t"<e1>a</e1> <e2>b</e2>"\t"r"\t"note"'] = "f:1: the line has more fields",
+    ["1;A <e1>a</e1> <e2>b</e2>;r"] = "f:1: this looks like a row of a table",
+    ['"A <e1>a</e1> <e2>b</e2>",r'] = "f:1: this looks like a row of a table",
     ["1\tnews\t<e1>a</e1> <e2>b</e2>\tr"] = "f:1: the line has more fields",
     ['{"Text": "a", "sentence": "b"}'] = 'f:1: the object has two keys for "text"',
     [plain:format('{"name": "b", "spans": [2, 3]}', "")] = 'f:1: "spans" must be a list of pairs',
@@ -209,6 +211,12 @@ function cases.the_negative_label_can_be_named()
   local records = read "<e1>a</e1> <e2>b</e2>\tOther\n<e1>a</e1> <e2>b</e2>\tUnrelated"
   same(task.prepare(records, { negative = "unrelated" }).state.labels.negative, "Unrelated")
   refuses('no label is "x"; they are Other, Unrelated', task.prepare, records, { negative = "x" })
+end
+
+function cases.labels_that_differ_in_how_accents_are_written_are_one()
+  local pair = "<e1>a</e1> <e2>b</e2>\t"
+  local records = read(pair .. table.concat({ "né", "né", "ne\u{301}", "NÉ", "ne" }, "\n" .. pair))
+  same(task.prepare(records, {}).state.labels.names, { "ne", "né" })
 end
 
 function cases.labels_that_differ_in_case_take_the_commonest_spelling()

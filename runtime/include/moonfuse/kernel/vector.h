@@ -148,7 +148,8 @@ MF_DEFINE_MOVES(ivec, mf_ivec, int32_t)
 #define mf_load_strided(from, stride, lanes) MF_VECTOR_OF(mf_load_strided, *(from))(from, stride, lanes)
 #define mf_store_strided(to, stride, x, lanes) MF_VECTOR_OF(mf_store_strided, *(to))(to, stride, x, lanes)
 
-/* For a walk down columns, which the processor cannot foresee: asks for what a later walk will need of this row. */
+/* For a walk down columns, which the processor cannot foresee: asks for what a later walk will need of this
+ * row. */
 #define mf_load_ahead(from, lanes) (__builtin_prefetch((from) + 32), mf_load(from, lanes))
 
 /* Runs of `length` elements with a gap after each, as where a loop goes through two axes of which only the
