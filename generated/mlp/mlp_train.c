@@ -344,7 +344,7 @@ MF_KERNEL compute_d_hidden_bias(mf_step *step, float *restrict d_hidden_bias,
         const int lanes = mf_lanes(128 - col);
         mf_sum_of running_sum = mf_sum_start();
         for (int64_t row = 0; row < batch; row++) {
-            const mf_vec d_hidden_chosen_at = mf_load(d_hidden_chosen + row * 128 + col, lanes);
+            const mf_vec d_hidden_chosen_at = mf_load_ahead(d_hidden_chosen + row * 128 + col, lanes);
             mf_sum_add(&running_sum, d_hidden_chosen_at, MF_LANES);
         }
         mf_watch_lanes(mf_sum_each(running_sum), lanes, step);

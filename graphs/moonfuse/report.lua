@@ -7,7 +7,8 @@ local e, each = html.element, html.each
 
 local STYLE = [[
 :root { color-scheme: light dark; --line: #8884; --blue: #3b82c4 }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem;
+  overflow-wrap: anywhere }
 h1 { margin-bottom: 0 } h2 { margin-top: 2.2rem; font-size: 1.15rem }
 .quiet, dt { opacity: .7 }
 dl { display: flex; flex-wrap: wrap; gap: .4rem 1.8rem } dd { margin: 0; font-size: 1.2rem }
@@ -166,7 +167,8 @@ return function(facts)
   }
   local head = {
     html.trusted [[<meta charset="utf-8"><meta name="viewport" content="width=device-width">]],
-    html.trusted [[<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">]],
+    html.trusted [[<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; style-src 'unsafe-inline'">]],
     e("title", { title }),
     e("style", { html.trusted(STYLE) }),
   }

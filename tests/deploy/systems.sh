@@ -43,9 +43,9 @@ check_system() {
   moonfuse train "$1" --train "$sample" --out m --epochs 3 "${@:2}"
   expect_contains "$(<m/report.html)" "Each relation" "<mark"
   export_agrees "$1" "$scratch/sentences"
-  state words >words
-  state labels names >labels
-  import_agrees "$1" "$scratch/sentences" --vocab words --labels labels --types <(echo none) "${@:2}"
+  state words >vocab
+  state labels names >listed
+  import_agrees "$1" "$scratch/sentences" --vocab vocab --labels listed --types <(echo none) "${@:2}"
 }
 
 test_acnn() { check_system acnn -D word=8 -D position=4 -D filters=16; }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # A tiny BERT with random weights, and texts that it can read. Source it after support/test.sh.
 
 # make_bert FOLDER FLAG...

@@ -11,10 +11,13 @@ moonfuse predict "$model" "$scratch/lines" --blas never >"$scratch/answers"
 # listed KEY: the strings of that list in the task's state, one a line.
 listed() { sed -n "/\"$1\": \[/,/\]/s/^ *\"\(.*\)\",\?\$/\1/p" "$model/task.json" | grep -v '": \['; }
 
+# shellcheck disable=SC2094 # a key, and a file of the same name
+list_words_and_labels() { listed words >words && listed names >labels; }
+
 import() { moonfuse import acnn --weights "$model/weights.safetensors" --labels labels --out new "${small[@]}" "$@"; }
 
 test_an_imported_model_gives_the_same_answers() {
-  listed words >words && listed names >labels
+  list_words_and_labels
   import --vocab words
   expect_equal "$(moonfuse predict new "$scratch/lines" --blas never)" "$(<"$scratch/answers")"
   sed 's/<unk>/[UNK]/; s/$/\r/' words | gzip >words.gz
@@ -23,7 +26,7 @@ test_an_imported_model_gives_the_same_answers() {
 }
 
 test_an_import_says_what_does_not_fit() {
-  listed words >words && listed names >labels
+  list_words_and_labels
   expect_failure 1 "--vocab: this model reads words" import
   expect_failure 1 "it lacks conv.weight, conv.bias" import --vocab words --rename conv=cnn
   expect_contains "$message" "unused: cnn."

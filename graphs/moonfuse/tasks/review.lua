@@ -9,8 +9,8 @@ local CONTEXT = 120 -- characters that are shown on each side of a mark
 
 ---@alias mf.Role "first"|"second"
 ---@alias mf.Mark { first: integer, last: integer, role: mf.Role } in bytes, from 1
----@alias mf.Piece { text: string, role: mf.Role? }
----@alias mf.Mistake { where: string, pieces: mf.Piece[], gold: string, answer: string, confidence: number? }
+---@alias mf.Stretch { text: string, role: mf.Role? }
+---@alias mf.Mistake { where: string, pieces: mf.Stretch[], gold: string, answer: string, confidence: number? }
 ---@alias mf.Confusion { labels: string[], counts: integer[][] } by gold label, then by answer
 
 ---@class mf.Review
@@ -32,7 +32,7 @@ end
 ---Of marks that overlap, the first is kept.
 ---@param text string
 ---@param marks mf.Mark[]
----@return mf.Piece[]
+---@return mf.Stretch[]
 function review.pieces(text, marks)
   table.sort(marks, function(a, b)
     return a.first < b.first or a.first == b.first and a.last > b.last
@@ -61,7 +61,7 @@ end
 ---A passage's words, with the mentions of two entities marked.
 ---@param words string[]
 ---@param entities mf.Entity[]
----@return mf.Piece[]
+---@return mf.Stretch[]
 local function marked_words(words, entities)
   local starts, marks = { 1 }, {}
   for at, word in ipairs(words) do
@@ -79,7 +79,7 @@ end
 ---In the passage's own text where the spans are known, and otherwise in its words.
 ---@param passage mf.Passage
 ---@param pair { head: integer, tail: integer }
----@return mf.Piece[]
+---@return mf.Stretch[]
 function review.of_pair(passage, pair)
   local entities, marks, text = { passage.entities[pair.head], passage.entities[pair.tail] }, {}, passage.text
   if not (text and entities[1].spans and entities[2].spans) then
@@ -98,9 +98,8 @@ function review.of_pair(passage, pair)
 end
 
 ---The most confident of some wrong answers. Only those are described.
----@generic Wrong: { confidence: number }
----@param wrong Wrong[]
----@param describe fun(one: Wrong): mf.Mistake
+---@param wrong { confidence: number }[]
+---@param describe fun(one: any): mf.Mistake
 ---@return mf.Mistake[]
 function review.worst(wrong, describe)
   local order, mistakes = {}, {}
@@ -116,7 +115,12 @@ function review.worst(wrong, describe)
   return mistakes
 end
 
----@alias mf.WrongPair { passage: mf.Passage, pair: { head: integer, tail: integer }, gold: string[], answer: string, confidence: number }
+---@class mf.WrongPair
+---@field passage mf.Passage
+---@field pair { head: integer, tail: integer }
+---@field gold string[]
+---@field answer string
+---@field confidence number
 
 ---@param gold string[]
 ---@return string

@@ -88,7 +88,7 @@ local function listed_words(file)
     local word, place =
       math.type(key) and value or key, math.type(key) and key or math.type(value) == "integer" and value + 1
     if type(word) ~= "string" or not place then
-      text.fail(file.name, "expected a JSON list of words, or a map from each word to its id")
+      return text.fail(file.name, "expected a JSON list of words, or a map from each word to its id")
     end
     words[place], count = word, count + 1
   end

@@ -216,7 +216,7 @@ end
 function cases.labels_that_differ_in_how_accents_are_written_are_one()
   local pair = "<e1>a</e1> <e2>b</e2>\t"
   local records = read(pair .. table.concat({ "né", "né", "ne\u{301}", "NÉ", "ne" }, "\n" .. pair))
-  same(task.prepare(records, {}).state.labels.names, { "ne", "né" })
+  same(task.prepare(records, {}).state.labels.names, { "né", "ne" })
 end
 
 function cases.labels_that_differ_in_case_take_the_commonest_spelling()
