@@ -3,7 +3,8 @@
 #ifndef MOONFUSE_EXPORT_ANSWERS_H
 #define MOONFUSE_EXPORT_ANSWERS_H
 
-#include "moonfuse/error.h"
+/* By their paths, so that users need only the export itself on their include path. */
+#include "../runtime/include/moonfuse/error.h"
 
 typedef struct mf_answerer mf_answerer;
 

@@ -24,14 +24,24 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const mf_buffer *)a)->name, ((const mf_buffer *)b)->name);
 }
 
+static bool header_has(FILE *file, const char *text)
+{
+    enum { MOST_BYTES = 16 << 20 };
+    uint64_t bytes = 0;
+    char *header =
+        fread(&bytes, sizeof bytes, 1, file) == 1 && bytes <= MOST_BYTES ? malloc(bytes + 1) : NULL;
+    const bool found =
+        header && fread(header, 1, bytes, file) == bytes && memmem(header, bytes, text, strlen(text));
+    free(header);
+    return found;
+}
+
 /* The file has just the program's parameters, in the order of their names, so its header need not be parsed.
  */
-static bool read_parameters(mf_tensors *weights, const mf_buffer *sorted, int count, FILE *file,
-                            mf_error *error)
+static bool read_parameters(mf_tensors *weights, const mf_buffer *sorted, int count, const char *layout,
+                            FILE *file, mf_error *error)
 {
-    uint64_t header_bytes = 0;
-    bool fits = fread(&header_bytes, sizeof header_bytes, 1, file) == 1 && header_bytes < INT32_MAX &&
-                fseek(file, (long)header_bytes, SEEK_CUR) == 0;
+    bool fits = header_has(file, layout);
     for (const mf_buffer *buffer = sorted; fits && buffer < sorted + count; buffer++) {
         if (buffer->role != MF_PARAMETER)
             continue;
@@ -43,7 +53,7 @@ static bool read_parameters(mf_tensors *weights, const mf_buffer *sorted, int co
     return (fits && getc(file) == EOF) || mf_fail(error, "it is damaged, or belongs to another export");
 }
 
-static bool read_weights(mf_exported *model, const char *path, mf_error *error)
+static bool read_weights(mf_exported *model, const char *layout, const char *path, mf_error *error)
 {
     const mf_program *program = model->program;
     FILE *file = fopen(path, "rbe");
@@ -54,19 +64,21 @@ static bool read_weights(mf_exported *model, const char *path, mf_error *error)
         memcpy(sorted, program->buffers, (size_t)program->buffer_count * sizeof *sorted);
         qsort(sorted, (size_t)program->buffer_count, sizeof *sorted, by_name);
     }
-    const bool ok = sorted && read_parameters(&model->weights, sorted, program->buffer_count, file, error);
+    const bool ok =
+        sorted && read_parameters(&model->weights, sorted, program->buffer_count, layout, file, error);
     free(sorted);
     fclose(file);
     return ok || mf_fail_in(error, "%s", path);
 }
 
-mf_exported *mf_open_exported(const mf_program *program, const char *folder, int threads, mf_error *error)
+mf_exported *mf_open_exported(const mf_program *program, const char *layout, const char *folder, int threads,
+                              mf_error *error)
 {
     mf_exported *model = mf_allocate_zeros(1, sizeof *model, error);
     if (!model)
         return NULL;
     *model = (mf_exported){program, .threads = threads};
-    if (read_weights(model, mf_join_path(folder, "weights.safetensors").text, error))
+    if (read_weights(model, layout, mf_join_path(folder, "weights.safetensors").text, error))
         return model;
     mf_close_exported(model);
     return NULL;

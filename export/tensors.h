@@ -2,8 +2,9 @@
 #ifndef MOONFUSE_EXPORT_TENSORS_H
 #define MOONFUSE_EXPORT_TENSORS_H
 
-#include "moonfuse/error.h"
-#include "moonfuse/shape.h"
+/* By their paths, so that users need only the export itself on their include path. */
+#include "../runtime/include/moonfuse/error.h"
+#include "../runtime/include/moonfuse/shape.h"
 
 /* A tensor in row-major order. Along a ragged axis it is padded, and the lengths are an array of their own,
  * named after that axis. */
@@ -17,10 +18,11 @@ typedef struct {
 typedef struct mf_exported mf_exported;
 typedef struct mf_results mf_results;
 
-/* Each export gives these its own names, in its own header. */
+/* Each export gives these its own names, in its own header. `layout` is a hash of the parameters' names and
+ * shapes, which the metadata of its weights has too. */
 struct mf_program;
-mf_exported *mf_open_exported(const struct mf_program *program, const char *folder, int threads,
-                              mf_error *error);
+mf_exported *mf_open_exported(const struct mf_program *program, const char *layout, const char *folder,
+                              int threads, mf_error *error);
 void mf_close_exported(mf_exported *model);
 mf_results *mf_run_exported(const mf_exported *model, const mf_array *inputs, int count, mf_error *error);
 mf_array mf_exported_result(const mf_results *results, const char *name);

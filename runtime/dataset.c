@@ -78,6 +78,14 @@ static bool copy_layout(mf_batch *batch, const mf_batch *model, mf_error *error)
     return true;
 }
 
+static void bind_lengths(mf_batch *batch)
+{
+    for (int at = 0; at < batch->counts->count; at++) {
+        const mf_tensor *lengths = mf_find_tensor(&batch->columns, batch->counts->items[at].name);
+        batch->sizes.lengths[at] = lengths ? lengths->data : NULL;
+    }
+}
+
 static bool append_part(mf_batch *batch, part rows, mf_error *error)
 {
     const mf_counts *counts = batch->counts;
@@ -98,11 +106,9 @@ static bool append_part(mf_batch *batch, part rows, mf_error *error)
                 added[element] = (int32_t)(added[element] + offset);
         }
     }
-    for (int at = 0; at < counts->count; at++) {
+    for (int at = 0; at < counts->count; at++)
         batch->sizes.rows[at] += span_of(rows, at).count;
-        const mf_tensor *lengths = mf_find_tensor(&batch->columns, counts->items[at].name);
-        batch->sizes.lengths[at] = lengths ? lengths->data : NULL;
-    }
+    bind_lengths(batch);
     return true;
 }
 
@@ -372,6 +378,7 @@ bool mf_gather_examples(mf_batch *batch, mf_selection examples, mf_error *error)
     for (int at = 0; at < batch->columns.count; at++)
         if (mf_has_count(&batch->columns.items[at]->shape))
             batch->columns.items[at]->count = 0;
+    bind_lengths(batch); /* even with no examples */
     for (int64_t at = 0; at < examples.count; at++)
         if (!append_part(batch, example_of(examples.dataset, mf_example_number(examples, at)), error))
             return false;

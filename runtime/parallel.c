@@ -47,6 +47,8 @@ static bool open_parallel(mf_runner *runner, mf_error *error)
 static void close_parallel(mf_runner *runner)
 {
     parallel_state *state = runner->state;
+    if (runner->step.faults) /* which all have: the first to exit ends the job, and one is saving the batch */
+        state->program->cluster->unite(&(uint8_t){0}, 1);
     mf_close_runner(&state->totals);
     mf_close_runner(&state->gradients);
     mf_close_runner(&state->update);

@@ -125,6 +125,17 @@ static signature signature_of(const mf_plan *plan)
     return all;
 }
 
+static const char *layout_of(const mf_plan *plan)
+{
+    uint64_t hash = 0;
+    MF_EACH (const mf_buffer, buffer, plan->buffers)
+        if (buffer->role == MF_PARAMETER)
+            hash +=
+                mf_hash(mf_hash_text(buffer->name),
+                        mf_hash_text(mf_type_text(&plan->graph->counts, buffer->dtype, &buffer->shape).text));
+    return mf_format(plan->pool, "%016" PRIx64, hash);
+}
+
 /* In one pass, so that a value is never taken for a key. The list ends with a NULL key. */
 static const char *fill_in(mf_pool *pool, const char *template, const mf_definition *values)
 {
@@ -151,6 +162,7 @@ static bool add_templates(mf_generation *export, const mf_plan *plan, bool has_t
     const mf_definition values[] = {{"@NAME@", export->name},
                                     {"@GUARD@", mf_upper_case(pool, export->name)},
                                     {"@PROGRAM@", mf_program_symbol(plan)},
+                                    {"@LAYOUT@", layout_of(plan)},
                                     {"@KERNEL_FLAGS@", MF_KERNEL_FLAGS},
                                     {"@ISA_FLAGS@", export->isa_flags},
                                     {"@INTERFACES@", has_task ? "tensors json" : "tensors"},
@@ -174,8 +186,9 @@ static bool add_templates(mf_generation *export, const mf_plan *plan, bool has_t
 static bool choose_weights(mf_tensors *chosen, const mf_tensors *saved, const mf_plan *plan, mf_error *error)
 {
     const mf_program needs = {.buffers = plan->buffers.items, .buffer_count = plan->buffers.count};
-    chosen->metadata = json_incref(saved->metadata);
-    bool ok = mf_check_weights(&needs, saved, error);
+    chosen->metadata = json_copy(saved->metadata);
+    bool ok =
+        mf_check_weights(&needs, saved, error) && mf_set_metadata(chosen, "layout", layout_of(plan), error);
     MF_EACH (const mf_buffer, buffer, plan->buffers)
         if (ok && buffer->role == MF_PARAMETER)
             ok = mf_share_tensor(chosen, mf_find_tensor(saved, buffer->name), error);

@@ -92,6 +92,8 @@ bool mf_check_ranks_agree(const mf_ranks *ranks, uint64_t hash, mf_error *error)
 {
     uint64_t first = hash;
     ranks->step.cluster->broadcast(&first, sizeof first);
-    return first == hash ||
-           mf_fail(error, "rank %d has other data, options or flags than rank 0", ranks->step.place.rank);
+    return first == hash || mf_fail(error,
+                                    "rank %d has another script, data, options or flags than rank 0; if "
+                                    "their processors differ, give all one --isa",
+                                    ranks->step.place.rank);
 }

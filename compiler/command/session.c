@@ -274,18 +274,31 @@ static mf_training plain_training(mf_session *session, const mf_dataset *example
     };
 }
 
-static bool meet_other_ranks(course *run, mf_error *error)
+/* Of all that decides an update's bits, since nothing brings the ranks' weights together again. */
+static uint64_t hash_training(const mf_session *session, const mf_training *training)
 {
-    const mf_session *session = run->session;
-    if (!session->ranks.step.cluster)
-        return true;
-    const mf_training *training = &run->training;
-    uint64_t hash = mf_hash(mf_hash_corpus(session->corpus), training->seed);
-    hash = mf_hash(mf_hash(hash, (uint64_t)training->epochs), (uint64_t)training->batch_size);
+    const mf_settings *settings = &session->arguments->settings;
+    const uint64_t numbers[] = {
+        training->seed,   (uint64_t)training->epochs, (uint64_t)training->batch_size,
+        settings->device, settings->precision,        settings->device == MF_CPU ? settings->isa : 0};
+    uint64_t hash = mf_hash_corpus(session->corpus);
+    for (int at = 0; at < MF_LENGTH(numbers); at++)
+        hash = mf_hash(hash, numbers[at]);
+    MF_EACH (const mf_source_file, source, session->script->sources)
+        hash = mf_hash(hash, mf_hash_text(source->text));
+    MF_EACH (const char *, pattern, session->arguments->freeze)
+        hash = mf_hash(hash, mf_hash_text(*pattern));
     MF_EACH (const mf_definition, option, session->script->options)
         hash += mf_hash(mf_hash_text(option->key), mf_hash_text(option->value));
-    return mf_check_ranks_agree(&session->ranks, hash, error) &&
-           mf_start_together(&session->ranks.step, &run->training, error);
+    return hash;
+}
+
+static bool meet_other_ranks(course *run, mf_error *error)
+{
+    const mf_ranks *ranks = &run->session->ranks;
+    return !ranks->step.cluster ||
+           (mf_check_ranks_agree(ranks, hash_training(run->session, &run->training), error) &&
+            mf_start_together(&ranks->step, &run->training, error));
 }
 
 bool mf_follow_session(mf_session *session, const mf_dataset *examples, mf_error *error)

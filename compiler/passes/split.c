@@ -6,14 +6,16 @@
 
 #include <string.h>
 
+#include "ir/ops/contraction.h"
 #include "passes/rebuild.h"
 
 typedef enum { ORDINARY, DATA_TOTAL, LEARNED_TOTAL } kind;
 
 typedef struct {
     kind kind;
-    bool learns;     /* it depends on a weight */
+    bool learns;     /* it depends on a weight that is updated */
     bool uses_total; /* or on a DATA_TOTAL */
+    mf_axis into;    /* its values are rows of this count, within their own example */
     bool is_share;   /* or on a LEARNED_TOTAL */
 } facts;
 
@@ -37,15 +39,43 @@ static bool is_top_level(const mf_counts *counts, mf_axis axis)
     return mf_is_count(axis) && !mf_is_ragged(counts, axis);
 }
 
-/* As by comparing each with each, or by their places in the batch. */
-static bool relates_examples(const mf_counts *counts, const mf_node *node)
+static int count_top_level(const mf_counts *counts, const mf_node *node)
 {
-    int top_level = 0;
+    int found = 0;
+    if (node->op == &mf_contraction_op) {
+        const mf_space space = mf_label_space_of(counts, node).space;
+        for (int at = 0; at < space.rank; at++)
+            found += is_top_level(counts, space.axes[at]);
+        return found;
+    }
     for (int at = 0; at < node->shape.rank; at++)
-        top_level += is_top_level(counts, node->shape.axes[at]);
+        found += is_top_level(counts, node->shape.axes[at]);
+    return found;
+}
+
+static bool indexes_other_examples(const splitter *s, const mf_node *node)
+{
+    if (node->op != &mf_gather_op && node->op != &mf_scatter_add_op && node->op != &mf_scatter_max_op)
+        return false;
+    const mf_axis along = (node->op == &mf_gather_op ? node->args[0] : node)->shape.axes[node->with.axis];
+    return is_top_level(&s->graph->counts, along) && s->facts[node->args[1]->id].into != along;
+}
+
+/* As by comparing each with each, or by their places in the batch. */
+static bool relates_examples(const splitter *s, const mf_node *node)
+{
+    const mf_counts *counts = &s->graph->counts;
     const bool goes_along =
         node->op == &mf_iota_op || node->op == &mf_shift_op || node->op == &mf_previous_op;
-    return top_level > 1 || (goes_along && is_top_level(counts, node->shape.axes[node->with.axis]));
+    return count_top_level(counts, node) > 1 || indexes_other_examples(s, node) ||
+           (goes_along && is_top_level(counts, node->shape.axes[node->with.axis]));
+}
+
+static mf_axis points_into(const splitter *s, const mf_node *node)
+{
+    if (mf_declared_as(node, MF_INPUT))
+        return node->with.declared->into;
+    return node->op->fusion == MF_VIEW || node->op == &mf_gather_op ? s->facts[node->args[0]->id].into : 0;
 }
 
 static bool gathers_examples(const mf_node *node)
@@ -79,8 +109,8 @@ static bool is_affine_in_shares(const splitter *s, const mf_node *node)
 
 static bool classify(splitter *s, const mf_node *node)
 {
-    facts own = {.learns = mf_declared_as(node, MF_PARAMETER) || mf_declared_as(node, MF_STATE) ||
-                           node->op == &mf_previous_op};
+    facts own = {.learns = s->facts[node->id].learns || node->op == &mf_previous_op,
+                 .into = points_into(s, node)};
     for (int k = 0; k < node->arg_count; k++) {
         const facts *arg = &s->facts[node->args[k]->id];
         own.learns |= arg->learns;
@@ -88,8 +118,8 @@ static bool classify(splitter *s, const mf_node *node)
         own.is_share |= arg->is_share;
     }
     const bool is_total = gathers_examples(node);
-    if (relates_examples(&s->graph->counts, node) || !is_affine_in_shares(s, node) ||
-        (is_total && !adds(node)) || (is_total && !own.learns && own.uses_total))
+    if (relates_examples(s, node) || !is_affine_in_shares(s, node) || (is_total && !adds(node)) ||
+        (is_total && !own.learns && own.uses_total))
         return refuse(s, node);
     own.kind = !is_total ? ORDINARY : own.learns ? LEARNED_TOTAL : DATA_TOTAL;
     own.uses_total |= own.kind == DATA_TOTAL;
@@ -105,8 +135,10 @@ static bool classify_all(splitter *s)
          *of_update = MF_NEW(graph->pool, bool, graph->nodes.count);
     of_loss[graph->loss->id] = true;
     mf_mark_sources(graph, of_loss, NULL);
-    MF_EACH (mf_update, update, graph->updates)
+    MF_EACH (mf_update, update, graph->updates) {
         of_update[update->value->id] = true;
+        s->facts[update->target->id].learns = true;
+    }
     mf_mark_sources(graph, of_update, NULL);
     MF_EACH (mf_node *, node, graph->nodes) {
         if (of_update[(*node)->id] && (gathers_examples(*node) || mf_declared_as(*node, MF_INPUT)))

@@ -1,4 +1,5 @@
 /* The training loop and its checkpoints. */
+#include <float.h>
 #include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
@@ -120,6 +121,31 @@ static void a_run_resumed_at_any_step_ends_with_the_same_bits(void **state)
         assert_true(same_bytes("unbroken", "resumed"));
         assert_true(epochs[3].loss == last_loss);
     }
+}
+
+static volatile sig_atomic_t stop;
+
+static bool save_and_then_stop(const mf_training *run, mf_error *failure)
+{
+    stop = run->position.step >= EPOCH_STEPS + 2;
+    return mf_save_checkpoint(run, scratch_path("timed"), failure);
+}
+
+static void a_run_saves_by_time_and_stops_within_an_epoch(void **state)
+{
+    (void)state;
+    train_and_save("unbroken");
+    start_afresh();
+    training.should_pause = NULL;
+    training.save_position = save_and_then_stop;
+    training.save_seconds = DBL_MIN; /* so before every step */
+    training.stop = &stop;
+    assert_succeeds(mf_train(&training, &error), error);
+    start_afresh();
+    assert_succeeds(mf_load_checkpoint(&training, scratch_path("timed"), &error), error);
+    assert_int_equal(training.position.step, EPOCH_STEPS + 3);
+    train_and_save("resumed");
+    assert_true(same_bytes("unbroken", "resumed"));
 }
 
 static void a_checkpoint_of_another_run_is_refused(void **state)
@@ -272,6 +298,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(training_lowers_the_loss),
         TEST(a_run_resumed_at_any_step_ends_with_the_same_bits),
+        TEST(a_run_saves_by_time_and_stops_within_an_epoch),
         TEST(a_checkpoint_of_another_run_is_refused),
         TEST(saved_parameters_leave_out_the_optimizer),
         TEST(each_epoch_takes_each_selected_example_once_in_a_new_order),

@@ -47,11 +47,13 @@ test_an_export_builds_elsewhere_and_answers_from_many_threads() {
   expect_contains "$("it's moved/call-tensors" "it's moved")" "distance: "
   expect_equal "$("it's moved/call-json" "it's moved" <"$scratch/lines")" "$(<"$scratch/answers")"
   # shellcheck disable=SC2086
-  "${CC:-cc}" $flags -pthread -I"it's moved"{,/moonfuse/export,/moonfuse/runtime/include} "$root/tests/task/project/threads.c" \
+  "${CC:-cc}" $flags -pthread -I"it's moved" "$root/tests/task/project/threads.c" \
     -L"it's moved" -lacnn -lacnn_json -o threads
   LD_LIBRARY_PATH="it's moved" ./threads "it's moved"
   truncate -s -4 "it's moved/weights.safetensors"
   expect_failure 1 "it is damaged" "it's moved/call-tensors" "it's moved"
+  cp "$model/weights.safetensors" "it's moved"
+  expect_failure 1 "belongs to another export" "it's moved/call-tensors" "it's moved"
   expect_failure 1 "not an export's" moonfuse export "$model" --out "$model"
 }
 

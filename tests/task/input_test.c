@@ -1,6 +1,8 @@
 /* Lines, word vectors, and examples as nested lists. */
 #include <lauxlib.h>
+#include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "front/task/examples.h"
 #include "front/task/lines.h"
@@ -60,10 +62,22 @@ static void check_vectors(const char *path)
     mf_free_vectors(&vectors);
 }
 
+static void check_plain_and_gzipped(const char *path)
+{
+    check_vectors(path);
+    size_t size_bytes = 0;
+    char *bytes = mf_read_file(path, &size_bytes, &error);
+    gzFile packed = gzopen(scratch_path("packed"), "wb");
+    assert_int_equal(gzwrite(packed, bytes, (unsigned)size_bytes), size_bytes);
+    gzclose(packed);
+    free(bytes);
+    check_vectors(scratch_path("packed"));
+}
+
 static void every_form_of_vectors_gives_the_same_rows(void **state)
 {
     (void)state;
-    check_vectors(
+    check_plain_and_gzipped(
         scratch_file("glove", "a_b 0 0\nthe 1 -1\n. . . 9 9\nTea 2 -2\nof 3 -3\ntea 4 -4\nCUP 5 -5e0"));
     check_vectors(scratch_file(
         "vec", "6 2\r\na_b 0 0 \r\nthe 1 -1 \r\nTea 2 -2\r\nof 3 -3\r\ntea\t4\t-4\r\nCUP 5 -5\r\n"));
@@ -79,7 +93,7 @@ static void every_form_of_vectors_gives_the_same_rows(void **state)
         fwrite((float[]){(float)at, (float)-at}, sizeof(float), 2, file);
     }
     fclose(file);
-    check_vectors(path);
+    check_plain_and_gzipped(path);
 }
 
 static void bad_vectors_name_their_fault(void **state)

@@ -4,6 +4,7 @@ source tests/support/test.sh
 
 export MOONFUSE_CFLAGS="${MOONFUSE_CFLAGS-} -O0"
 sample=$root/graphs/samples/sentences.txt
+all_but_one=$(($(wc -l <"$sample") - 1))
 
 # on_ranks COUNT ARGUMENT...
 on_ranks() { mpirun --allow-run-as-root --oversubscribe --mca mpi_yield_when_idle 1 -n "$1" "$MOONFUSE" "${@:2}" --threads 1; }
@@ -36,11 +37,12 @@ expect_same_weights() {
     awk 'NF != 2 || !(($1 - $2) ^ 2 < 1e-10) { bad++ } END { exit bad || NR < 4096 }' || fail "$1 and $2 differ"
 }
 
-# The last batch has two examples, so one of three ranks gets none.
+# The last batch has one example, so two of three ranks get none.
 test_means_over_unequal_counts_sums_and_penalties_are_all_weighted_rightly() {
-  write_graph 'each:mean() + nn.cross_entropy(logits, mf.where(label:eq(1), -1, label), { ignore_index = -1 })
+  write_graph 'each:mean() + nn.cross_entropy(logits, mf.where(label:eq(1), -1, label), { ignore_index = -1,
+    weight = mf.parameter("classes", { option.relations }, mf.uniform(1, 3)):freeze() })
     + 0.001 * logits:sum() + table.weight:square():mean()'
-  local flags=(train graph.lua --train "$sample" --dev "$sample" --batch $(($(grep -c '<e1>' "$sample") / 2 - 1)) --epochs 5)
+  local flags=(train graph.lua --train "$sample" --dev "$sample" --batch "$all_but_one" --epochs 5)
   moonfuse "${flags[@]}" --out one
   on_ranks 3 "${flags[@]}" --out three 2>log
   expect_same_weights one three
@@ -54,7 +56,8 @@ test_a_gradient_that_is_not_finite_stops_every_rank_before_the_update() {
 
 test_examples_that_affect_each_other_are_refused() {
   local loss
-  for loss in 'each:sum():sqrt()' '(logits - logits:mean(0)):square():sum()' 'logits:max()'; do
+  for loss in 'each:sum():sqrt()' '(logits - logits:mean(0)):square():sum()' \
+    'mf.einsum("bd,cd,ce->be", logits, logits, logits):sum()' 'logits:gather(0, label * 0):sum()'; do
     write_graph "$loss"
     expect_failure 1 "graph.lua:11: error: this " on_ranks 2 train graph.lua --train "$sample" --out m
   done
@@ -63,7 +66,7 @@ test_examples_that_affect_each_other_are_refused() {
 test_emulated_gpus_add_by_nccl_or_else_through_the_host() {
   write_graph 'each:mean() + nn.cross_entropy(logits, label)'
   export LD_LIBRARY_PATH=${MOONFUSE%/*}/stand-ins EMULATED_NVRTC_OPTIMISE=-O0
-  local flags=(train graph.lua --train "$sample" --batch 100 --epochs 2)
+  local flags=(train graph.lua --train "$sample" --dev "$sample" --batch "$all_but_one" --epochs 3)
   moonfuse "${flags[@]}" --out one
   EMULATED_GPU_COUNT=2 on_ranks 2 "${flags[@]}" --target cuda --out linked 2>log
   expect_lacks "through the host" cat log
@@ -71,6 +74,13 @@ test_emulated_gpus_add_by_nccl_or_else_through_the_host() {
   on_ranks 2 "${flags[@]}" --target cuda --out shared 2>log
   expect_contains "$(<log)" "through the host" "a GPU of its own"
   expect_same_weights one shared
+}
+
+test_a_rank_with_another_script_is_refused() {
+  write_graph 'nn.cross_entropy(logits, label)'
+  sed 's/rate = 0.1/rate = 0.2/' graph.lua >stale.lua
+  expect_failure 1 "rank 1 has another script" \
+    on_ranks 1 train graph.lua --train "$sample" --out m : -n 1 "$MOONFUSE" train stale.lua --train "$sample" --out m
 }
 
 test_a_rank_that_dies_ends_the_job_which_then_resumes() {

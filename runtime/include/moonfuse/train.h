@@ -50,10 +50,9 @@ struct mf_training {
      * set, a GPU cannot work ahead of the loop. */
     bool (*should_pause)(const mf_training *training);
 
-    /* Within an epoch, this is called between steps once `save_seconds` have passed since any saving, and
-     * when
-     * `*stop` is no longer 0. After the latter mf_train returns, with success. A GPU may work ahead
-     * meanwhile. */
+    /* Within an epoch, this is called between steps once `save_seconds` have passed since any saving,
+     * and when `*stop` is no longer 0. After the latter mf_train returns, with success. Unlike should_pause,
+     * these let a GPU work ahead, so they take effect a few steps late. */
     bool (*save_position)(const mf_training *training, mf_error *error);
     double save_seconds;
     const volatile sig_atomic_t *stop;
