@@ -125,10 +125,19 @@ mf_results *mf_run_exported(const mf_exported *model, const mf_array *inputs, in
     return NULL;
 }
 
+static mf_array as_array(const mf_tensor *tensor)
+{
+    return tensor ? (mf_array){tensor->name, tensor->dtype, tensor->shape, tensor->data} : (mf_array){0};
+}
+
 mf_array mf_exported_result(const mf_results *results, const char *name)
 {
-    const mf_tensor *found = mf_find_tensor(&results->tensors, name);
-    return found ? (mf_array){found->name, found->dtype, found->shape, found->data} : (mf_array){0};
+    return as_array(mf_find_tensor(&results->tensors, name));
+}
+
+mf_array mf_exported_result_at(const mf_results *results, int place)
+{
+    return as_array(place >= 0 && place < results->tensors.count ? results->tensors.items[place] : NULL);
 }
 
 void mf_free_results(mf_results *results)

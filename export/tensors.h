@@ -26,6 +26,7 @@ mf_exported *mf_open_exported(const struct mf_program *program, const char *layo
 void mf_close_exported(mf_exported *model);
 mf_results *mf_run_exported(const mf_exported *model, const mf_array *inputs, int count, mf_error *error);
 mf_array mf_exported_result(const mf_results *results, const char *name);
+mf_array mf_exported_result_at(const mf_results *results, int place);
 void mf_free_results(mf_results *results);
 
 #endif

@@ -68,7 +68,7 @@ static bool add_task(mf_generation *export, const char *folder, mf_error *error)
 
 /* What the templates say of the program's inputs and outputs. */
 typedef struct {
-    const char *shapes, *inputs, *outputs;
+    const char *shapes, *inputs;
     int64_t largest; /* of the example's inputs */
 } signature;
 
@@ -104,7 +104,7 @@ static signature signature_of(const mf_plan *plan)
 {
     mf_pool *pool = plan->pool;
     const mf_counts *counts = &plan->graph->counts;
-    signature all = {"", "", "", 1};
+    signature all = {"", "", 1};
     MF_EACH (const mf_buffer, buffer, plan->buffers)
         if (buffer->role == MF_INPUT)
             describe_input(pool, counts, buffer, "zeros", &all);
@@ -116,12 +116,10 @@ static signature signature_of(const mf_plan *plan)
             describe_input(pool, counts, &size, "(const int32_t[]){1}", &all);
     }
     MF_EACH (const mf_buffer, buffer, plan->buffers)
-        if (buffer->role == MF_OUTPUT) {
-            all.outputs = mf_format(pool, "%s%s, ", all.outputs, mf_quoted(pool, buffer->name));
+        if (buffer->role == MF_OUTPUT)
             all.shapes =
                 mf_format(pool, "%s *   out  %-20s %s\n", all.shapes, mf_commented(pool, buffer->name),
                           mf_commented(pool, mf_type_text(counts, buffer->dtype, &buffer->shape).text));
-        }
     return all;
 }
 
@@ -168,7 +166,6 @@ static bool add_templates(mf_generation *export, const mf_plan *plan, bool has_t
                                     {"@INTERFACES@", has_task ? "tensors json" : "tensors"},
                                     {"@SHAPES@", all.shapes},
                                     {"@INPUTS@", all.inputs},
-                                    {"@OUTPUTS@", all.outputs},
                                     {"@LARGEST@", mf_format(pool, "%" PRId64, all.largest)},
                                     {0}};
     for (int at = 0; at < MF_LENGTH(names) - (has_task ? 0 : FOR_A_TASK); at++) {

@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "moonfuse/tensor.h"
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -204,6 +206,27 @@ static bool has_stages(const char *folder)
     return is_listed && holds(folder, MF_STAGES_FOLDER);
 }
 
+/* A run saves a checkpoint before its first step too, and that one is worth nothing. */
+static bool has_trained(const char *folder)
+{
+    mf_tensors saved = {0};
+    mf_error absent;
+    const char *step = mf_read_metadata(&saved, mf_join_path(folder, MF_CHECKPOINT_FILE).text, &absent)
+                           ? mf_get_metadata(&saved, "checkpoint.step")
+                           : NULL;
+    const bool has_steps = step && strcmp(step, "0") != 0;
+    mf_free_tensors(&saved);
+    return has_steps;
+}
+
+static const char *work_in(const char *folder)
+{
+    return holds(folder, MF_WEIGHTS_FILE) ? "a model"
+           : has_stages(folder)           ? "a stage of an unfinished model"
+           : has_trained(folder)          ? "a checkpoint from within the first epoch"
+                                          : NULL;
+}
+
 bool mf_choose_output(mf_output_folder *output, const char *folder, bool resume, bool overwrite,
                       mf_error *error)
 {
@@ -214,9 +237,9 @@ bool mf_choose_output(mf_output_folder *output, const char *folder, bool resume,
     const bool was_replacing = resume && has_model && holds(unfinished.text, MF_MANIFEST_FILE);
     const char *place = was_replacing ? unfinished.text : folder;
     const bool resumes = resume && (holds(place, MF_CHECKPOINT_FILE) || has_stages(place));
-    if ((has_model || has_stages(folder)) && !resumes && !was_replacing && !overwrite)
-        return mf_fail(error, "%s already holds %s: add --overwrite to replace it%s", folder,
-                       has_model ? "a model" : "a stage of an unfinished model",
+    const char *work = work_in(folder);
+    if (work && !resumes && !was_replacing && !overwrite)
+        return mf_fail(error, "%s already holds %s: add --overwrite to replace it%s", folder, work,
                        resume ? ", since it has no checkpoint to resume"
                               : ", or --resume to train it further");
     *output =

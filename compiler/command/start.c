@@ -64,8 +64,9 @@ static bool copy_parameters(mf_tensors *weights, const mf_tensors *saved, const 
         if (!from)
             continue;
         if (!fits(from, weight, sizes))
-            return mf_fail(error, "\"%s\" is %s, and the graph needs %s", from->name,
-                           mf_type_text(&graph->counts, from->dtype, &from->shape).text,
+            return mf_fail(error,
+                           "\"%s\" is %s, and the graph needs %s; repeat the -D options that set its sizes",
+                           from->name, mf_type_text(&graph->counts, from->dtype, &from->shape).text,
                            mf_type_text(&graph->counts, weight->dtype, &weight->shape).text);
         copy_corner(from, weight);
         copied++;

@@ -4,6 +4,7 @@ source tests/support/test.sh
 source tests/pretrained/tiny.sh
 
 export MOONFUSE_CFLAGS=-O0
+python=$root/bench/peers/run # which has NumPy
 sample=$root/graphs/samples/sentences.txt
 grep '<e1>' "$sample" | sed -n 1,30p >"$scratch/sentences"
 
@@ -52,6 +53,20 @@ test_acnn() { check_system acnn -D word=8 -D position=4 -D filters=16; }
 test_context_aware() { check_system context_aware -D hidden=8 -D word=8 -D rate=0.02; }
 test_gp_gnn() { check_system gp_gnn -D hidden=8 -D node=4 -D layers=1 -D rate=0.02; }
 test_dcre() { check_system dcre -D filters=8 -D word=8; }
+
+test_python_gets_tensors_under_any_names() {
+  echo 'local mf = require "moonfuse"
+    local y = mf.input("é?", { mf.count "batch", 2 }) + mf.parameter("w", { 2 }, 1)
+    return mf.model { outputs = { ["résumé */ \"??/"] = y }, loss = y:square():mean() }' >tensors.lua
+  "$python" python -c 'import numpy, safetensors.numpy as s; s.save_file({"w": numpy.float32([1, 2])}, "weights")'
+  moonfuse import tensors.lua --weights weights --out m
+  moonfuse export m --out served
+  make -C served CFLAGS=-O0
+  "$python" python -c '
+from served.tensors import Tensors
+found = Tensors(threads=1).run(**{"é?": [[10.0, 20.0]]})
+assert {name: x.tolist() for name, x in found.items()} == {"résumé */ \"??/": [[11, 22]]}, found'
+}
 
 test_dualcor() {
   make_bert bert

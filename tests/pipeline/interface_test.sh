@@ -89,13 +89,13 @@ test_a_stopped_run_resumes_in_its_stage_to_the_same_bits() {
   train --epochs 3 --batch 2 --out whole
   train --epochs 1 --batch 2 --out shorter
   expect_contains "$(train --epochs 3 --batch 2 --out shorter --resume 2>&1)" 'so it starts again'
-  diff -r -x metrics.jsonl whole shorter
+  diff -r -x metrics.jsonl -x report.html whole shorter
   cmp mean.lua whole/graph/mean.lua
   train --epochs 1 --batch 2
   rm m/{weights,checkpoint}.safetensors m/{metrics.jsonl,notes.txt} # as if it had died in the stage
   expect_failure 1 'holds a stage of an unfinished model' train --epochs 3 --batch 2
   expect_contains "$(train --epochs 3 --batch 2 --resume 2>&1)" 'resuming after epoch 1'
-  diff -r -x metrics.jsonl whole m
+  diff -r -x metrics.jsonl -x report.html whole m
   expect_contains "$(moonfuse eval m/stages/first "$data")" '4 examples'
 }
 
@@ -106,9 +106,9 @@ test_replacing_a_model_removes_its_additions_and_spares_the_users_files() {
   expect_failure 1 'holds notes.txt, which this model would replace' train --overwrite
   rm m/notes.txt
   train --overwrite
-  expect_equal "$(cd m && echo *)" 'graph kept.txt model.json notes.txt stages weights.safetensors'
+  expect_equal "$(cd m && echo *)" 'graph kept.txt model.json notes.txt report.html stages weights.safetensors'
   moonfuse train mean.lua --train "$data" --out m --overwrite
-  expect_equal "$(cd m && echo *)" 'checkpoint.safetensors graph kept.txt metrics.jsonl model.json weights.safetensors'
+  expect_equal "$(cd m && echo *)" 'checkpoint.safetensors graph kept.txt metrics.jsonl model.json report.html weights.safetensors'
 }
 
 test_each_stage_gets_a_folder_whose_hand_edits_count() {

@@ -43,6 +43,22 @@ test_a_stopped_run_resumes_to_the_same_bits() {
   finish_and_compare
 }
 
+test_a_timed_checkpoint_of_the_first_epoch_is_not_lost_to_a_second_run() {
+  for _ in {1..40}; do cat "$sample"; done >long
+  local run=(train acnn --train long -D word=8 -D position=4 -D filters=16 --batch 1 --threads 1 --epochs 1 --out m)
+  moonfuse "${run[@]}" --save-every 1 2>/dev/null &
+  local started=$!
+  until [[ -e m/checkpoint.safetensors ]]; do sleep 0.005; done
+  pkill -STOP -P $started # so that a second passes within the epoch, however fast the machine
+  sleep 1.1
+  pkill -CONT -P $started
+  while head -c 4096 m/checkpoint.safetensors | grep -aq '"checkpoint.step": *"0"'; do sleep 0.005; done
+  pkill -9 -P $started
+  wait $started || true
+  expect_failure 1 "a checkpoint from within the first epoch" moonfuse "${run[@]}"
+  expect_contains "$(moonfuse "${run[@]}" --resume 2>&1)" "resuming after step"
+}
+
 test_killed_runs_leave_a_model_that_loads() {
   local kill
   RANDOM=1

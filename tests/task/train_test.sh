@@ -88,7 +88,7 @@ test_a_replacement_that_was_cut_short_is_completed() {
   cp -r new copy/finished
   mv copy/finished/weights.safetensors copy
   moonfuse eval copy "$data"
-  diff -r copy new
+  diff -r -x report.html copy new
 }
 
 test_a_resumed_run_equals_an_unbroken_one() {

@@ -101,6 +101,9 @@ function forms.tagged_line(where, line)
   end
   rest = rest or line
   local sentence, label = rest:match '^(.*)\t"?([^\t<>"]+)"?$'
+  if not sentence and not rest:find "\t[^\t]*</?[eE][12]>[^\t]*$" then
+    sentence, label = rest:match '^(".*")\t([^\t]*[^\t"])$' -- after a quoted sentence, a label may hold any marks
+  end
   if not sentence or sentence:find '^"' and not sentence:find '"%s*$' and rest:find '"$' then
     sentence, label = rest, nil -- any tab lies within the sentence's quotes
   end

@@ -213,6 +213,11 @@ function cases.the_negative_label_can_be_named()
   refuses('no label is "x"; they are Other, Unrelated', task.prepare, records, { negative = "x" })
 end
 
+function cases.a_label_after_a_quoted_sentence_may_hold_marks()
+  local records = read '1\t"<e1>a</e1> <e2>b</e2>"\tx<y\n2\t"<e1>a</e1> <e2>b</e2>"\tsays "x"!'
+  same(task.prepare(records, {}).state.labels.names, { 'says "x"!', "x<y" })
+end
+
 function cases.labels_that_differ_in_how_accents_are_written_are_one()
   local pair = "<e1>a</e1> <e2>b</e2>\t"
   local records = read(pair .. table.concat({ "né", "né", "ne\u{301}", "NÉ", "ne" }, "\n" .. pair))
