@@ -9,6 +9,7 @@ With --infer, a step gives the outputs and the loss, and no gradients.
 
 import argparse
 import json
+import math
 import os
 import re
 import statistics
@@ -161,7 +162,9 @@ def main() -> None:
         report(name, peers | dict(reversed(ours.items())), args.json)
         if ours:
             best = min(peers.values(), key=lambda r: r["step_ms"])
-            if not abs(ours["fused"]["loss"] / best["loss"] - 1) < (3e-2 if args.bf16 else 1e-3):
+            tolerance = 3e-2 if args.bf16 else 1e-3
+            rounding = 5e-7  # For a loss that should be 0, as dec's is for one example.
+            if not math.isclose(ours["fused"]["loss"], best["loss"], rel_tol=tolerance, abs_tol=rounding):
                 sys.exit(f"{name}: the first step's loss differs from the peer's")
             ratios[name] = best["step_ms"] / ours["fused"]["step_ms"]
     if ratios:

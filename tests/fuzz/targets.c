@@ -102,7 +102,7 @@ static bool read_as(const mf_task *task, const char *path, bool labelled, mf_err
 static bool is_lua_error(const input *given, const mf_error *error)
 {
     static const char *const signs[] = {"attempt to",       "bad argument",      "stack overflow",
-                                        "no integer repr",  "table index is",    "bad 'for'",
+                                        "no integer repr",  "table index is",    "bad 'for' limit",
                                         "invalid value",    "invalid UTF-8 cod", "invalid order",
                                         "malformed patter", "not enough memory", "moonfuse/"};
     for (int at = 0; at < MF_LENGTH(signs); at++)
