@@ -117,7 +117,7 @@ void mf_start_step(mf_printer *printer, mf_nest_range phase, const char *row, co
 
 /* `rows_type` goes before the braces that describe an operand. */
 void mf_write_step_product(mf_printer *printer, const mf_nest *nest, const char *rows_type,
-                           const char *const *stores);
+                           const char *const *stores, const char *weights);
 
 /* spelling.c */
 

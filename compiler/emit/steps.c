@@ -71,11 +71,11 @@ static const char *rows_text(const mf_printer *printer, const char *const *store
 }
 
 void mf_write_step_product(mf_printer *printer, const mf_nest *nest, const char *rows_type,
-                           const char *const *stores)
+                           const char *const *stores, const char *weights)
 {
     const mf_step_product *product = nest->product;
     mf_write_nest_comment(printer, nest);
     mf_line(printer->writer, "mf_multiply_step(&scan, %s%s, %s%s, %s);", rows_type,
             rows_text(printer, stores, product->result, product->columns), rows_type,
-            rows_text(printer, stores, product->left, product->depth), printer->arguments[product->right]);
+            rows_text(printer, stores, product->left, product->depth), weights);
 }

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     double elements; /* at typical sizes */
-    int last;        /* of the buffer that has it now */
+    int last;        /* kernel that may run while the buffer that has it now is needed */
 } slot;
 
 typedef MF_LIST(slot) slot_list;
@@ -93,7 +93,8 @@ bool mf_plan_memory(mf_compilation *compilation)
             buffer->slot = slots.count;
             MF_PUSH(plan->pool, slots, (slot){0});
         }
-        slots.items[buffer->slot] = (slot){fmax(elements, slots.items[buffer->slot].elements), life.last};
+        slots.items[buffer->slot] = (slot){fmax(elements, slots.items[buffer->slot].elements),
+                                           life.last + compilation->target->kernels_at_once};
     }
     plan->slot_count = slots.count;
     return mf_check_slots(plan, compilation->error);

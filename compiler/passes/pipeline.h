@@ -36,6 +36,7 @@ typedef struct mf_target {
     int panel_width;     /* the columns of a scan's weights that lie together in memory */
     double enough_rows;  /* for a row kernel to keep all threads busy, however heavy its rows */
     double small_update; /* the most elements of an update that shares a kernel with others */
+    int kernels_at_once; /* about how many later kernels may run beside one, unless they take its memory */
 
     const void *settings;   /* the back end's own */
     const char *dump_after; /* a pass whose result goes to standard error, "all", or NULL */

@@ -78,6 +78,7 @@ typedef struct {
     X(cuStreamCreate, mf_stream *stream, unsigned flags)                                                \
     X(cuStreamDestroy_v2, mf_stream stream)                                                             \
     X(cuStreamSynchronize, mf_stream stream)                                                            \
+    X(cuStreamWaitEvent, mf_stream stream, mf_event event, unsigned flags)                              \
     X(cuEventCreate, mf_event *event, unsigned flags)                                                   \
     X(cuEventDestroy_v2, mf_event event)                                                                \
     X(cuEventRecord, mf_event event, mf_stream stream)                                                  \

@@ -44,7 +44,9 @@ static bool load_launch(mf_launcher *launcher, int index, mf_error *error)
     }
     if (!launch->product)
         return MF_CALL(error, cuModuleGetFunction, &loaded->function, launcher->module, launch->function);
-    return launcher->multiplier.handle || mf_open_multiplier(&launcher->multiplier, launcher->stream, error);
+    mf_multiplier *multiplier = &launcher->multipliers[launch->stream];
+    return multiplier->handle ||
+           mf_open_multiplier(multiplier, launcher->streams.items[launch->stream], error);
 }
 
 static bool allocate_parameters(mf_launcher *launcher, mf_error *error)
@@ -67,7 +69,7 @@ static bool allocate_parameters(mf_launcher *launcher, mf_error *error)
 bool mf_open_launcher(mf_launcher *launcher, const mf_cuda_program *program, mf_stream stream,
                       mf_error *error)
 {
-    *launcher = (mf_launcher){.program = program, .stream = stream};
+    *launcher = (mf_launcher){.program = program};
     const mf_gpu *gpu = mf_find_gpu(error);
     mf_module module = NULL;
     if (!gpu || !MF_CALL(error, cuModuleLoadData, &module, program->image))
@@ -75,7 +77,8 @@ bool mf_open_launcher(mf_launcher *launcher, const mf_cuda_program *program, mf_
     launcher->module = module;
     launcher->most_blocks = gpu->multiprocessors * BLOCKS_A_MULTIPROCESSOR;
     launcher->launches = mf_allocate_zeros(program->launch_count, sizeof(loaded_launch), error);
-    bool ok = launcher->launches && allocate_parameters(launcher, error);
+    bool ok = launcher->launches && allocate_parameters(launcher, error) &&
+              mf_open_streams(&launcher->streams, program, stream, error);
     for (int at = 0; ok && at < program->launch_count; at++)
         ok = load_launch(launcher, at, error);
     return ok;
@@ -83,6 +86,9 @@ bool mf_open_launcher(mf_launcher *launcher, const mf_cuda_program *program, mf_
 
 void mf_close_launcher(mf_launcher *launcher)
 {
+    for (int at = 0; at < MF_STREAMS; at++)
+        mf_close_multiplier(&launcher->multipliers[at]);
+    mf_close_streams(&launcher->streams);
     for (int at = 0; launcher->launches && at < launcher->program->launch_count; at++) {
         const loaded_launch *loaded = &launcher->launches[at];
         free(loaded->literals);
@@ -94,7 +100,6 @@ void mf_close_launcher(mf_launcher *launcher)
     free(launcher->launches);
     free(launcher->values);
     free((void *)launcher->parameters);
-    mf_close_multiplier(&launcher->multiplier);
     if (launcher->module)
         mf_driver.cuModuleUnload(launcher->module);
 }
@@ -108,7 +113,8 @@ static mf_address address_of(const mf_launcher *launcher, const mf_bindings *bin
 static bool launch_product(const mf_launcher *launcher, const mf_bindings *bindings, int index,
                            mf_error *error)
 {
-    const mf_device_product *product = launcher->program->launches[index].product;
+    const mf_launch *launch = &launcher->program->launches[index];
+    const mf_device_product *product = launch->product;
     const mf_buckets *buckets = bindings->buckets;
     const int64_t rows = mf_bucket_size(buckets, &product->rows),
                   columns = mf_bucket_size(buckets, &product->columns),
@@ -122,8 +128,8 @@ static bool launch_product(const mf_launcher *launcher, const mf_bindings *bindi
             .row_stride = mf_bucket_size(buckets, &matrix_of(product, at)->row_stride),
             .column_stride = mf_bucket_size(buckets, &matrix_of(product, at)->column_stride),
         };
-    return mf_multiply(&launcher->multiplier, matrices[LEFT], matrices[RIGHT], matrices[RESULT],
-                       product->in_bfloat16, error);
+    return mf_multiply(&launcher->multipliers[launch->stream], matrices[LEFT], matrices[RIGHT],
+                       matrices[RESULT], product->in_bfloat16, error);
 }
 
 static int64_t blocks_wanted(const mf_launch *launch, int index, const mf_bindings *bindings)
@@ -150,7 +156,8 @@ static bool launch_kernel(const mf_launcher *launcher, const mf_bindings *bindin
     const unsigned grid_x = (unsigned)(wanted < launcher->most_blocks ? wanted : launcher->most_blocks);
     const unsigned grid_y = launch->grid_y > 1 ? (unsigned)launch->grid_y : 1;
     return MF_CALL(error, cuLaunchKernel, launcher->launches[index].function, grid_x, grid_y, 1,
-                   (unsigned)launch->threads, 1, 1, 0, launcher->stream, launcher->parameters, NULL) ||
+                   (unsigned)launch->threads, 1, 1, 0, launcher->streams.items[launch->stream],
+                   launcher->parameters, NULL) ||
            mf_fail_in(error, "kernel %s", launch->function);
 }
 
@@ -163,9 +170,10 @@ static bool launch_one(const mf_launcher *launcher, const mf_bindings *bindings,
 bool mf_launch_step(const mf_launcher *launcher, const mf_bindings *bindings, mf_error *error)
 {
     for (int at = 0; at < launcher->program->launch_count; at++)
-        if (!launch_one(launcher, bindings, at, error))
+        if (!mf_wait_for_turn(&launcher->streams, at, error) || !launch_one(launcher, bindings, at, error) ||
+            !mf_end_turn(&launcher->streams, at, error))
             return false;
-    return true;
+    return mf_join_streams(&launcher->streams, error);
 }
 
 static bool mark_time(mf_event *event, mf_stream stream, mf_error *error)
@@ -174,16 +182,23 @@ static bool mark_time(mf_event *event, mf_stream stream, mf_error *error)
            MF_CALL(error, cuEventRecord, *event, stream);
 }
 
+static bool launch_alone(const mf_launcher *launcher, const mf_bindings *bindings, int index, mf_error *error)
+{
+    loaded_launch *loaded = &launcher->launches[index];
+    mf_stream stream = launcher->streams.items[launcher->program->launches[index].stream];
+    return (index == 0 || MF_CALL(error, cuStreamWaitEvent, stream, loaded[-1].ended, 0)) &&
+           mark_time(&loaded->began, stream, error) && launch_one(launcher, bindings, index, error) &&
+           mark_time(&loaded->ended, stream, error);
+}
+
 bool mf_launch_timed(const mf_launcher *launcher, const mf_bindings *bindings, double *kernel_seconds,
                      mf_error *error)
 {
     const mf_cuda_program *program = launcher->program;
     for (int at = 0; at < program->launch_count; at++)
-        if (!mark_time(&launcher->launches[at].began, launcher->stream, error) ||
-            !launch_one(launcher, bindings, at, error) ||
-            !mark_time(&launcher->launches[at].ended, launcher->stream, error))
+        if (!launch_alone(launcher, bindings, at, error))
             return false;
-    if (!MF_CALL(error, cuStreamSynchronize, launcher->stream))
+    if (!MF_CALL(error, cuEventSynchronize, launcher->launches[program->launch_count - 1].ended))
         return false;
     for (int at = 1; at < program->launch_count; at++) { /* mf_load_batch has no entry */
         float milliseconds = 0;

@@ -4,12 +4,13 @@
 
 #include "buckets.h"
 #include "products.h"
+#include "streams.h"
 
 typedef struct {
     const mf_cuda_program *program;
-    mf_stream stream;
+    mf_streams streams;
     mf_module module;
-    mf_multiplier multiplier; /* if the program has a product */
+    mf_multiplier multipliers[MF_STREAMS]; /* of those that have a product */
     struct mf_loaded_launch *launches;
     uint64_t *values;  /* of one launch's parameters */
     void **parameters; /* which point to those */
@@ -31,7 +32,7 @@ typedef struct {
 
 bool mf_launch_step(const mf_launcher *launcher, const mf_bindings *bindings, mf_error *error);
 
-/* The same, but it waits, and adds the time of each launch to its kernel's entry. */
+/* The same, but a launch at a time. It waits, and adds the time of each launch to its kernel's entry. */
 bool mf_launch_timed(const mf_launcher *launcher, const mf_bindings *bindings, double *kernel_seconds,
                      mf_error *error);
 

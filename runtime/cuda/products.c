@@ -6,9 +6,9 @@
 
 #include "memory.h"
 
-/* With a workspace of its own cuBLAS allocates nothing during a capture, and its choices are repeatable. This
- * is the size that its manual gives for the newest cards. */
-enum { WORKSPACE_BYTES = 32 << 20 };
+/* With a workspace of its own cuBLAS allocates nothing during a capture, and its choices are repeatable. Each
+ * stream has one. */
+enum { WORKSPACE_BYTES = 16 << 20 };
 
 static mf_cublas_functions cublas;
 

@@ -8,12 +8,13 @@
 static bool capture(mf_replay *replay, const mf_launcher *launcher, const mf_bindings *bindings,
                     mf_error *error)
 {
-    if (!MF_CALL(error, cuStreamBeginCapture_v2, launcher->stream, MF_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+    if (!MF_CALL(error, cuStreamBeginCapture_v2, launcher->streams.items[0],
+                 MF_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
         return false;
     mf_recording recording = NULL;
     mf_replay made = NULL;
     const bool launched = mf_launch_step(launcher, bindings, error);
-    const mf_status ended = mf_driver.cuStreamEndCapture(launcher->stream, &recording);
+    const mf_status ended = mf_driver.cuStreamEndCapture(launcher->streams.items[0], &recording);
     const bool ok = launched && mf_check_driver(ended, "cuStreamEndCapture", error) &&
                     MF_CALL(error, cuGraphInstantiateWithFlags, &made, recording, 0);
     if (recording)
@@ -52,7 +53,7 @@ bool mf_launch_or_replay(mf_replays *replays, const mf_launcher *launcher, const
         return mf_launch_step(launcher, bindings, error);
     *replay_count += *replay != NULL;
     return (*replay || capture(replay, launcher, bindings, error)) &&
-           MF_CALL(error, cuGraphLaunch, *replay, launcher->stream);
+           MF_CALL(error, cuGraphLaunch, *replay, launcher->streams.items[0]);
 }
 
 void mf_drop_replays(mf_replays *replays)

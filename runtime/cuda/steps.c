@@ -1,4 +1,4 @@
-/* Steps on the GPU. Each is an upload, the launches, and the download of a report, queued on the runner's one
+/* Steps on the GPU. Each is an upload, the launches, and the download of a report, queued on the runner's
  * stream. Uploads and reports go through a ring of pinned buffers, so the host can work some steps ahead. */
 #include "steps.h"
 

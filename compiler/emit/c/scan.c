@@ -57,7 +57,8 @@ void mf_write_c_scan(mf_printer *printer, const mf_settings *settings)
     for (mf_nest_range phase = {0}; mf_next_phase(kernel, &phase);) {
         mf_blank_line(printer->writer);
         if (phase.first->product)
-            mf_write_step_product(printer, phase.first, "(mf_step_rows)", stores);
+            mf_write_step_product(printer, phase.first, "(mf_step_rows)", stores,
+                                  printer->arguments[phase.first->product->right]);
         else
             write_phase(printer, phase, stores, settings);
     }

@@ -8,6 +8,12 @@
 
 /* schedule.c */
 
+enum {
+    MF_WARP = 32,
+    MF_MOST_THREADS = 512, /* MF_MOST_WARPS of them, which leaves each thread 128 registers */
+    MF_MANY_BLOCKS = 256,  /* enough for every multiprocessor of a large GPU */
+};
+
 /* What the passes need to know of this target. */
 extern const mf_target mf_cuda_target;
 
@@ -28,6 +34,8 @@ typedef struct {
     bool *waits;     /* by nest: whether it needs what other threads stored in earlier ones */
     mf_sharing *sharings; /* by nest */
     int slots;            /* of a scan: the sequences that a block has in hand */
+    int team;             /* the threads that each of them has for its nests */
+    bool lanes_meet;      /* after each nest, which they can since the team is one warp */
     int widest;           /* of attention's results */
     int tile_side;        /* of a product */
 
@@ -37,6 +45,16 @@ typedef struct {
 } mf_schedule;
 
 mf_schedule mf_schedule_kernel(mf_pool *pool, const mf_kernel *kernel);
+
+double mf_turns_of(const mf_nest *nest, mf_loop_kind kind); /* typically; 1 if it has no such loop */
+mf_expr_list mf_exprs_of(const mf_kernel *kernel, const mf_nest *nest);
+
+/* In a scan one team has a whole nest. It is one warp, unless all the nests are maps. */
+mf_sharing mf_share_in_team(const mf_kernel *kernel, const mf_nest *nest);
+
+/* schedule_scan.c */
+
+void mf_schedule_scan(mf_pool *pool, const mf_kernel *kernel, mf_schedule *schedule);
 
 /* syntax.c */
 
@@ -65,6 +83,7 @@ void mf_close_cuda_outer(mf_printer *printer, mf_scope scope);
 
 void mf_write_cuda_nest(mf_printer *printer, const mf_schedule *schedule, int index);
 void mf_write_cuda_nests(mf_printer *printer, const mf_schedule *schedule);
+void mf_write_cuda_scatter(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing);
 void mf_write_cuda_product(mf_printer *printer, const mf_schedule *schedule);
 void mf_write_cuda_scan(mf_printer *printer, const mf_schedule *schedule);
 void mf_write_cuda_attention(mf_printer *printer, const mf_schedule *schedule);
@@ -73,6 +92,9 @@ void mf_write_cuda_attention(mf_printer *printer, const mf_schedule *schedule);
 
 /* All that a step launches, in the source's pool. It has no image yet. */
 mf_cuda_program mf_list_launches(const mf_source_text *source);
+
+/* streams.c: fills in each launch's stream and waits. */
+void mf_assign_streams(mf_pool *pool, const mf_plan *plan, mf_launch *launches, int count);
 
 /* load.c: as mf_load_plans. */
 bool mf_load_cuda_plans(mf_plan *const *plans, int count, const mf_program **programs, mf_error *error);

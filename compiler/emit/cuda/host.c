@@ -50,6 +50,16 @@ static void write_call(mf_source_text *source, const mf_launch *launch)
             mf_shape_initialiser(source, &launch->work), launch->work_per_block, launch->grid_y);
 }
 
+static void write_order(mf_source_text *source, const mf_launch *launch)
+{
+    const char *waits = "";
+    for (int at = 0; at < launch->wait_count; at++)
+        waits = mf_listed(source->pool, waits, mf_format(source->pool, "%d", launch->waits[at]));
+    mf_line(&source->writer, ".kernel = %d, .stream = %d,", launch->kernel, launch->stream);
+    if (launch->wait_count > 0)
+        mf_line(&source->writer, ".wait_count = %d, .waits = (const int[]){%s},", launch->wait_count, waits);
+}
+
 static void write_launches(mf_source_text *source, const mf_cuda_program *program)
 {
     mf_blank_line(&source->writer);
@@ -57,7 +67,7 @@ static void write_launches(mf_source_text *source, const mf_cuda_program *progra
     for (const mf_launch *launch = program->launches; launch < program->launches + program->launch_count;
          launch++) {
         mf_open_block(&source->writer, "%s", "");
-        mf_line(&source->writer, ".kernel = %d,", launch->kernel);
+        write_order(source, launch);
         if (launch->product)
             write_product(source, launch->product);
         else

@@ -114,6 +114,7 @@ mf_cuda_program mf_list_launches(const mf_source_text *source)
         if (product->by_library && product->store.watched)
             MF_PUSH(source->pool, launches, watching_launch(source, &launch));
     }
+    mf_assign_streams(source->pool, source->plan, launches.items, launches.count);
     return (mf_cuda_program){.launches = launches.items,
                              .launch_count = launches.count,
                              .keeps_weights = source->plan->first_update == source->plan->kernels.count};
@@ -136,11 +137,15 @@ void mf_print_launches(const mf_plan *plan, FILE *out)
     for (int at = 0; at < program.launch_count; at++) {
         const mf_launch *launch = &program.launches[at];
         if (launch->product)
-            fprintf(out, "%4d  cuBLAS, for %s\n", at + 1, source.kernels[launch->kernel]);
+            fprintf(out, "%4d  cuBLAS, for %s", at + 1, source.kernels[launch->kernel]);
         else if (at == 0)
-            fprintf(out, "%4d  %s\n", at + 1, launch->function);
+            fprintf(out, "%4d  %s", at + 1, launch->function);
         else
-            fprintf(out, "%4d  %s: %s\n", at + 1, launch->function, grid_text(&source, launch));
+            fprintf(out, "%4d  %s: %s", at + 1, launch->function, grid_text(&source, launch));
+        fprintf(out, "; stream %d", launch->stream);
+        for (int k = 0; k < launch->wait_count; k++)
+            fprintf(out, "%s %d", k == 0 ? ", after" : " and", launch->waits[k] + 1);
+        fputc('\n', out);
     }
     fprintf(out, "  %d launches\n", program.launch_count);
     mf_free_pool(&scratch);

@@ -89,21 +89,14 @@ static void write_results(mf_printer *printer, const mf_nest *nest, const mf_sha
         mf_close_cuda_block(printer, scope);
 }
 
-/* A warp takes the turns that land in its rows, and its lanes run along the row. A row of one element is left
- * to one lane, even to load: the others would race with its store. */
-static void write_scatter(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
+/* Each turn of the ordered loop is a row of the result, as when that is cleared. */
+static void write_rows(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
 {
-    const mf_loop *ordered = mf_find_loop(nest, MF_ORDERED_LOOP);
+    const mf_loop *rows = mf_find_loop(nest, MF_ORDERED_LOOP);
     const mf_loop *along = mf_find_loop(nest, MF_FREE_LOOP);
     mf_write_ready(printer);
-    const char *turns = turns_text(printer, sharing->results, ordered);
-    if (nest->row != mf_loop_variable(printer->kernel->exprs, ordered->variable)) {
-        const mf_lambda_parameter turn[] = {{ordered, wish_in(printer, nest, ordered)}, {0}};
-        turns = mf_format(printer->pool, "mf_by_rows(%s, %s)", turns,
-                          mf_write_lambda(printer, "row_of", turn, nest->row));
-        mf_take_nest(printer, nest);
-    }
-    const mf_scope outer = mf_open_cuda_loop(printer, ordered, wish_in(printer, nest, ordered), turns);
+    const mf_scope outer = mf_open_cuda_loop(printer, rows, wish_in(printer, nest, rows),
+                                             turns_text(printer, sharing->results, rows));
     if (along)
         mf_write_ready(printer);
     const mf_scope inner = along ? open_loop(printer, nest, along, turns_text(printer, sharing->terms, along))
@@ -123,10 +116,14 @@ void mf_write_cuda_nest(mf_printer *printer, const mf_schedule *schedule, int in
         mf_write_nest_comment(printer, nest);
     }
     mf_take_nest(printer, nest);
-    if (nest->row)
-        write_scatter(printer, nest, &schedule->sharings[index]);
+    const mf_sharing *sharing = &schedule->sharings[index];
+    if (!nest->row)
+        write_results(printer, nest, sharing, schedule->whole_grid);
+    else if (nest->row ==
+             mf_loop_variable(printer->kernel->exprs, mf_find_loop(nest, MF_ORDERED_LOOP)->variable))
+        write_rows(printer, nest, sharing);
     else
-        write_results(printer, nest, &schedule->sharings[index], schedule->whole_grid);
+        mf_write_cuda_scatter(printer, nest, sharing);
 }
 
 static bool has_shared_locals(const mf_kernel *kernel)

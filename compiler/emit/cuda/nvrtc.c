@@ -107,7 +107,10 @@ static bool read_headers(toolchain *tools, mf_error *error)
                                         "cuda/kernel/elementwise.cuh",
                                         "cuda/kernel/guards.cuh",
                                         "cuda/kernel/product.cuh",
+                                        "cuda/kernel/quad.cuh",
                                         "cuda/kernel/scan.cuh",
+                                        "cuda/kernel/scatter.cuh",
+                                        "cuda/kernel/step_product.cuh",
                                         "cuda/kernel/turns.cuh"};
     for (int at = 0; at < MF_LENGTH(names); at++) {
         const char *name = mf_format(&tools->pool, "moonfuse/%s", names[at]);

@@ -5,11 +5,8 @@
 #include "emit/cuda/cuda.h"
 
 enum {
-    WARP = 32,
     USUAL_THREADS = 256,
-    MOST_THREADS = 512, /* MF_MOST_WARPS of them, which leaves each thread 128 registers */
-    MANY_BLOCKS = 256,  /* enough for every multiprocessor of a large GPU */
-    FEW_TERMS = 8,      /* of a reduction, which are not worth sharing */
+    FEW_TERMS = 8, /* of a reduction, which are not worth sharing */
 };
 
 /* A launch costs more than a small product does, and tiles save one by absorbing the maps that follow. */
@@ -23,20 +20,21 @@ static bool uses_library(const mf_target *target, mf_product_size size)
 
 const mf_target mf_cuda_target = {.uses_library = uses_library,
                                   .flat_loops = true,
-                                  .panel_width = 8,
-                                  .enough_rows = MANY_BLOCKS,
-                                  .small_update = INFINITY};
+                                  .panel_width = 1,
+                                  .enough_rows = MF_MANY_BLOCKS,
+                                  .small_update = INFINITY,
+                                  .kernels_at_once = 32};
 
 /* Who computes one result, or takes one row of a scatter. */
 typedef enum { A_THREAD, A_WARP, A_BLOCK, A_COLUMN, A_ROW_OWNER } worker;
 
 static const mf_sharing in_grid[] = {
     [A_THREAD] = {"mf_threads_of_grid", "mf_every_turn", NULL, NULL, 1, 0},
-    [A_WARP] = {"mf_warps_of_grid", "mf_lanes_of_warp", "mf_join_lanes", "mf_lane() == 0", WARP, 0},
+    [A_WARP] = {"mf_warps_of_grid", "mf_lanes_of_warp", "mf_join_lanes", "mf_lane() == 0", MF_WARP, 0},
     [A_BLOCK] = {"mf_blocks_of_grid", "mf_threads_of_block", "mf_join_threads", "threadIdx.x == 0", 0, 0},
     [A_COLUMN] = {"mf_columns_of_grid", "mf_warps_of_block", "mf_join_warps", "mf_warp() == 0",
-                  MOST_THREADS / WARP, MOST_THREADS},
-    [A_ROW_OWNER] = {"mf_warps_of_grid", "mf_lanes_of_strip", NULL, "mf_lane() == 0", WARP, 0},
+                  MF_MOST_THREADS / MF_WARP, MF_MOST_THREADS},
+    [A_ROW_OWNER] = {"mf_warps_of_grid", "mf_lanes_of_strip", NULL, "mf_lane() == 0", MF_WARP, 0},
 };
 
 static const char *const in_block[] = {[A_THREAD] = "mf_threads_of_block",
@@ -44,21 +42,13 @@ static const char *const in_block[] = {[A_THREAD] = "mf_threads_of_block",
                                        [A_BLOCK] = "mf_every_turn",
                                        [A_ROW_OWNER] = "mf_warps_of_block"};
 
-/* In a scan one warp has a whole nest. */
-static mf_sharing in_warp(worker chosen)
-{
-    mf_sharing sharing = in_grid[chosen == A_BLOCK ? A_WARP : chosen];
-    sharing.results = chosen == A_THREAD ? "mf_lanes_of_warp" : "mf_every_turn";
-    return sharing;
-}
-
-static double turns_of(const mf_nest *nest, mf_loop_kind kind)
+double mf_turns_of(const mf_nest *nest, mf_loop_kind kind)
 {
     const mf_loop *loop = mf_find_loop(nest, kind);
     return loop ? loop->typical : 1;
 }
 
-static mf_expr_list exprs_of(const mf_kernel *kernel, const mf_nest *nest)
+mf_expr_list mf_exprs_of(const mf_kernel *kernel, const mf_nest *nest)
 {
     mf_expr_list roots = {0};
     mf_add_nest_roots(kernel->exprs->pool, nest, &roots);
@@ -69,7 +59,7 @@ static mf_expr_list exprs_of(const mf_kernel *kernel, const mf_nest *nest)
 static bool terms_are_adjacent(const mf_kernel *kernel, const mf_nest *nest)
 {
     const int variable = mf_find_loop(nest, MF_REDUCED_LOOP)->variable;
-    const mf_expr_list exprs = exprs_of(kernel, nest);
+    const mf_expr_list exprs = mf_exprs_of(kernel, nest);
     int votes = 0;
     MF_EACH (mf_expr *, expr, exprs)
         if ((*expr)->kind == MF_LOAD && ((*expr)->loops >> variable & 1)) {
@@ -82,18 +72,26 @@ static bool terms_are_adjacent(const mf_kernel *kernel, const mf_nest *nest)
 /* Neighbouring threads should load neighbouring elements, and there should be work for many. */
 static worker choose_worker(const mf_kernel *kernel, const mf_nest *nest, bool whole_grid)
 {
-    enum { LONG_ROW = 1024, MANY_RESULTS = MANY_BLOCKS * 64 };
-    const double results = turns_of(nest, MF_FREE_LOOP);
-    const double terms = turns_of(nest, MF_REDUCED_LOOP);
+    enum { LONG_ROW = 1024, MANY_RESULTS = MF_MANY_BLOCKS * 64 };
+    const double results = mf_turns_of(nest, MF_FREE_LOOP);
+    const double terms = mf_turns_of(nest, MF_REDUCED_LOOP);
     if (nest->row)
         return A_ROW_OWNER;
     if (!mf_find_loop(nest, MF_FREE_LOOP))
         return A_BLOCK;
     if (terms <= FEW_TERMS)
         return A_THREAD;
-    if (results < WARP || terms_are_adjacent(kernel, nest))
+    if (results < MF_WARP || terms_are_adjacent(kernel, nest))
         return whole_grid && terms > LONG_ROW && results < LONG_ROW ? A_BLOCK : A_WARP;
-    return whole_grid && terms > WARP && results < MANY_RESULTS ? A_COLUMN : A_THREAD;
+    return whole_grid && terms > MF_WARP && results < MANY_RESULTS ? A_COLUMN : A_THREAD;
+}
+
+mf_sharing mf_share_in_team(const mf_kernel *kernel, const mf_nest *nest)
+{
+    const worker chosen = choose_worker(kernel, nest, false);
+    mf_sharing sharing = in_grid[chosen == A_BLOCK ? A_WARP : chosen];
+    sharing.results = chosen == A_THREAD ? "scan.threads_of_team" : "mf_every_turn";
+    return sharing;
 }
 
 /* Who has stored to an argument since the last barrier. */
@@ -102,7 +100,7 @@ typedef enum { NOBODY, ROW_OWNERS, ANY_THREAD } writer;
 /* A scalar local is in every thread's registers, and the owner of a scatter's row sees its own stores. */
 static bool must_wait(const mf_kernel *kernel, const mf_nest *nest, const writer *writers)
 {
-    const mf_expr_list exprs = exprs_of(kernel, nest);
+    const mf_expr_list exprs = mf_exprs_of(kernel, nest);
     MF_EACH (mf_expr *, expr, exprs) {
         const int64_t argument = (*expr)->number;
         if ((*expr)->kind != MF_LOAD || writers[argument] == NOBODY ||
@@ -144,33 +142,33 @@ static bool suits_whole_grid(const mf_kernel *kernel, const bool *waits)
 static double turns_at_once(const mf_kernel *kernel, const mf_nest *nest)
 {
     if (!nest->row)
-        return turns_of(nest, MF_FREE_LOOP);
+        return mf_turns_of(nest, MF_FREE_LOOP);
     const mf_node *result = kernel->arguments.items[nest->stores.items[0].argument].node;
     const mf_shape rows = {1, {result->shape.axes[result->with.axis]}};
-    return fmin(turns_of(nest, MF_ORDERED_LOOP), mf_typical_elements(kernel->exprs->counts, &rows));
+    return fmin(mf_turns_of(nest, MF_ORDERED_LOOP), mf_typical_elements(kernel->exprs->counts, &rows));
 }
 
 /* The threads that a nest could keep busy. */
 static double useful_threads(const mf_kernel *kernel, const mf_nest *nest, const mf_sharing *sharing)
 {
     return turns_at_once(kernel, nest) *
-           (sharing->threads_a_turn ? sharing->threads_a_turn : turns_of(nest, MF_REDUCED_LOOP));
+           (sharing->threads_a_turn ? sharing->threads_a_turn : mf_turns_of(nest, MF_REDUCED_LOOP));
 }
 
 static int choose_threads(const mf_kernel *kernel, const mf_schedule *schedule)
 {
     enum { TURNS_WHEN_CROWDED = 4 }; /* with many blocks, fewer threads wait at each barrier */
     double useful = 0;
-    int most = schedule->whole_grid ? USUAL_THREADS : MOST_THREADS;
+    int most = schedule->whole_grid ? USUAL_THREADS : MF_MOST_THREADS;
     for (int at = 0; at < kernel->nests.count; at++) {
         const mf_sharing *sharing = &schedule->sharings[at];
         if (sharing->block_threads)
             return sharing->block_threads;
         useful = fmax(useful, useful_threads(kernel, &kernel->nests.items[at], sharing));
-        most = sharing->threads_a_turn == 0 ? MOST_THREADS : most;
+        most = sharing->threads_a_turn == 0 ? MF_MOST_THREADS : most;
     }
-    useful /= kernel->outer.typical >= MANY_BLOCKS ? TURNS_WHEN_CROWDED : 1;
-    int threads = WARP;
+    useful /= kernel->outer.typical >= MF_MANY_BLOCKS ? TURNS_WHEN_CROWDED : 1;
+    int threads = MF_WARP;
     while (threads < useful && threads < most)
         threads *= 2;
     return threads;
@@ -188,18 +186,21 @@ static double typical_blocks(const mf_kernel *kernel, const mf_schedule *schedul
     for (int at = 0; at < kernel->nests.count; at++) {
         const mf_nest *nest = &kernel->nests.items[at];
         const double wanted = turns_at_once(kernel, nest) / turns_a_block(schedule, &schedule->sharings[at]);
-        blocks = fmax(blocks, fmin(ceil(wanted), nest->row ? MANY_BLOCKS : 8 * MANY_BLOCKS));
+        blocks = fmax(blocks, fmin(ceil(wanted), nest->row ? MF_MANY_BLOCKS : 8 * MF_MANY_BLOCKS));
     }
     return blocks;
 }
 
 /* The turns that land in one row go one after another, so wide rows are cut into strips along the grid's y.
- * Every strip would repeat any other kind of nest. */
-static int count_strips(const mf_kernel *kernel, double blocks)
+ * Every strip would repeat any other kind of nest, and could not wait for the others. */
+static int count_strips(const mf_kernel *kernel, const mf_schedule *schedule, double blocks)
 {
-    double strips = floor(4 * MANY_BLOCKS / blocks);
-    MF_EACH (mf_nest, nest, kernel->nests)
-        strips = fmin(strips, nest->row ? ceil(turns_of(nest, MF_FREE_LOOP) / WARP) : 1);
+    double strips = floor(4 * MF_MANY_BLOCKS / blocks);
+    for (int at = 0; at < kernel->nests.count; at++) {
+        const mf_nest *nest = &kernel->nests.items[at];
+        strips = fmin(
+            strips, nest->row && !schedule->waits[at] ? ceil(mf_turns_of(nest, MF_FREE_LOOP) / MF_WARP) : 1);
+    }
     return (int)fmax(1, strips);
 }
 
@@ -214,7 +215,7 @@ static void size_whole_grid(const mf_kernel *kernel, mf_schedule *schedule)
     }
     const double blocks = typical_blocks(kernel, schedule);
     schedule->work = mf_index(kernel->exprs, (int64_t)blocks);
-    schedule->grid_y = count_strips(kernel, blocks);
+    schedule->grid_y = count_strips(kernel, schedule, blocks);
 }
 
 static void schedule_nests(mf_pool *pool, const mf_kernel *kernel, mf_schedule *schedule)
@@ -231,6 +232,8 @@ static void schedule_nests(mf_pool *pool, const mf_kernel *kernel, mf_schedule *
     schedule->threads = choose_threads(kernel, schedule);
     if (schedule->whole_grid)
         size_whole_grid(kernel, schedule);
+    else
+        schedule->grid_y = count_strips(kernel, schedule, kernel->outer.typical);
 }
 
 static double tile_count(const mf_product *product, int side)
@@ -244,48 +247,27 @@ static void schedule_tiles(const mf_kernel *kernel, mf_schedule *schedule)
     enum { SMALLEST_TILE = 16, LARGEST_TILE = 64 };
     const mf_product *product = &kernel->product;
     int side = LARGEST_TILE;
-    while (side > SMALLEST_TILE && (kernel->outer.typical * tile_count(product, side) < MANY_BLOCKS / 2.0 ||
-                                    fmin(product->rows.typical, product->columns.typical) <= side / 2.0))
+    while (side > SMALLEST_TILE &&
+           (kernel->outer.typical * tile_count(product, side) < MF_MANY_BLOCKS / 2.0 ||
+            fmin(product->rows.typical, product->columns.typical) <= side / 2.0))
         side /= 2;
     schedule->tile_side = side;
     schedule->threads = SMALLEST_TILE * SMALLEST_TILE;
-    schedule->grid_y = (int)fmax(1, fmin(tile_count(product, side), 8 * MANY_BLOCKS));
-}
-
-/* Sequences that share a block share its loads of the weights, but there should be a block for each
- * multiprocessor. */
-static void schedule_scan(mf_pool *pool, const mf_kernel *kernel, mf_schedule *schedule)
-{
-    enum { MOST_SLOTS = 8, SHARED_FLOATS = 11 * 1024 };
-    const double room = SHARED_FLOATS / fmax(1, (double)mf_local_elements(kernel));
-    const double wanted = ceil(kernel->sequences.loop.typical / (MANY_BLOCKS / 2.0));
-    schedule->slots = (int)fmax(1, fmin(fmin(MOST_SLOTS, room), wanted));
-    schedule->threads = schedule->slots * WARP;
-    schedule->waits = MF_NEW(pool, bool, kernel->nests.count);
-    schedule->sharings = MF_NEW(pool, mf_sharing, kernel->nests.count);
-    for (int at = 0; at < kernel->nests.count; at++) {
-        const mf_nest *nest = &kernel->nests.items[at];
-        schedule->sharings[at] = in_warp(choose_worker(kernel, nest, false));
-        while (nest->product && schedule->threads < MOST_THREADS &&
-               schedule->threads / WARP * mf_cuda_target.panel_width < nest->product->columns)
-            schedule->threads += WARP;
-    }
-    schedule->work = kernel->sequences.loop.extent;
-    schedule->work_per_block = schedule->slots;
+    schedule->grid_y = (int)fmax(1, fmin(tile_count(product, side), 8 * MF_MANY_BLOCKS));
 }
 
 static void schedule_attention(const mf_attention *attention, mf_schedule *schedule)
 {
-    enum { TILE_ROWS = 32, STRIP_WIDTH = 128 };
+    enum { TILE_ROWS = 32, STRIP_WIDTH = 128, THREADS = 128 }; /* as in attention.cuh */
     schedule->widest = 1;
     MF_EACH (mf_mixture, mixture, attention->mixtures)
         schedule->widest = (int)fmax(schedule->widest, (double)mixture->width);
-    schedule->threads = USUAL_THREADS;
+    schedule->threads = THREADS;
     const double tiles =
         ceil(attention->rows.typical / TILE_ROWS) * ceil((double)schedule->widest / STRIP_WIDTH);
     /* Some examples are longer than is typical. */
-    schedule->grid_y =
-        (int)fmax(1, fmin(tiles * (mf_is_constant_index(attention->rows.extent) ? 1 : 2), 8 * MANY_BLOCKS));
+    schedule->grid_y = (int)fmax(
+        1, fmin(tiles * (mf_is_constant_index(attention->rows.extent) ? 1 : 2), 8 * MF_MANY_BLOCKS));
 }
 
 mf_schedule mf_schedule_kernel(mf_pool *pool, const mf_kernel *kernel)
@@ -294,7 +276,7 @@ mf_schedule mf_schedule_kernel(mf_pool *pool, const mf_kernel *kernel)
     if (kernel->skeleton == MF_PRODUCT_KERNEL)
         schedule_tiles(kernel, &schedule);
     else if (kernel->skeleton == MF_SCAN_KERNEL)
-        schedule_scan(pool, kernel, &schedule);
+        mf_schedule_scan(pool, kernel, &schedule);
     else if (kernel->skeleton == MF_ATTENTION_KERNEL)
         schedule_attention(&kernel->attention, &schedule);
     else

@@ -29,6 +29,8 @@
     X(CUDA_ERROR_NOT_SUPPORTED, 801)              \
     X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900) \
     X(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, 901) \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, 904)    \
+    X(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, 905)   \
     X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)    \
     X(CUDA_ERROR_CAPTURED_EVENT, 907)
 
@@ -83,6 +85,7 @@ CUresult cuMemsetD32Async(CUdeviceptr to, unsigned word, size_t count, CUstream 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags);
 CUresult cuStreamDestroy_v2(CUstream stream);
 CUresult cuStreamSynchronize(CUstream stream);
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags);
 CUresult cuEventCreate(CUevent *event, unsigned flags);
 CUresult cuEventDestroy_v2(CUevent event);
 CUresult cuEventRecord(CUevent event, CUstream stream);

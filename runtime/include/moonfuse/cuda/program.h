@@ -27,8 +27,16 @@ typedef struct {
     bool in_bfloat16; /* tensor cores may round the operands to that */
 } mf_device_product;
 
+enum { MF_STREAMS = 8 };
+
 typedef struct {
-    int kernel;                       /* whose entry in mf_step.kernel_seconds gets its time */
+    int kernel; /* whose entry in mf_step.kernel_seconds gets its time */
+
+    /* It starts after the earlier launches of its stream, and after these of other streams. */
+    int stream;
+    const int *waits;
+    int wait_count;
+
     const mf_device_product *product; /* for cuBLAS; then none of the rest applies */
 
     /* Its parameters are the mf_device_step, the arguments, and then the salts. */
@@ -47,7 +55,8 @@ typedef struct {
     int grid_y;
 } mf_launch;
 
-/* mf_program.cuda points to one. Its first launch is always mf_load_batch. */
+/* mf_program.cuda points to one. Its first launch is always mf_load_batch, in stream 0, and all others follow
+ * it. */
 typedef struct mf_cuda_program {
     const void *image; /* a cubin, a fatbin or PTX */
     const mf_launch *launches;

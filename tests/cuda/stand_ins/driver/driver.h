@@ -15,10 +15,12 @@
 /* A piece of work on a stream. */
 typedef struct {
     gpu_request request;
-    void *host;     /* the request's payload, or where the bytes that it reads go */
-    bool owns_host; /* whether that was copied when the work was issued */
-    bool is_record; /* then there is no request */
-    CUevent event;  /* NULL if it has since been destroyed or recorded again */
+    void *host;       /* the request's payload, or where the bytes that it reads go */
+    bool owns_host;   /* whether that was copied when the work was issued */
+    bool is_record;   /* then there is no request */
+    CUevent event;    /* NULL if it has since been destroyed or recorded again */
+    CUstream awaited; /* if not NULL there is no request, but a wait for so much of that stream's work: */
+    size_t awaited_count;
 } operation;
 
 typedef struct {

@@ -12,16 +12,20 @@ typedef enum { NOT_CAPTURING, CAPTURING, CAPTURE_SPOILT } capture_state;
 struct CUstream_st {
     bool is_blocking; /* whether it takes turns with the default stream */
     operation_list queue, captured;
-    size_t done; /* of the queue */
+    size_t done;      /* of the queue */
+    size_t forgotten; /* the work that was done before the queue's first */
+    size_t merged;    /* of what it captured, into the graph */
+    CUstream origin;  /* of the capture that it is in; perhaps itself */
     capture_state capture;
     CUstreamCaptureMode capture_mode;
     SLIST_ENTRY(CUstream_st) link;
 };
 
 struct CUevent_st {
-    bool is_timed, is_recorded, is_captured;
-    CUstream stream; /* which has yet to reach its latest record, or NULL */
-    size_t place;    /* of that record in the queue */
+    bool is_timed, is_recorded;
+    CUstream capturer; /* if its latest record was in a capture; `place` is then in what that captured */
+    CUstream stream;   /* which has yet to reach its latest record, or NULL */
+    size_t place;      /* of that record in the queue */
     double milliseconds;
 };
 
@@ -65,12 +69,15 @@ static CUresult advance(CUstream stream, size_t end)
 {
     for (; stream->done < end; stream->done++) {
         const operation *next = &stream->queue.items[stream->done];
-        if (!next->is_record)
+        if (next->awaited && next->awaited_count > next->awaited->forgotten)
+            TRY(advance(next->awaited, next->awaited_count - next->awaited->forgotten));
+        else if (!next->is_record && !next->awaited)
             TRY(ask_gpu(&next->request, next->host, NULL));
         else if (next->event)
             reach_event(next->event);
     }
     if (stream->done == stream->queue.count) {
+        stream->forgotten += stream->done;
         free_operations(&stream->queue);
         stream->done = 0;
     }
@@ -153,21 +160,53 @@ CUresult begin_capture(CUstream stream, CUstreamCaptureMode mode)
         return refuse(CUDA_ERROR_ILLEGAL_STATE, "a capture within a capture");
     stream->capture = CAPTURING;
     stream->capture_mode = mode;
+    stream->origin = stream;
     return CUDA_SUCCESS;
+}
+
+/* A replay does the work of each stream as late as it may. */
+static void merge(CUstream stream, size_t end, operation_list *merged)
+{
+    for (; stream->merged < end; stream->merged++) {
+        const operation *next = &stream->captured.items[stream->merged];
+        if (next->awaited)
+            merge(next->awaited, next->awaited_count, merged);
+        else
+            append_operation(merged, next);
+    }
+}
+
+static CUresult leave_capture(CUstream stream)
+{
+    bool is_joined = true;
+    for (size_t at = stream->merged; at < stream->captured.count; at++)
+        is_joined &= stream->captured.items[at].awaited != NULL;
+    const capture_state state = stream->capture;
+    free_operations(&stream->captured);
+    stream->capture = NOT_CAPTURING;
+    stream->origin = NULL;
+    stream->merged = 0;
+    if (state == CAPTURE_SPOILT)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    return is_joined ? CUDA_SUCCESS : refuse(CUDA_ERROR_STREAM_CAPTURE_UNJOINED, "a capture with loose ends");
 }
 
 CUresult end_capture(CUstream stream, operation_list *captured)
 {
     TRY(resolve(&stream));
-    const capture_state state = stream->capture;
-    stream->capture = NOT_CAPTURING;
-    if (state != CAPTURING) {
-        free_operations(&stream->captured);
-        return state == CAPTURE_SPOILT ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_ERROR_ILLEGAL_STATE;
+    if (stream->origin != stream)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    *captured = (operation_list){0};
+    merge(stream, stream->captured.count, captured);
+    CUresult outcome = CUDA_SUCCESS;
+    EACH_STREAM(each)
+    {
+        const CUresult own = each->origin == stream ? leave_capture(each) : CUDA_SUCCESS;
+        outcome = own == CUDA_SUCCESS ? outcome : own;
     }
-    *captured = stream->captured;
-    stream->captured = (operation_list){0};
-    return CUDA_SUCCESS;
+    if (outcome != CUDA_SUCCESS)
+        free_operations(captured);
+    return outcome;
 }
 
 CUresult replay(CUstream stream, const operation_list *captured)
@@ -196,7 +235,7 @@ CUresult cuStreamDestroy_v2(CUstream stream)
     TRY(resolve(&stream));
     if (stream == &default_stream)
         return refuse(CUDA_ERROR_INVALID_HANDLE, "cuStreamDestroy of the default stream");
-    TRY(finish(stream));
+    TRY(finish_all_streams()); /* others may be waiting for it */
     SLIST_REMOVE(&streams, stream, CUstream_st, link);
     free_operations(&stream->captured);
     free(stream);
@@ -249,7 +288,8 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     TRY(resolve(&stream));
     withdraw_record(event);
     event->is_recorded = true;
-    event->is_captured = stream->capture;
+    event->capturer = stream->capture ? stream : NULL;
+    event->place = stream->captured.count;
     if (stream->capture)
         return CUDA_SUCCESS;
     TRY(issue(stream, &(operation){.is_record = true, .event = event}));
@@ -258,10 +298,31 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     return CUDA_SUCCESS;
 }
 
+/* Waiting for an event of a capture brings the stream into that capture. */
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    TRY(check_event(event));
+    TRY(resolve(&stream));
+    if (flags)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (event->capturer ? !event->capturer->capture : stream->capture != NOT_CAPTURING)
+        return refuse(CUDA_ERROR_STREAM_CAPTURE_ISOLATION, "a wait across the edge of a capture");
+    operation wait = {.awaited = event->capturer, .awaited_count = event->place};
+    if (event->capturer && !stream->capture) {
+        stream->capture = CAPTURING;
+        stream->capture_mode = event->capturer->capture_mode;
+        stream->origin = event->capturer->origin;
+    } else if (event->stream) {
+        wait = (operation){.awaited = event->stream,
+                           .awaited_count = event->stream->forgotten + event->place + 1};
+    }
+    return wait.awaited && wait.awaited != stream ? issue(stream, &wait) : CUDA_SUCCESS;
+}
+
 static CUresult check_waiting(CUevent event, const char *call)
 {
     TRY(check_event(event));
-    if (event->is_captured)
+    if (event->capturer)
         return refuse(CUDA_ERROR_CAPTURED_EVENT, "%s of an event that was recorded in a capture", call);
     return forbid_during_capture(call);
 }

@@ -5,8 +5,9 @@
 
 #include "moonfuse/cuda/kernel/turns.cuh"
 
-/* A block is 16 by 16 threads, and takes 16 steps of the depth at a time. */
-constexpr int MF_TILE_THREADS = 16;
+/* A block is 16 by 16 threads. It loads this much of each operand at a time, so that a small tile goes far
+ * along the depth for each wait. */
+constexpr int MF_TILE_THREADS = 16, MF_PANEL_ELEMENTS = 2048;
 
 /* Which way an operand is contiguous, and so which way neighbouring threads load it. */
 enum mf_grain { MF_ALONG_DEPTH, MF_ACROSS_DEPTH };
@@ -15,11 +16,12 @@ enum mf_grain { MF_ALONG_DEPTH, MF_ACROSS_DEPTH };
 template <int SIDE, mf_grain GRAIN, typename Element>
 MF_DEVICE void mf_load_panel(float (*panel)[SIDE + 1], int64_t places, int64_t depth, Element element)
 {
+    constexpr int THREADS = MF_TILE_THREADS * MF_TILE_THREADS, DEEP = MF_PANEL_ELEMENTS / SIDE;
 #pragma unroll
-    for (int pass = 0; pass < SIDE / MF_TILE_THREADS; pass++) {
-        const int at = pass * MF_TILE_THREADS * MF_TILE_THREADS + (int)threadIdx.x;
-        const int k = GRAIN == MF_ALONG_DEPTH ? at % MF_TILE_THREADS : at / SIDE;
-        const int place = GRAIN == MF_ALONG_DEPTH ? at / MF_TILE_THREADS : at % SIDE;
+    for (int pass = 0; pass < MF_PANEL_ELEMENTS / THREADS; pass++) {
+        const int at = pass * THREADS + (int)threadIdx.x;
+        const int k = GRAIN == MF_ALONG_DEPTH ? at % DEEP : at / SIDE;
+        const int place = GRAIN == MF_ALONG_DEPTH ? at / DEEP : at % SIDE;
         panel[k][place] = place < places && k < depth ? element(place, k) : 0;
     }
 }
@@ -55,18 +57,21 @@ template <int SIDE> struct mf_tile {
 template <int SIDE, mf_grain LEFT, mf_grain RIGHT, typename Left, typename Right, typename Store>
 MF_DEVICE void mf_multiply(int64_t rows, int64_t columns, int64_t depth, Left left, Right right, Store store)
 {
-    __shared__ float left_panel[MF_TILE_THREADS][SIDE + 1], right_panel[MF_TILE_THREADS][SIDE + 1];
+    constexpr int DEEP = MF_PANEL_ELEMENTS / SIDE;
+    __shared__ float left_panel[DEEP][SIDE + 1], right_panel[DEEP][SIDE + 1];
     const int64_t across = (columns + SIDE - 1) / SIDE;
     for (const int64_t index : mf_turns{blockIdx.y, gridDim.y, (rows + SIDE - 1) / SIDE * across}) {
         const int64_t top = index / across * SIDE, side = index % across * SIDE;
         mf_tile<SIDE> tile = {};
-        for (int64_t first = 0; first < depth; first += MF_TILE_THREADS) {
+        for (int64_t first = 0; first < depth; first += DEEP) {
             mf_load_panel<SIDE, LEFT>(left_panel, rows - top, depth - first,
                                       [&](int row, int k) { return left(top + row, first + k); });
             mf_load_panel<SIDE, RIGHT>(right_panel, columns - side, depth - first,
                                        [&](int col, int k) { return right(first + k, side + col); });
             __syncthreads();
-            tile.add(left_panel, right_panel);
+#pragma unroll 1
+            for (int k = 0; k < DEEP && first + k < depth; k += MF_TILE_THREADS)
+                tile.add(left_panel + k, right_panel + k);
             __syncthreads();
         }
 #pragma unroll

@@ -1,22 +1,30 @@
-/* How a block goes through a scan. It takes up to SLOTS sequences through their steps together, a warp for
- * each, and all its warps share the products, so that each weight is loaded once for all of them. */
+/* How a block goes through a scan. It takes up to SLOTS sequences through their steps together, with a TEAM
+ * of threads for each. */
 #ifndef MOONFUSE_CUDA_KERNEL_SCAN_CUH
 #define MOONFUSE_CUDA_KERNEL_SCAN_CUH
 
-#include "moonfuse/cuda/kernel/accumulate.cuh"
-
-/* A warp takes a panel of the weights, four depths at a time, which is one run of memory. */
-constexpr int MF_PANEL_WIDTH = 8;
+#include "moonfuse/cuda/kernel/elementwise.cuh"
+#include "moonfuse/cuda/kernel/turns.cuh"
 
 struct mf_sequence {
     int64_t first_row, length; /* the row of its first step; the length is 0 in a free slot */
 };
 
-template <int SLOTS> struct mf_scan {
+template <int SLOTS, int TEAM> struct mf_scan {
     mf_sequence *active; /* in shared memory */
     int64_t next, sequences;
     int direction;
     int64_t done, longest; /* steps of the sequences in hand */
+
+    MF_DEVICE int slot() const
+    {
+        return (int)(threadIdx.x / TEAM);
+    }
+
+    MF_DEVICE mf_turns threads_of_team(int64_t count) const
+    {
+        return {threadIdx.x % TEAM, TEAM, count};
+    }
 
     MF_DEVICE bool has_step(int slot) const
     {
@@ -29,14 +37,14 @@ template <int SLOTS> struct mf_scan {
     }
 };
 
-template <int SLOTS> MF_DEVICE mf_scan<SLOTS> mf_start_scan(int64_t sequences, int direction)
+template <int SLOTS, int TEAM> MF_DEVICE mf_scan<SLOTS, TEAM> mf_start_scan(int64_t sequences, int direction)
 {
     __shared__ mf_sequence active[SLOTS];
     return {active, (int64_t)blockIdx.x * SLOTS, sequences, direction, 0, 0};
 }
 
-template <int SLOTS, typename FirstRow, typename Length>
-MF_DEVICE void mf_take_sequences(mf_scan<SLOTS> *scan, FirstRow first_row, Length length)
+template <int SLOTS, int TEAM, typename FirstRow, typename Length>
+MF_DEVICE void mf_take_sequences(mf_scan<SLOTS, TEAM> *scan, FirstRow first_row, Length length)
 {
     __syncthreads();
     const int64_t sequence = scan->next + threadIdx.x;
@@ -53,56 +61,13 @@ MF_DEVICE void mf_take_sequences(mf_scan<SLOTS> *scan, FirstRow first_row, Lengt
 }
 
 /* False when all is done. */
-template <int SLOTS, typename FirstRow, typename Length>
-MF_DEVICE bool mf_next_step(mf_scan<SLOTS> *scan, FirstRow first_row, Length length)
+template <int SLOTS, int TEAM, typename FirstRow, typename Length>
+MF_DEVICE bool mf_next_step(mf_scan<SLOTS, TEAM> *scan, FirstRow first_row, Length length)
 {
     for (scan->done++; scan->done >= scan->longest; mf_take_sequences(scan, first_row, length))
         if (scan->next >= scan->sequences)
             return false;
     return true;
-}
-
-/* A tensor that has a row for each step, or a local that has one for each slot. */
-struct mf_step_rows {
-    float *start;
-    int width;
-    bool is_local;
-};
-
-template <int SLOTS> MF_DEVICE float *mf_row_of(const mf_scan<SLOTS> *scan, mf_step_rows rows, int slot)
-{
-    return rows.start + (rows.is_local ? slot : scan->row(slot)) * rows.width;
-}
-
-/* result = left x weights, for the sequences in hand. The weights are in panels, one after another. */
-template <int SLOTS>
-MF_DEVICE void mf_multiply_step(const mf_scan<SLOTS> *scan, mf_step_rows result, mf_step_rows left,
-                                const float *weights)
-{
-    __syncthreads();
-    const float *from[SLOTS]; /* a slot with no step reads the weights, which are at least as long */
-#pragma unroll
-    for (int slot = 0; slot < SLOTS; slot++)
-        from[slot] = scan->has_step(slot) ? mf_row_of(scan, left, slot) : weights;
-    for (const int64_t panel : mf_warps_of_block(result.width / MF_PANEL_WIDTH)) {
-        const float *own = weights + panel * left.width * MF_PANEL_WIDTH + mf_lane() % MF_PANEL_WIDTH;
-        float sums[SLOTS] = {};
-#pragma unroll 4
-        for (int k = mf_lane() / MF_PANEL_WIDTH; k < left.width; k += MF_WARP / MF_PANEL_WIDTH) {
-            const float weight = own[k * MF_PANEL_WIDTH];
-#pragma unroll
-            for (int slot = 0; slot < SLOTS; slot++)
-                sums[slot] = fmaf(from[slot][k], weight, sums[slot]);
-        }
-#pragma unroll
-        for (int slot = 0; slot < SLOTS; slot++) {
-            for (int distance = MF_PANEL_WIDTH; distance < MF_WARP; distance *= 2)
-                sums[slot] += mf_from_lane(sums[slot], distance);
-            if (mf_lane() < MF_PANEL_WIDTH && scan->has_step(slot))
-                mf_row_of(scan, result, slot)[panel * MF_PANEL_WIDTH + mf_lane()] = sums[slot];
-        }
-    }
-    __syncthreads();
 }
 
 #endif

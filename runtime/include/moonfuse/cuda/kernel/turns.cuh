@@ -66,37 +66,4 @@ MF_DEVICE mf_column_turns mf_columns_of_grid(int64_t count)
     return {mf_over_grid({0, MF_WARP, count})};
 }
 
-/* The turns of a scatter that land in one warp's rows, in order. A row belongs to the warp that a loop over
- * the rows would give it to, so no other warp touches it: there are no atomics, and sums have one order. The
- * lanes look at 32 turns at a time, and vote. */
-template <typename RowOf> struct mf_landing_turns {
-    mf_turns warps; /* its limit is the number of turns */
-    RowOf row_of;
-    int64_t first;    /* of the turns that were voted on */
-    unsigned waiting; /* a bit for each of them that is still to be taken */
-
-    MF_DEVICE void find_next()
-    {
-        while (waiting == 0 && (first += MF_WARP) < warps.limit) {
-            const int64_t turn = first + mf_lane();
-            const bool ours =
-                turn < warps.limit && (uint32_t)row_of(turn) % (uint32_t)warps.stride == warps.at;
-            waiting = __ballot_sync(MF_ALL_LANES, ours);
-        }
-    }
-
-    /* clang-format off */
-    MF_DEVICE mf_landing_turns begin() { find_next(); return *this; }
-    MF_DEVICE int64_t end() const { return warps.limit; }
-    MF_DEVICE bool operator!=(int64_t) const { return waiting != 0; }
-    MF_DEVICE int64_t operator*() const { return first + __ffs((int)waiting) - 1; }
-    MF_DEVICE void operator++() { waiting &= waiting - 1; find_next(); }
-    /* clang-format on */
-};
-
-template <typename RowOf> MF_DEVICE mf_landing_turns<RowOf> mf_by_rows(mf_turns warps, RowOf row_of)
-{
-    return {warps, row_of, -MF_WARP, 0};
-}
-
 #endif

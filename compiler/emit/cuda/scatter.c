@@ -1,0 +1,62 @@
+/* A scatter's nest in CUDA: lambdas for moonfuse/cuda/kernel/scatter.cuh. */
+#include "emit/cuda/cuda.h"
+
+/* Whether the store's value is a map of what is there and of a term. A clearing store's is just a term. */
+static bool combines(const mf_store *store)
+{
+    const mf_expr *so_far = store->value->kind == MF_MAPPED ? store->value->args[0] : NULL;
+    return so_far && so_far->kind == MF_LOAD && so_far->number == store->argument;
+}
+
+static const char *write_term(mf_printer *printer, const mf_nest *nest, mf_lambda_parameter turn)
+{
+    const mf_store *store = nest->stores.items;
+    const mf_loop *along = mf_find_loop(nest, MF_FREE_LOOP);
+    mf_expr *term = combines(store) ? store->value->args[1] : store->value;
+    const char *name = mf_new_name(printer->pool, &printer->names, "term_of");
+    const mf_scope scope = mf_enter_scope(printer);
+    const char *list = mf_open_parameters(printer, (mf_lambda_parameter[]){turn, {along, "col"}, {0}});
+    mf_open_block(printer->writer, "const auto %s = [&](%s%s)", name, list, along ? "" : ", int64_t");
+    mf_expr_list roots = {0};
+    MF_PUSH(printer->pool, roots, store->address);
+    MF_PUSH(printer->pool, roots, term);
+    if (store->watched)
+        MF_PUSH(printer->pool, roots, store->watched);
+    mf_take_roots(printer, roots);
+    mf_write_ready(printer);
+    if (store->watched)
+        mf_line(printer->writer, "mf_watch(%s, step);", mf_spell(printer, store->watched));
+    mf_line(printer->writer, "return mf_term{&%s[%s], %s};", printer->arguments[store->argument],
+            mf_spell(printer, store->address), mf_spell(printer, term));
+    mf_close_block(printer->writer, ";");
+    mf_leave_scope(printer, scope);
+    return name;
+}
+
+static const char *combiner_text(mf_printer *printer, const mf_store *store)
+{
+    if (!combines(store))
+        return "[](float, float term) { return term; }";
+    const mf_scope scope = mf_enter_scope(printer);
+    mf_bind(printer, store->value->args[0], "so_far");
+    mf_bind(printer, store->value->args[1], "term");
+    const char *value = mf_spell(printer, store->value);
+    mf_leave_scope(printer, scope);
+    return mf_format(printer->pool, "[](float so_far, float term) { return %s; }", value);
+}
+
+void mf_write_cuda_scatter(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
+{
+    const mf_loop *ordered = mf_find_loop(nest, MF_ORDERED_LOOP);
+    const mf_loop *along = mf_find_loop(nest, MF_FREE_LOOP);
+    mf_write_ready(printer);
+    const mf_lambda_parameter turn = {ordered, mf_loop_wish(printer, ordered, false)};
+    const mf_lambda_parameter list[] = {turn, {0}};
+    const char *row_of = mf_write_lambda(printer, "row_of", list, nest->row);
+    const char *width_of = mf_write_lambda(printer, "width_of", list,
+                                           along ? along->extent : mf_index(printer->kernel->exprs, 1));
+    const char *term_of = write_term(printer, nest, turn);
+    mf_line(printer->writer, "mf_scatter(%s(%s), %s, %s, %s, %s);", sharing->results,
+            mf_spell(printer, ordered->extent), row_of, width_of, term_of,
+            combiner_text(printer, nest->stores.items));
+}

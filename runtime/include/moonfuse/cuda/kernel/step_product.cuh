@@ -1,0 +1,127 @@
+/* A product in a scan. All the threads of a block share it, so that each weight is loaded once for all the
+ * sequences in hand. */
+#ifndef MOONFUSE_CUDA_KERNEL_STEP_PRODUCT_CUH
+#define MOONFUSE_CUDA_KERNEL_STEP_PRODUCT_CUH
+
+#include "moonfuse/cuda/kernel/accumulate.cuh"
+#include "moonfuse/cuda/kernel/quad.cuh"
+#include "moonfuse/cuda/kernel/scan.cuh"
+
+/* Four places along the depth, of four columns. */
+struct mf_weight_piece {
+    mf_quad columns[MF_QUAD];
+};
+
+/* Each column's weights lie together. In a round, a group of LANES lanes takes four columns, and goes along
+ * them a piece for each lane at a time. A thread's first pieces stay in its REGISTERS for the whole scan. */
+template <int DEPTH, int COLUMNS, int THREADS, int REGISTERS> struct mf_step_weights {
+    static constexpr int LANES = 2 * COLUMNS >= THREADS ? 8 : 4 * COLUMNS >= THREADS ? 16 : MF_WARP;
+    static constexpr int ROUND_WIDTH = THREADS / LANES * MF_QUAD;
+    static constexpr int ROUNDS = (COLUMNS + ROUND_WIDTH - 1) / ROUND_WIDTH;
+    static constexpr int PIECES = (DEPTH + LANES * MF_QUAD - 1) / (LANES * MF_QUAD); /* in a round */
+    static constexpr int ALL = ROUNDS * PIECES, ROOM = REGISTERS / (MF_QUAD * MF_QUAD);
+    static constexpr int KEPT = ALL <= ROOM       ? ALL
+                                : ALL <= 4 * ROOM ? ROOM
+                                                  : 0; /* a few are not worth unrolling for */
+
+    const float *all;
+    mf_weight_piece kept[KEPT > 0 ? KEPT : 1];
+
+    MF_DEVICE static int column(int round)
+    {
+        return round * ROUND_WIDTH + (int)(threadIdx.x / LANES) * MF_QUAD;
+    }
+
+    MF_DEVICE static int depth(int piece)
+    {
+        return (piece * LANES + (int)(threadIdx.x % LANES)) * MF_QUAD;
+    }
+
+    MF_DEVICE mf_weight_piece load(int round, int piece) const
+    {
+        mf_weight_piece loaded;
+#pragma unroll
+        for (int j = 0; j < MF_QUAD; j++) {
+            const int64_t own =
+                COLUMNS % ROUND_WIDTH == 0 ? column(round) + j : mf_minimum(column(round) + j, COLUMNS - 1);
+            loaded.columns[j] = mf_load_quad<DEPTH>(all + own * DEPTH, depth(piece));
+        }
+        return loaded;
+    }
+
+    MF_DEVICE mf_weight_piece get(int round, int piece) const
+    {
+        return KEPT > 0 && round * PIECES + piece < KEPT ? kept[round * PIECES + piece] : load(round, piece);
+    }
+
+    MF_DEVICE explicit mf_step_weights(const float *weights) : all(weights)
+    {
+#pragma unroll
+        for (int at = 0; at < KEPT; at++)
+            kept[at] = load(at / PIECES, at % PIECES);
+    }
+};
+
+/* A tensor that has a row for each step, or a local that has one for each slot. */
+struct mf_step_rows {
+    float *start;
+    int width;
+    bool is_local;
+};
+
+template <typename Scan> MF_DEVICE float *mf_row_of(const Scan *scan, mf_step_rows rows, int slot)
+{
+    return rows.start + (rows.is_local ? slot : scan->row(slot)) * rows.width;
+}
+
+/* Adds up four sums over a group of lanes. Each lane gets the one that its number ends in, which takes a
+ * third of the shuffles that getting all would. */
+template <int LANES> MF_DEVICE float mf_join_quad(const float *sums)
+{
+    const bool odd = mf_lane() & 1, high = mf_lane() & 2;
+    const float first = (odd ? sums[1] : sums[0]) + mf_from_lane(odd ? sums[0] : sums[1], 1);
+    const float second = (odd ? sums[3] : sums[2]) + mf_from_lane(odd ? sums[2] : sums[3], 1);
+    float sum = (high ? second : first) + mf_from_lane(high ? first : second, 2);
+#pragma unroll
+    for (int distance = MF_QUAD; distance < LANES; distance *= 2)
+        sum += mf_from_lane(sum, distance);
+    return sum;
+}
+
+/* result = left x weights, for the sequences in hand. */
+template <int SLOTS, int TEAM, int DEPTH, int COLUMNS, int THREADS, int REGISTERS>
+MF_DEVICE void mf_multiply_step(const mf_scan<SLOTS, TEAM> *scan, mf_step_rows result, mf_step_rows left,
+                                const mf_step_weights<DEPTH, COLUMNS, THREADS, REGISTERS> &weights)
+{
+    typedef mf_step_weights<DEPTH, COLUMNS, THREADS, REGISTERS> layout;
+    __syncthreads();
+    const float *from[SLOTS]; /* a slot with no step may read the weights, which are at least as long */
+#pragma unroll
+    for (int slot = 0; slot < SLOTS; slot++)
+        from[slot] = left.is_local || scan->has_step(slot) ? mf_row_of(scan, left, slot) : weights.all;
+#pragma unroll(layout::KEPT > 0 ? layout::ROUNDS : 1)
+    for (int round = 0; round < layout::ROUNDS; round++) {
+        float sums[SLOTS][MF_QUAD] = {};
+#pragma unroll(layout::KEPT > 0 ? layout::PIECES : 2)
+        for (int piece = 0; piece < layout::PIECES; piece++) {
+            const mf_weight_piece own = weights.get(round, piece);
+#pragma unroll
+            for (int slot = 0; slot < SLOTS; slot++) {
+                const mf_quad quad = mf_load_quad<DEPTH>(from[slot], layout::depth(piece));
+#pragma unroll
+                for (int j = 0; j < MF_QUAD; j++)
+                    mf_add_dot(&sums[slot][j], quad, own.columns[j]);
+            }
+        }
+        const int place = (int)(threadIdx.x % layout::LANES), column = layout::column(round) + place;
+#pragma unroll
+        for (int slot = 0; slot < SLOTS; slot++) {
+            const float sum = mf_join_quad<layout::LANES>(sums[slot]);
+            if (place < MF_QUAD && column < COLUMNS && scan->has_step(slot))
+                mf_row_of(scan, result, slot)[column] = sum;
+        }
+    }
+    __syncthreads();
+}
+
+#endif
