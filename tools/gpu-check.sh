@@ -9,7 +9,8 @@ logs=$(realpath "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-limit_s=${MOONFUSE_GPU_SECONDS:-570}
+limit_s=${MOONFUSE_GPU_SECONDS:-1200}
+only=${MOONFUSE_GPU_ONLY-}
 random_graphs=${MOONFUSE_GPU_SEEDS:-16}
 moonfuse=$PWD/build/moonfuse
 export MOONFUSE=$moonfuse MOONFUSE_CACHE=$work/cache PYTHONDONTWRITEBYTECODE=1
@@ -57,9 +58,11 @@ start() {
   record "$@" &
 }
 
+passed() { grep -qF "ok       $1 (" "$logs/summary"; }
+
 measure() {
   record "$@"
-  ! grep -qF "ok       $1 (" "$logs/summary" || sed 's/^/    /' "$(log_of "$1")" | tee -a "$logs/summary"
+  ! passed "$1" || sed 's/^/    /' "$(log_of "$1")" | tee -a "$logs/summary"
 }
 
 count() { grep -c "^$1 " "$logs/summary" || true; }
@@ -92,7 +95,7 @@ check() {
   in_time "$moonfuse" check --target cuda "$@" ${recipe:+"$recipe"}
 }
 
-run_cases() { MOONFUSE_TEST_TARGET=cuda in_time build/tests/graphs_cases_test; }
+run_cases() { MOONFUSE_TEST_TARGET=cuda in_time build/tests/graphs_cases_test "$1_*"; }
 
 # sanitize TOOL CHECK_ARGUMENT...
 sanitize() {
@@ -145,6 +148,45 @@ race() {
   in_time python3 bench/peers/race.py "$1" --device cuda
 }
 
+check_results() {
+  local cases graph name seed flags tool
+  local -x OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive # since every core has a check
+  start "gen and nvcc" build_with_nvcc
+  start "train on the GPU and predict on both" train_and_predict
+  for cases in tests/graphs/cases/*.lua; do
+    name=$(basename "$cases" .lua)
+    [[ $name == harness ]] || start "cases of $name" run_cases "$name"
+  done
+  for graph in "${graphs[@]}" tests/graphs/wide.lua; do
+    name=$(basename "$graph" .lua)
+    start "check $name" check "$graph"
+    start "check $name unfused" check "$graph" --no-fuse
+    start "parity $name" compare_with_pytorch "$name"
+  done
+  for ((seed = 1; seed <= random_graphs; seed++)); do
+    flags=(-D "seed=$seed" -D parts=12)
+    ((seed % 4)) || flags+=(--no-fuse)
+    start "random graph $seed" check tests/graphs/random.lua "${flags[@]}"
+  done
+  for tool in memcheck racecheck synccheck; do # last, so that they find the kernels compiled
+    for graph in "${graphs[@]}" tests/graphs/wide.lua; do
+      start "$tool $(basename "$graph" .lua)" sanitize $tool "$graph"
+    done
+    start "$tool random graph 1" sanitize $tool tests/graphs/random.lua -D seed=1 -D parts=12
+  done
+  wait
+}
+
+# A race times Moonfuse too.
+measure_speed() {
+  local graph name
+  for graph in "${graphs[@]}"; do
+    name=$(basename "$graph" .lua)
+    measure "race $name" race "$name"
+    passed "race $name" || measure "bench $name" bench "$graph"
+  done
+}
+
 # The run
 
 {
@@ -155,35 +197,8 @@ race() {
 record "a first graph" check mlp
 (($(count FAILED) == 0)) || exit 1 # with no driver, say, one message is enough
 
-start "written cases" run_cases
-start "train on the GPU and predict on both" train_and_predict
-start "gen and nvcc" build_with_nvcc
-for graph in "${graphs[@]}"; do
-  name=$(basename "$graph" .lua)
-  start "check $name" check "$graph"
-  start "check $name unfused" check "$graph" --no-fuse
-  start "parity $name" compare_with_pytorch "$name"
-done
-for ((seed = 1; seed <= random_graphs; seed++)); do
-  flags=(-D "seed=$seed" -D parts=12)
-  ((seed % 4)) || flags+=(--no-fuse)
-  start "random graph $seed" check tests/graphs/random.lua "${flags[@]}"
-done
-wait # so that the sanitizer finds the kernels compiled
-
-for tool in memcheck racecheck synccheck; do
-  for graph in "${graphs[@]}"; do
-    start "$tool $(basename "$graph" .lua)" sanitize $tool "$graph"
-  done
-  start "$tool random graph 1" sanitize $tool tests/graphs/random.lua -D seed=1 -D parts=12
-done
-wait
-
-for graph in "${graphs[@]}"; do
-  name=$(basename "$graph" .lua)
-  measure "bench $name" bench "$graph"
-  measure "race $name" race "$name"
-done
+[[ $only == speed ]] || check_results
+[[ $only == results ]] || measure_speed
 
 echo "$(count ok) passed, $(count skipped) skipped and $(count FAILED) failed in $SECONDS s; the logs are in $logs" |
   tee -a "$logs/summary"

@@ -61,11 +61,24 @@ static const mf_node *first_of(const mf_group *group)
 }
 
 /* The shape that a node's loops run over, more or less. */
+static const mf_shape *space_of(const mf_node *node)
+{
+    const bool by_operand = node->op->fusion == MF_REDUCTION || node->op->fusion == MF_SCATTER;
+    return by_operand ? &node->args[0]->shape : &node->shape;
+}
+
 static double work_of(const fuser *f, const mf_node *node)
 {
-    const mf_counts *counts = &f->compilation->graph->counts;
-    const bool by_operand = node->op->fusion == MF_REDUCTION || node->op->fusion == MF_SCATTER;
-    return mf_typical_elements(counts, by_operand ? &node->args[0]->shape : &node->shape);
+    return mf_typical_elements(&f->compilation->graph->counts, space_of(node));
+}
+
+/* With two ragged axes in a row, the largest example may have a hundred times the typical one's work. */
+static bool has_even_rows(const fuser *f, const mf_node *node, int depth)
+{
+    int ragged = 0;
+    for (int at = depth; at < space_of(node)->rank; at++)
+        ragged += mf_is_ragged(&f->compilation->graph->counts, space_of(node)->axes[at]);
+    return ragged < 2;
 }
 
 static int own_depth(const mf_node *node)
@@ -114,8 +127,8 @@ static bool has_rows_to_share(const fuser *f, const mf_node *node, int depth)
     mf_shape leading = node->shape;
     leading.rank = depth;
     const double rows = mf_typical_elements(&f->compilation->graph->counts, &leading);
-    return rows >= FEWEST_ROWS &&
-           (rows >= f->compilation->target->enough_rows || work_of(f, node) <= LIGHT_ROW * rows);
+    return rows >= FEWEST_ROWS && (rows >= f->compilation->target->enough_rows ||
+                                   (work_of(f, node) <= LIGHT_ROW * rows && has_even_rows(f, node, depth)));
 }
 
 static bool has_own_skeleton(const mf_decision *decision)

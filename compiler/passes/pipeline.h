@@ -32,6 +32,10 @@ typedef struct mf_target {
     /* Each nest gets at most one loop of each kind, since every loop that is shared out needs a level of
      * threads to itself. A scatter's nests also name their rows: see mf_nest.row. */
     bool flat_loops;
+    /* It has thousands, which neither a batch's examples nor the tiles of a deep product would keep busy. So
+     * large sums start by rows, and large products' operands are copied into the order that the library
+     * takes. */
+    bool many_threads;
     bool cheap_scatters; /* a turn costs little more than its additions, and may claim a slot */
     int panel_width;     /* the columns of a scan's weights that lie together in memory */
     double enough_rows;  /* for a row kernel to keep all threads busy, however heavy its rows */

@@ -59,6 +59,15 @@ test_a_sanitizer_that_refuses_the_device_is_a_skip_and_its_findings_are_failures
   expect_verdict 1 "FAILED   memcheck first"
 }
 
+test_results_and_speed_may_be_checked_apart() {
+  make_a_machine
+  MOONFUSE_GPU_ONLY=results expect_verdict 0 "ok       memcheck first"
+  expect_equal "$(grep -c race.py calls)" 0
+  rm calls
+  MOONFUSE_GPU_ONLY=speed expect_verdict 0 "ok       race first"
+  expect_equal "$(grep -c compute-sanitizer calls)" 0
+}
+
 test_running_out_of_time_is_a_failure() {
   make_a_machine
   MOONFUSE_GPU_SECONDS=0 expect_verdict 1 "out of time"

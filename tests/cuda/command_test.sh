@@ -131,7 +131,7 @@ test_explain_lists_launches_and_times_kernels() {
   expect_contains "$(moonfuse explain mlp --profile --target cuda)" mf_load_batch launches
 }
 
-# 3 rows need 3 warps, and 200 columns 7 strips.
+# 3 rows need 3 blocks, and 200 columns 7 strips.
 test_a_scatters_grid_follows_its_result() {
   cat >graph.lua <<'END'
 local mf = require "moonfuse"
@@ -139,7 +139,18 @@ local batch = mf.count("batch", 4096)
 local rows = mf.parameter("rows", { 3, 200 }, 1):gather(0, mf.indices("ids", { batch }))
 return mf.model { outputs = { rows = rows }, loss = (rows * rows):sum(), optimizer = mf.sgd { rate = 1 } }
 END
-  expect_contains "$(moonfuse explain graph.lua --target cuda)" "compute_d_rows: 7 blocks of 128 threads" ": 1 block of"
+  expect_contains "$(moonfuse explain graph.lua --target cuda)" "compute_d_rows: 21 blocks of 256 threads" ": 1 block of"
+}
+
+test_wide_layers_agree() {
+  moonfuse check "$root/tests/graphs/wide.lua" --target cuda
+  moonfuse check "$root/tests/graphs/wide.lua" --target cuda -D hidden=35 -D sequences=200 -D length=3
+}
+
+test_the_two_directions_of_a_layer_run_side_by_side() {
+  moonfuse explain "$root/tests/graphs/wide.lua" --target cuda --program infer >report
+  grep -E '^ +[0-9]+  compute_.*: 3 blocks of 256 threads' report | head -n 2 >scans
+  expect_equal "$(grep -o 'stream [0-9]' scans | sort -u | wc -l)" 2
 }
 
 run_tests "$@"

@@ -25,6 +25,7 @@ typedef struct {
     const char *storer;  /* the condition on which a thread then stores */
     int threads_a_turn;  /* of the first loop; 0 for a whole block */
     int block_threads;   /* that it needs; 0 if any number will do */
+    const char *owners;  /* the blocks that share a scatter's rows; NULL if one warp takes every turn */
 } mf_sharing;
 
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
     int slots;            /* of a scan: the sequences that a block has in hand */
     int team;             /* the threads that each of them has for its nests */
     bool lanes_meet;      /* after each nest, which they can since the team is one warp */
+    int spare_registers;  /* of each thread, in which the products may keep weights */
     int widest;           /* of attention's results */
     int tile_side;        /* of a product */
 

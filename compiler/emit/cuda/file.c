@@ -76,6 +76,7 @@ static void write_kernel(mf_source_text *source, int index)
     mf_line(printer.writer, "MF_KERNEL(%d) %s(%s)", schedule.threads, source->kernels[index],
             mf_parameter_list(&printer, style));
     mf_open_block(printer.writer, "%s", "");
+    mf_line(printer.writer, "__builtin_assume(blockDim.x == %d);", schedule.threads);
     if (index >= source->plan->first_update) {
         mf_line(printer.writer, "if (!mf_may_update(step))");
         mf_line(printer.writer, "    return;");

@@ -4,6 +4,7 @@
 
 #include "emit/cuda/cuda.h"
 #include "ir/space.h"
+#include "moonfuse/cuda/step.h"
 
 typedef MF_LIST(mf_launch) launch_list;
 
@@ -105,8 +106,10 @@ static mf_launch kernel_launch(const mf_source_text *source, int index)
 mf_cuda_program mf_list_launches(const mf_source_text *source)
 {
     launch_list launches = {0};
-    MF_PUSH(source->pool, launches,
-            (mf_launch){.function = "mf_load_batch", .threads = 128, .work_per_block = 1, .grid_y = 1});
+    MF_PUSH(
+        source->pool, launches,
+        (mf_launch){
+            .function = "mf_load_batch", .threads = MF_LOADING_THREADS, .work_per_block = 1, .grid_y = 1});
     for (int index = 0; index < source->plan->kernels.count; index++) {
         const mf_product *product = &source->plan->kernels.items[index].product;
         const mf_launch launch = (product->by_library ? library_launch : kernel_launch)(source, index);

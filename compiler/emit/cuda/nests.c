@@ -89,7 +89,8 @@ static void write_results(mf_printer *printer, const mf_nest *nest, const mf_sha
         mf_close_cuda_block(printer, scope);
 }
 
-/* Each turn of the ordered loop is a row of the result, as when that is cleared. */
+/* A scatter whose turns are its rows, as when it is cleared, or are all one warp's. A row of one element is
+ * left to one lane, even to load: the others would race with its store. */
 static void write_rows(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
 {
     const mf_loop *rows = mf_find_loop(nest, MF_ORDERED_LOOP);
@@ -119,8 +120,8 @@ void mf_write_cuda_nest(mf_printer *printer, const mf_schedule *schedule, int in
     const mf_sharing *sharing = &schedule->sharings[index];
     if (!nest->row)
         write_results(printer, nest, sharing, schedule->whole_grid);
-    else if (nest->row ==
-             mf_loop_variable(printer->kernel->exprs, mf_find_loop(nest, MF_ORDERED_LOOP)->variable))
+    else if (!sharing->owners || nest->row == mf_loop_variable(printer->kernel->exprs,
+                                                               mf_find_loop(nest, MF_ORDERED_LOOP)->variable))
         write_rows(printer, nest, sharing);
     else
         mf_write_cuda_scatter(printer, nest, sharing);

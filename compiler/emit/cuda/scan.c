@@ -17,10 +17,9 @@ static void write_phase(mf_printer *printer, const mf_schedule *schedule, mf_nes
     mf_close_cuda_block(printer, scope);
 }
 
-/* Gives their names, by nest. The products share the registers that their sums leave. */
+/* Gives their names, by nest. */
 static const char *const *write_weights(mf_printer *printer, const mf_schedule *schedule)
 {
-    enum { SPARE_REGISTERS = 64, FEW_SLOTS = 2 };
     const mf_kernel *kernel = printer->kernel;
     const char **names = MF_NEW(printer->pool, const char *, kernel->nests.count);
     int products = 0;
@@ -32,9 +31,8 @@ static const char *const *write_weights(mf_printer *printer, const mf_schedule *
             continue;
         names[at] = mf_new_name(printer->pool, &printer->names, "weights");
         mf_line(printer->writer, "const mf_step_weights<%" PRId64 ", %" PRId64 ", %d, %d> %s(%s);",
-                product->depth, product->columns, schedule->threads,
-                schedule->slots <= FEW_SLOTS ? SPARE_REGISTERS / products : 0, names[at],
-                printer->arguments[product->right]);
+                product->depth, product->columns, schedule->threads, schedule->spare_registers / products,
+                names[at], printer->arguments[product->right]);
     }
     return names;
 }

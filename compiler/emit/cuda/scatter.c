@@ -20,12 +20,8 @@ static const char *write_term(mf_printer *printer, const mf_nest *nest, mf_lambd
     mf_expr_list roots = {0};
     MF_PUSH(printer->pool, roots, store->address);
     MF_PUSH(printer->pool, roots, term);
-    if (store->watched)
-        MF_PUSH(printer->pool, roots, store->watched);
     mf_take_roots(printer, roots);
     mf_write_ready(printer);
-    if (store->watched)
-        mf_line(printer->writer, "mf_watch(%s, step);", mf_spell(printer, store->watched));
     mf_line(printer->writer, "return mf_term{&%s[%s], %s};", printer->arguments[store->argument],
             mf_spell(printer, store->address), mf_spell(printer, term));
     mf_close_block(printer->writer, ";");
@@ -42,7 +38,8 @@ static const char *combiner_text(mf_printer *printer, const mf_store *store)
     mf_bind(printer, store->value->args[1], "term");
     const char *value = mf_spell(printer, store->value);
     mf_leave_scope(printer, scope);
-    return mf_format(printer->pool, "[](float so_far, float term) { return %s; }", value);
+    return mf_format(printer->pool, "[&](float so_far, float term) { %sreturn %s; }",
+                     store->watched ? "mf_watch(term, step); " : "", value);
 }
 
 void mf_write_cuda_scatter(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
@@ -56,7 +53,7 @@ void mf_write_cuda_scatter(mf_printer *printer, const mf_nest *nest, const mf_sh
     const char *width_of = mf_write_lambda(printer, "width_of", list,
                                            along ? along->extent : mf_index(printer->kernel->exprs, 1));
     const char *term_of = write_term(printer, nest, turn);
-    mf_line(printer->writer, "mf_scatter(%s(%s), %s, %s, %s, %s);", sharing->results,
+    mf_line(printer->writer, "mf_scatter(%s(%s), %s, %s, %s, %s);", sharing->owners,
             mf_spell(printer, ordered->extent), row_of, width_of, term_of,
             combiner_text(printer, nest->stores.items));
 }

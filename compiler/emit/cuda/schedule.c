@@ -23,7 +23,8 @@ const mf_target mf_cuda_target = {.uses_library = uses_library,
                                   .panel_width = 1,
                                   .enough_rows = MF_MANY_BLOCKS,
                                   .small_update = INFINITY,
-                                  .kernels_at_once = 32};
+                                  .kernels_at_once = 32,
+                                  .many_threads = true};
 
 /* Who computes one result, or takes one row of a scatter. */
 typedef enum { A_THREAD, A_WARP, A_BLOCK, A_COLUMN, A_ROW_OWNER } worker;
@@ -34,7 +35,8 @@ static const mf_sharing in_grid[] = {
     [A_BLOCK] = {"mf_blocks_of_grid", "mf_threads_of_block", "mf_join_threads", "threadIdx.x == 0", 0, 0},
     [A_COLUMN] = {"mf_columns_of_grid", "mf_warps_of_block", "mf_join_warps", "mf_warp() == 0",
                   MF_MOST_THREADS / MF_WARP, MF_MOST_THREADS},
-    [A_ROW_OWNER] = {"mf_warps_of_grid", "mf_lanes_of_strip", NULL, "mf_lane() == 0", MF_WARP, 0},
+    [A_ROW_OWNER] = {"mf_warps_by_block", "mf_lanes_of_strip", NULL, "mf_lane() == 0", MF_WARP, 0,
+                     "mf_blocks_of_grid"},
 };
 
 static const char *const in_block[] = {[A_THREAD] = "mf_threads_of_block",
@@ -72,7 +74,7 @@ static bool terms_are_adjacent(const mf_kernel *kernel, const mf_nest *nest)
 /* Neighbouring threads should load neighbouring elements, and there should be work for many. */
 static worker choose_worker(const mf_kernel *kernel, const mf_nest *nest, bool whole_grid)
 {
-    enum { LONG_ROW = 1024, MANY_RESULTS = MF_MANY_BLOCKS * 64 };
+    enum { LONG_ROW = 1024, MANY_RESULTS = MF_MANY_BLOCKS * 256 };
     const double results = mf_turns_of(nest, MF_FREE_LOOP);
     const double terms = mf_turns_of(nest, MF_REDUCED_LOOP);
     if (nest->row)
@@ -91,6 +93,7 @@ mf_sharing mf_share_in_team(const mf_kernel *kernel, const mf_nest *nest)
     const worker chosen = choose_worker(kernel, nest, false);
     mf_sharing sharing = in_grid[chosen == A_BLOCK ? A_WARP : chosen];
     sharing.results = chosen == A_THREAD ? "scan.threads_of_team" : "mf_every_turn";
+    sharing.owners = NULL;
     return sharing;
 }
 
@@ -138,20 +141,12 @@ static bool suits_whole_grid(const mf_kernel *kernel, const bool *waits)
     return suits;
 }
 
-/* How many turns of its first loop can go on at once: in a scatter, one for each row of the result. */
-static double turns_at_once(const mf_kernel *kernel, const mf_nest *nest)
-{
-    if (!nest->row)
-        return mf_turns_of(nest, MF_FREE_LOOP);
-    const mf_node *result = kernel->arguments.items[nest->stores.items[0].argument].node;
-    const mf_shape rows = {1, {result->shape.axes[result->with.axis]}};
-    return fmin(mf_turns_of(nest, MF_ORDERED_LOOP), mf_typical_elements(kernel->exprs->counts, &rows));
-}
-
 /* The threads that a nest could keep busy. */
-static double useful_threads(const mf_kernel *kernel, const mf_nest *nest, const mf_sharing *sharing)
+static double useful_threads(const mf_nest *nest, const mf_sharing *sharing)
 {
-    return turns_at_once(kernel, nest) *
+    if (nest->row)
+        return fmin(mf_turns_of(nest, MF_ORDERED_LOOP) * MF_WARP, MF_MOST_THREADS);
+    return mf_turns_of(nest, MF_FREE_LOOP) *
            (sharing->threads_a_turn ? sharing->threads_a_turn : mf_turns_of(nest, MF_REDUCED_LOOP));
 }
 
@@ -159,13 +154,14 @@ static int choose_threads(const mf_kernel *kernel, const mf_schedule *schedule)
 {
     enum { TURNS_WHEN_CROWDED = 4 }; /* with many blocks, fewer threads wait at each barrier */
     double useful = 0;
-    int most = schedule->whole_grid ? USUAL_THREADS : MF_MOST_THREADS;
+    int most = USUAL_THREADS; /* which is all that a scatter can use */
     for (int at = 0; at < kernel->nests.count; at++) {
         const mf_sharing *sharing = &schedule->sharings[at];
         if (sharing->block_threads)
             return sharing->block_threads;
-        useful = fmax(useful, useful_threads(kernel, &kernel->nests.items[at], sharing));
-        most = sharing->threads_a_turn == 0 ? MF_MOST_THREADS : most;
+        useful = fmax(useful, useful_threads(&kernel->nests.items[at], sharing));
+        if (sharing->threads_a_turn == 0 || (!schedule->whole_grid && !kernel->nests.items[at].row))
+            most = MF_MOST_THREADS;
     }
     useful /= kernel->outer.typical >= MF_MANY_BLOCKS ? TURNS_WHEN_CROWDED : 1;
     int threads = MF_WARP;
@@ -179,23 +175,24 @@ static int turns_a_block(const mf_schedule *schedule, const mf_sharing *sharing)
     return sharing->threads_a_turn ? schedule->threads / sharing->threads_a_turn : 1;
 }
 
-/* Every warp of a scatter reads all its indices, so that grid is small. */
-static double typical_blocks(const mf_kernel *kernel, const mf_schedule *schedule)
+/* Every block of a scatter reads all its indices, so it has few: at most one for each row of the result. */
+static double typical_blocks(const mf_kernel *kernel, const mf_schedule *schedule, int index)
 {
-    double blocks = 1;
-    for (int at = 0; at < kernel->nests.count; at++) {
-        const mf_nest *nest = &kernel->nests.items[at];
-        const double wanted = turns_at_once(kernel, nest) / turns_a_block(schedule, &schedule->sharings[at]);
-        blocks = fmax(blocks, fmin(ceil(wanted), nest->row ? MF_MANY_BLOCKS : 8 * MF_MANY_BLOCKS));
-    }
-    return blocks;
+    enum { FEW_TURNS = 8 };
+    const mf_nest *nest = &kernel->nests.items[index];
+    if (!nest->row)
+        return ceil(mf_turns_of(nest, MF_FREE_LOOP) / turns_a_block(schedule, &schedule->sharings[index]));
+    const mf_node *result = kernel->arguments.items[nest->stores.items[0].argument].node;
+    const mf_shape rows = {1, {result->shape.axes[result->with.axis]}};
+    return fmin(fmin(ceil(mf_turns_of(nest, MF_ORDERED_LOOP) / FEW_TURNS), MF_MANY_BLOCKS / 2.0),
+                ceil(mf_typical_elements(kernel->exprs->counts, &rows)));
 }
 
 /* The turns that land in one row go one after another, so wide rows are cut into strips along the grid's y.
  * Every strip would repeat any other kind of nest, and could not wait for the others. */
 static int count_strips(const mf_kernel *kernel, const mf_schedule *schedule, double blocks)
 {
-    double strips = floor(4 * MF_MANY_BLOCKS / blocks);
+    double strips = floor(8 * MF_MANY_BLOCKS / blocks);
     for (int at = 0; at < kernel->nests.count; at++) {
         const mf_nest *nest = &kernel->nests.items[at];
         strips = fmin(
@@ -213,7 +210,18 @@ static void size_whole_grid(const mf_kernel *kernel, mf_schedule *schedule)
         schedule->work_per_block = turns_a_block(schedule, schedule->sharings);
         return;
     }
-    const double blocks = typical_blocks(kernel, schedule);
+    double largest = 1, next_block = 0;
+    for (int at = 0; at < kernel->nests.count; at++) {
+        const double wanted = fmin(typical_blocks(kernel, schedule, at), 8 * MF_MANY_BLOCKS);
+        largest = fmax(largest, wanted);
+        if (schedule->sharings[at].results != in_grid[A_THREAD].results)
+            continue;
+        if (next_block > 0)
+            schedule->sharings[at].results =
+                mf_format(kernel->exprs->pool, "mf_threads_from_block<%.0f>", next_block);
+        next_block += wanted;
+    }
+    const double blocks = fmax(largest, fmin(next_block, 8 * MF_MANY_BLOCKS));
     schedule->work = mf_index(kernel->exprs, (int64_t)blocks);
     schedule->grid_y = count_strips(kernel, schedule, blocks);
 }
@@ -226,8 +234,10 @@ static void schedule_nests(mf_pool *pool, const mf_kernel *kernel, mf_schedule *
     for (int at = 0; at < kernel->nests.count; at++) {
         const worker chosen = choose_worker(kernel, &kernel->nests.items[at], schedule->whole_grid);
         schedule->sharings[at] = in_grid[chosen];
-        if (!schedule->whole_grid)
-            schedule->sharings[at].results = in_block[chosen];
+        if (schedule->whole_grid)
+            continue;
+        schedule->sharings[at].results = in_block[chosen];
+        schedule->sharings[at].owners = "mf_every_turn";
     }
     schedule->threads = choose_threads(kernel, schedule);
     if (schedule->whole_grid)

@@ -78,19 +78,23 @@ static int count_slots(const mf_kernel *kernel)
 void mf_schedule_scan(mf_pool *pool, const mf_kernel *kernel, mf_schedule *schedule)
 {
     enum { THREADS_A_COLUMN = 8 }; /* that a product can keep busy */
+    enum { FEW_SLOTS = 2, SPARE_REGISTERS = 128 };
     const usage *uses = find_uses(pool, kernel);
     schedule->slots = count_slots(kernel);
     schedule->waits = MF_NEW(pool, bool, kernel->nests.count);
     schedule->sharings = MF_NEW(pool, mf_sharing, kernel->nests.count);
+    /* Few sequences have few sums, and half the threads have twice the registers. */
+    const bool keeps_weights = schedule->slots <= FEW_SLOTS;
+    const int most = keeps_weights ? MF_MOST_THREADS / 2 : MF_MOST_THREADS;
+    schedule->spare_registers = keeps_weights ? SPARE_REGISTERS : 0;
     int team = MF_WARP, threads = MF_WARP;
     for (int at = 0; at < kernel->nests.count; at++) {
         const mf_nest *nest = &kernel->nests.items[at];
         schedule->sharings[at] = mf_share_in_team(kernel, nest);
-        while (team < mf_turns_of(nest, MF_FREE_LOOP) && 2 * team * schedule->slots <= MF_MOST_THREADS &&
+        while (team < mf_turns_of(nest, MF_FREE_LOOP) && 2 * team * schedule->slots <= most &&
                keep_to_themselves(kernel, uses, 2 * team))
             team *= 2;
-        while (nest->product && threads < MF_MOST_THREADS &&
-               threads < THREADS_A_COLUMN * nest->product->columns)
+        while (nest->product && threads < most && threads < THREADS_A_COLUMN * nest->product->columns)
             threads *= 2;
     }
     schedule->team = team;

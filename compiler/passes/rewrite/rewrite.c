@@ -20,10 +20,13 @@ static const mf_rule scattering_rules[] = {
     {"sum only the winners of a max", mf_sum_only_winners},
 };
 
+static const mf_rule spreading_rule = {"split a long sum by its last axis", mf_split_long_sum};
+
 bool mf_rewrite(mf_compilation *compilation)
 {
     if (compilation->target->cheap_scatters &&
         !mf_apply_rules(compilation, scattering_rules, MF_LENGTH(scattering_rules)))
         return false;
-    return mf_apply_rules(compilation, rules, MF_LENGTH(rules));
+    return mf_apply_rules(compilation, rules, MF_LENGTH(rules)) &&
+           (!compilation->target->many_threads || mf_apply_rules(compilation, &spreading_rule, 1));
 }

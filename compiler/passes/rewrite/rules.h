@@ -74,6 +74,7 @@ mf_node *mf_multiply_only_winners(mf_graph *graph, mf_node *node);
 mf_node *mf_merge_scatters(mf_graph *graph, mf_node *node);
 mf_node *mf_split_large_sum(mf_graph *graph, mf_node *node);
 mf_node *mf_split_large_scatter(mf_graph *graph, mf_node *node);
+mf_node *mf_split_long_sum(mf_graph *graph, mf_node *node);
 mf_node *mf_merge_padded_pieces(mf_graph *graph, mf_node *node);
 
 #endif

@@ -48,6 +48,22 @@ mf_node *mf_split_large_scatter(mf_graph *graph, mf_node *node)
     return mf_sum(graph, mf_scatter_add(graph, values, 1, indices, node->shape.axes[0]), 1);
 }
 
+/* For many threads, a long sum with few results takes its last axis first, which has many. */
+mf_node *mf_split_long_sum(mf_graph *graph, mf_node *node)
+{
+    enum { LONG_SUM = 1 << 11, FEW_RESULTS = 1 << 10 };
+    if (node->op != &mf_sum_op || __builtin_popcount(node->with.axes) < 2)
+        return NULL;
+    const double results = mf_typical_elements(&graph->counts, &node->shape);
+    if (results > FEW_RESULTS ||
+        mf_typical_elements(&graph->counts, &node->args[0]->shape) < LONG_SUM * results)
+        return NULL;
+    unsigned last = node->with.axes;
+    while (last & (last - 1))
+        last &= last - 1;
+    return mf_sum(graph, mf_sum(graph, node->args[0], last), node->with.axes & ~last);
+}
+
 /* A place along the axis of a concatenation. */
 typedef struct {
     mf_node *const *part;

@@ -11,7 +11,8 @@
 #include <stdint.h>
 #endif
 
-enum { MF_DEVICE_COUNTS = 16 }; /* MF_MAX_COUNTS */
+enum { MF_DEVICE_COUNTS = 16 };    /* MF_MAX_COUNTS */
+enum { MF_LOADING_THREADS = 512 }; /* in a block of mf_load_batch */
 
 /* As mf_packing. */
 typedef struct {

@@ -118,6 +118,7 @@ GPU_SHUFFLES(double)
 
 #define __threadfence() __sync_synchronize()
 #define __trap() __builtin_trap()
+#define __builtin_assume(fact) ((fact) ? (void)0 : __builtin_trap())
 #define __ldg(pointer) (*(pointer))
 #define __ffs(x) __builtin_ffs(x)
 #define __popc(x) __builtin_popcount(x)

@@ -5,12 +5,21 @@
 #include "moonfuse/cuda/kernel/turns.cuh"
 
 /* Gathers a step's inputs from a dataset that stays on the device, or from its upload. */
-MF_KERNEL(128) mf_load_batch(const mf_device_step *step)
+MF_KERNEL(MF_LOADING_THREADS) mf_load_batch(const mf_device_step *step)
 {
+    constexpr int THREADS = MF_LOADING_THREADS, LOADS = 8;
     for (const int64_t index : mf_blocks_of_grid(step->piece_count)) {
         const mf_device_piece piece = step->pieces[index];
-        for (const int64_t at : mf_threads_of_block(piece.count))
-            piece.to[at] = piece.from ? piece.from[at] + piece.added : 0;
+        for (int first = (int)threadIdx.x; first < piece.count; first += LOADS * THREADS) {
+            int32_t loaded[LOADS]; /* before any store, which might otherwise have to be waited for */
+#pragma unroll
+            for (int k = 0, at = first; k < LOADS; k++, at += THREADS)
+                loaded[k] = piece.from && at < piece.count ? piece.from[at] + piece.added : 0;
+#pragma unroll
+            for (int k = 0, at = first; k < LOADS; k++, at += THREADS)
+                if (at < piece.count)
+                    piece.to[at] = loaded[k];
+        }
     }
 }
 

@@ -1,107 +1,159 @@
-/* How a warp takes the turns of a scatter that land in its rows. A row belongs to the warp that a loop over
- * the rows would give it to, so no other warp touches it: there are no atomics, and sums have one order. */
+/* How a block takes the turns of a scatter that land in its rows. No other block touches those, so there are
+ * no atomics, and the terms of each element are combined in the order of their turns.
+ *
+ * A common word's row may get a tenth of all turns. So the warps compute the terms side by side, a batch at a
+ * time, and only the combining is left to one. */
 #ifndef MOONFUSE_CUDA_KERNEL_SCATTER_CUH
 #define MOONFUSE_CUDA_KERNEL_SCATTER_CUH
 
 #include "moonfuse/cuda/kernel/elementwise.cuh"
 #include "moonfuse/cuda/kernel/turns.cuh"
 
-/* The loads that a lane has under way at once. One at a time, a common word's row would take most of a step.
- */
-constexpr int MF_LOADS_AHEAD = 8;
+constexpr int MF_SCATTER_WARPS = 8; /* any more stand by */
+constexpr int MF_LOOKS = 4;         /* the turns that a thread looks at in a round */
+constexpr int MF_BATCH = MF_WARP;   /* terms, so that a vote compares them all */
+constexpr int MF_OWN_TERMS = MF_BATCH / MF_SCATTER_WARPS;
 
-/* The lanes look at the turns, 32 at a time, and vote on them. */
-struct mf_votes {
-    int64_t first, unseen;            /* the turn of the first vote in hand, and the one after the last */
-    unsigned waiting[MF_LOADS_AHEAD]; /* a bit for each that is still to be taken */
+struct mf_scatter_room {
+    int turns[MF_SCATTER_WARPS * MF_WARP * MF_LOOKS + MF_BATCH]; /* the block's, from the start of a search */
+    int found[MF_SCATTER_WARPS];
+    const float *lines[MF_BATCH]; /* where each term's first column lands */
+    float terms[MF_BATCH][MF_WARP];
 };
 
-template <typename RowOf> MF_DEVICE void mf_vote(mf_votes *votes, mf_turns warps, RowOf row_of)
+MF_DEVICE mf_scatter_room *mf_shared_scatter_room()
 {
-    uint32_t rows[MF_LOADS_AHEAD];
-    const int64_t own = votes->unseen + mf_lane();
-#pragma unroll
-    for (int k = 0; k < MF_LOADS_AHEAD; k++)
-        rows[k] = (uint32_t)row_of(own + k * MF_WARP < warps.limit ? own + k * MF_WARP : warps.limit - 1);
-    unsigned any = 0;
-#pragma unroll
-    for (int k = 0; k < MF_LOADS_AHEAD; k++) {
-        const bool ours = own + k * MF_WARP < warps.limit && rows[k] % (uint32_t)warps.stride == warps.at;
-        any |= votes->waiting[k] = __ballot_sync(MF_ALL_LANES, ours);
-    }
-    votes->unseen += MF_LOADS_AHEAD * MF_WARP;
-    votes->first = votes->unseen - (any ? MF_LOADS_AHEAD * MF_WARP : 0);
+    __shared__ mf_scatter_room room;
+    return &room;
 }
 
-/* Gives each lane the next of the warp's turns, and returns how many there were. */
-template <typename RowOf>
-MF_DEVICE int mf_take_turns(mf_votes *votes, mf_turns warps, RowOf row_of, int64_t *turn)
+MF_DEVICE int mf_scatter_warps()
 {
-    int count = 0;
-    while (count < MF_WARP && votes->first < warps.limit) {
-        if (votes->waiting[0]) {
-            if (mf_lane() == count++)
-                *turn = votes->first + __ffs((int)votes->waiting[0]) - 1;
-            votes->waiting[0] &= votes->waiting[0] - 1;
-        } else if (votes->first == votes->unseen) {
-            mf_vote(votes, warps, row_of);
-        } else {
+    return mf_minimum(mf_warp_count(), MF_SCATTER_WARPS);
+}
+
+/* Looks at one round of turns from `first` on, and lists those that pass. Returns the list's new length. */
+template <typename Passes> MF_DEVICE int mf_list_turns(int listed, int first, int end, Passes passes)
+{
+    mf_scatter_room *room = mf_shared_scatter_room();
+    const int own = first + mf_warp() * MF_LOOKS * MF_WARP + mf_lane();
+    const bool works = mf_warp() < MF_SCATTER_WARPS;
+    bool passed[MF_LOOKS];
+    unsigned votes[MF_LOOKS];
+    int found = 0;
 #pragma unroll
-            for (int k = 0; k < MF_LOADS_AHEAD; k++)
-                votes->waiting[k] = k + 1 < MF_LOADS_AHEAD ? votes->waiting[k + 1] : 0;
-            votes->first += MF_WARP;
-        }
+    for (int k = 0; k < MF_LOOKS; k++)
+        passed[k] = passes(mf_minimum(own + k * MF_WARP, end - 1)) && works && own + k * MF_WARP < end;
+#pragma unroll
+    for (int k = 0; k < MF_LOOKS; k++)
+        found += __popc(votes[k] = __ballot_sync(MF_ALL_LANES, passed[k]));
+    if (works && mf_lane() == 0)
+        room->found[mf_warp()] = found;
+    __syncthreads();
+    int place = listed;
+    for (int warp = 0; warp < mf_scatter_warps(); warp++) {
+        place += warp < mf_warp() ? room->found[warp] : 0;
+        listed += room->found[warp];
     }
-    return count;
+#pragma unroll
+    for (int k = 0; k < MF_LOOKS; k++) {
+        if (passed[k])
+            room->turns[place + __popc(votes[k] & ((1U << mf_lane()) - 1))] = own + k * MF_WARP;
+        place += __popc(votes[k]);
+    }
+    __syncthreads();
+    return listed;
 }
 
 /* What one turn brings to one column. */
 struct mf_term {
-    float *place; /* NULL if the row has no such column */
+    float *place;
     float value;
 };
 
-/* Loads for all the terms first. One that lands where an earlier one did takes over that one's result. */
-template <typename Combine> MF_DEVICE void mf_land(const mf_term *terms, int count, Combine combine)
+/* The first term of a batch to land on a line takes all that do. Returns whether `term` is that one. */
+template <typename Combine>
+MF_DEVICE bool mf_combine_line(int term, int count, float *result, Combine combine)
 {
-    float results[MF_LOADS_AHEAD];
+    const mf_scatter_room *room = mf_shared_scatter_room();
+    unsigned same =
+        __ballot_sync(MF_ALL_LANES, mf_lane() < count && room->lines[mf_lane()] == room->lines[term]);
+    if (__ffs((int)same) - 1 != term)
+        return false;
+    for (; same; same &= same - 1)
+        *result = combine(*result, room->terms[__ffs((int)same) - 1][mf_lane()]);
+    return true;
+}
+
+/* Lands 32 columns of a batch. Loads never hang on a condition, so that all are under way at once: a warp or
+ * a lane with nothing to do repeats another's. */
+template <typename WidthOf, typename TermOf, typename Combine>
+MF_DEVICE void mf_land(const int *turns, int count, int64_t column, WidthOf width_of, TermOf term_of,
+                       Combine combine)
+{
+    mf_scatter_room *room = mf_shared_scatter_room();
+    const int first = mf_warp() < MF_SCATTER_WARPS ? mf_warp() : count, stride = mf_scatter_warps();
+    mf_term terms[MF_OWN_TERMS] = {};
+    float results[MF_OWN_TERMS] = {};
+    bool lands[MF_OWN_TERMS] = {};
+    if (first < count) {
 #pragma unroll
-    for (int k = 0; k < MF_LOADS_AHEAD; k++)
-        results[k] = terms[k].place ? *terms[k].place : 0;
+        for (int k = 0; k < MF_OWN_TERMS; k++) {
+            const int turn = turns[first + k * stride < count ? first + k * stride : first];
+            lands[k] = column < width_of(turn);
+            terms[k] = term_of(turn, lands[k] ? column : width_of(turn) - 1);
+            results[k] = lands[k] ? *terms[k].place : 0;
+        }
+    }
 #pragma unroll
-    for (int k = 0; k < MF_LOADS_AHEAD; k++) {
+    for (int k = 0; k < MF_OWN_TERMS; k++)
+        if (first + k * stride < count) {
+            room->terms[first + k * stride][mf_lane()] = terms[k].value;
+            if (mf_lane() == 0)
+                room->lines[first + k * stride] = terms[k].place;
+        }
+    __syncthreads();
 #pragma unroll
-        for (int earlier = 0; earlier < k; earlier++)
-            results[k] = terms[earlier].place == terms[k].place ? results[earlier] : results[k];
-        results[k] = combine(results[k], terms[k].value);
-        if (k < count && terms[k].place)
+    for (int k = 0; k < MF_OWN_TERMS; k++)
+        if (first + k * stride < count && mf_combine_line(first + k * stride, count, &results[k], combine) &&
+            lands[k])
             *terms[k].place = results[k];
+}
+
+/* Lands the turns that are listed. Lanes run along a row, and along its strip if the grid has a y axis. */
+template <typename WidthOf, typename TermOf, typename Combine>
+MF_DEVICE void mf_land_list(int listed, WidthOf width_of, TermOf term_of, Combine combine)
+{
+    const int batch = mf_scatter_warps() * MF_OWN_TERMS;
+    for (int first = 0; first < listed; first += batch) {
+        const int *turns = mf_shared_scatter_room()->turns + first, count = mf_minimum(listed - first, batch);
+        const int64_t width = (int)threadIdx.x < count ? width_of(turns[threadIdx.x]) : 0;
+        for (mf_turns columns = mf_lanes_of_strip(width); __syncthreads_or(*columns - mf_lane() < width);
+             ++columns)
+            mf_land(turns, count, *columns, width_of, term_of, combine);
     }
 }
 
-/* The limit of `warps` is the number of turns. The lanes run along a row, and along its strip if the grid has
- * a y axis. */
+/* The limit of `blocks` is the number of turns, and a row belongs to the block that a loop over the rows
+ * would give it to. */
 template <typename RowOf, typename WidthOf, typename TermOf, typename Combine>
-MF_DEVICE void mf_scatter(mf_turns warps, RowOf row_of, WidthOf width_of, TermOf term_of, Combine combine)
+MF_DEVICE void mf_scatter(mf_turns blocks, RowOf row_of, WidthOf width_of, TermOf term_of, Combine combine)
 {
-    mf_votes votes = {};
-    int64_t own = 0;
-    for (int count; (count = mf_take_turns(&votes, warps, row_of, &own)) > 0;)
-        for (int first = 0; first < count; first += MF_LOADS_AHEAD) {
-            int64_t turns[MF_LOADS_AHEAD], widest = 0;
-#pragma unroll
-            for (int k = 0; k < MF_LOADS_AHEAD; k++) {
-                turns[k] = __shfl_sync(MF_ALL_LANES, own, first + k < count ? first + k : first);
-                widest = mf_maximum<int64_t>(widest, width_of(turns[k]));
-            }
-            for (const int64_t column : mf_lanes_of_strip(widest)) {
-                mf_term terms[MF_LOADS_AHEAD];
-#pragma unroll
-                for (int k = 0; k < MF_LOADS_AHEAD; k++)
-                    terms[k] = column < width_of(turns[k]) ? term_of(turns[k], column) : mf_term{};
-                mf_land(terms, count - first, combine);
-            }
-        }
+    constexpr int64_t LONGEST_SEARCH = 1 << 30;
+    for (int64_t start = 0; start < blocks.limit;) {
+        const auto width_at = [&](int turn) -> int64_t { return width_of(start + turn); };
+        const auto term_at = [&](int turn, int64_t column) { return term_of(start + turn, column); };
+        const auto is_ours = [&](int turn) {
+            return (uint32_t)row_of(start + turn) % (uint32_t)blocks.stride == blocks.at &&
+                   width_at(turn) > 0;
+        };
+        const int end = (int)mf_minimum(blocks.limit - start, LONGEST_SEARCH);
+        int listed = 0, seen = 0;
+        for (; seen < end && listed < MF_BATCH; seen += mf_scatter_warps() * MF_WARP * MF_LOOKS)
+            listed = mf_list_turns(listed, seen, end, is_ours);
+        mf_land_list(listed, width_at, term_at, combine);
+        start += mf_minimum(seen, end);
+    }
 }
 
 #endif

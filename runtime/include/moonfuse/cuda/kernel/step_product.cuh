@@ -20,9 +20,7 @@ template <int DEPTH, int COLUMNS, int THREADS, int REGISTERS> struct mf_step_wei
     static constexpr int ROUNDS = (COLUMNS + ROUND_WIDTH - 1) / ROUND_WIDTH;
     static constexpr int PIECES = (DEPTH + LANES * MF_QUAD - 1) / (LANES * MF_QUAD); /* in a round */
     static constexpr int ALL = ROUNDS * PIECES, ROOM = REGISTERS / (MF_QUAD * MF_QUAD);
-    static constexpr int KEPT = ALL <= ROOM       ? ALL
-                                : ALL <= 4 * ROOM ? ROOM
-                                                  : 0; /* a few are not worth unrolling for */
+    static constexpr int KEPT = ALL < ROOM ? ALL : ROOM;
 
     const float *all;
     mf_weight_piece kept[KEPT > 0 ? KEPT : 1];
@@ -47,11 +45,6 @@ template <int DEPTH, int COLUMNS, int THREADS, int REGISTERS> struct mf_step_wei
             loaded.columns[j] = mf_load_quad<DEPTH>(all + own * DEPTH, depth(piece));
         }
         return loaded;
-    }
-
-    MF_DEVICE mf_weight_piece get(int round, int piece) const
-    {
-        return KEPT > 0 && round * PIECES + piece < KEPT ? kept[round * PIECES + piece] : load(round, piece);
     }
 
     MF_DEVICE explicit mf_step_weights(const float *weights) : all(weights)
@@ -88,39 +81,60 @@ template <int LANES> MF_DEVICE float mf_join_quad(const float *sums)
     return sum;
 }
 
-/* result = left x weights, for the sequences in hand. */
+/* Each slot's sums of four columns. */
+template <int SLOTS, int DEPTH> struct mf_step_sums {
+    float of[SLOTS][MF_QUAD];
+
+    MF_DEVICE void add(const float *const *rows, int depth, const mf_weight_piece &piece)
+    {
+#pragma unroll
+        for (int slot = 0; slot < SLOTS; slot++) {
+            const mf_quad quad = mf_load_quad<DEPTH>(rows[slot], depth);
+#pragma unroll
+            for (int j = 0; j < MF_QUAD; j++)
+                mf_add_dot(&of[slot][j], quad, piece.columns[j]);
+        }
+    }
+};
+
+/* result = left x weights, for the sequences in hand. Only what reads kept pieces is unrolled in full: with
+ * more loads in sight, the compiler starts so many at once that it spills. */
 template <int SLOTS, int TEAM, int DEPTH, int COLUMNS, int THREADS, int REGISTERS>
 MF_DEVICE void mf_multiply_step(const mf_scan<SLOTS, TEAM> *scan, mf_step_rows result, mf_step_rows left,
                                 const mf_step_weights<DEPTH, COLUMNS, THREADS, REGISTERS> &weights)
 {
     typedef mf_step_weights<DEPTH, COLUMNS, THREADS, REGISTERS> layout;
-    __syncthreads();
-    const float *from[SLOTS]; /* a slot with no step may read the weights, which are at least as long */
+    constexpr int KEEPING_ROUNDS = (layout::KEPT + layout::PIECES - 1) / layout::PIECES;
+    const float *rows[SLOTS]; /* a slot with no step may read the weights, which are at least as long */
 #pragma unroll
     for (int slot = 0; slot < SLOTS; slot++)
-        from[slot] = left.is_local || scan->has_step(slot) ? mf_row_of(scan, left, slot) : weights.all;
-#pragma unroll(layout::KEPT > 0 ? layout::ROUNDS : 1)
-    for (int round = 0; round < layout::ROUNDS; round++) {
-        float sums[SLOTS][MF_QUAD] = {};
-#pragma unroll(layout::KEPT > 0 ? layout::PIECES : 2)
-        for (int piece = 0; piece < layout::PIECES; piece++) {
-            const mf_weight_piece own = weights.get(round, piece);
-#pragma unroll
-            for (int slot = 0; slot < SLOTS; slot++) {
-                const mf_quad quad = mf_load_quad<DEPTH>(from[slot], layout::depth(piece));
-#pragma unroll
-                for (int j = 0; j < MF_QUAD; j++)
-                    mf_add_dot(&sums[slot][j], quad, own.columns[j]);
-            }
-        }
+        rows[slot] = left.is_local || scan->has_step(slot) ? mf_row_of(scan, left, slot) : weights.all;
+
+    const auto finish_round = [&](int round, int first_piece, mf_step_sums<SLOTS, DEPTH> sums) {
+#pragma unroll 2
+        for (int piece = first_piece; piece < layout::PIECES; piece++)
+            sums.add(rows, layout::depth(piece), weights.load(round, piece));
         const int place = (int)(threadIdx.x % layout::LANES), column = layout::column(round) + place;
 #pragma unroll
         for (int slot = 0; slot < SLOTS; slot++) {
-            const float sum = mf_join_quad<layout::LANES>(sums[slot]);
+            const float sum = mf_join_quad<layout::LANES>(sums.of[slot]);
             if (place < MF_QUAD && column < COLUMNS && scan->has_step(slot))
                 mf_row_of(scan, result, slot)[column] = sum;
         }
+    };
+    __syncthreads();
+#pragma unroll
+    for (int round = 0; round < KEEPING_ROUNDS; round++) {
+        const int kept = mf_minimum(layout::KEPT - round * layout::PIECES, layout::PIECES);
+        mf_step_sums<SLOTS, DEPTH> sums = {};
+#pragma unroll
+        for (int piece = 0; piece < kept; piece++)
+            sums.add(rows, layout::depth(piece), weights.kept[round * layout::PIECES + piece]);
+        finish_round(round, kept, sums);
     }
+#pragma unroll 1
+    for (int round = KEEPING_ROUNDS; round < layout::ROUNDS; round++)
+        finish_round(round, 0, {});
     __syncthreads();
 }
 

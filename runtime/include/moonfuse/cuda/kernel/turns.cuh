@@ -46,6 +46,20 @@ MF_DEVICE mf_turns mf_warps_of_grid(int64_t count)
     return mf_over_grid(mf_warps_of_block(count));
 }
 
+/* As mf_threads_of_grid, but the first turns go to block FIRST, so that a kernel's small nests fall to
+ * different blocks. */
+template <int FIRST> MF_DEVICE mf_turns mf_threads_from_block(int64_t count)
+{
+    const int64_t block = (blockIdx.x + gridDim.x - FIRST % gridDim.x) % gridDim.x;
+    return {block * blockDim.x + threadIdx.x, (int64_t)gridDim.x * blockDim.x, count};
+}
+
+/* The warps of a block share the turns that mf_blocks_of_grid gives it. */
+MF_DEVICE mf_turns mf_warps_by_block(int64_t count)
+{
+    return {blockIdx.x + (int64_t)gridDim.x * mf_warp(), (int64_t)gridDim.x * mf_warp_count(), count};
+}
+
 /* The lanes of a warp, and of the warps in the same place in the other blocks along y. */
 MF_DEVICE mf_turns mf_lanes_of_strip(int64_t count)
 {
