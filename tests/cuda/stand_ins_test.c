@@ -207,6 +207,45 @@ static void a_replay_has_the_arguments_of_its_capture(void)
     assert_int_equal(download()[0], 7);
 }
 
+/* Another stream clears the data, and the usual one waits for that or does not. */
+static void branch_off(bool rejoins)
+{
+    CUstream other;
+    CUevent event;
+    OK(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
+    OK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    OK(cuEventRecord(event, stream));
+    OK(cuStreamWaitEvent(other, event, 0));
+    OK(cuMemsetD32Async(data, 0, COUNT, other));
+    OK(cuEventRecord(event, other));
+    if (rejoins)
+        OK(cuStreamWaitEvent(stream, event, 0));
+}
+
+static void another_streams_work_is_seen_only_after_a_wait(void)
+{
+    branch_off(false);
+    assert_true(isnan(download()[0]));
+    branch_off(true);
+    assert_true(download()[0] == 0);
+}
+
+static void a_capture_takes_in_only_branches_that_rejoin_it(void)
+{
+    CUgraph graph;
+    CUgraphExec replay;
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    branch_off(false);
+    assert_int_equal(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    branch_off(true);
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiateWithFlags(&replay, graph, 0));
+    assert_true(isnan(download()[0]));
+    OK(cuGraphLaunch(replay, stream));
+    assert_true(download()[0] == 0);
+}
+
 static void an_allocation_spoils_a_capture(void)
 {
     CUgraph graph;
@@ -335,6 +374,8 @@ int main(void)
         TEST(copies_stay_within_an_allocation, "not within a device allocation"),
         TEST(work_waits_until_it_is_waited_for, ""),
         TEST(a_replay_has_the_arguments_of_its_capture, ""),
+        TEST(another_streams_work_is_seen_only_after_a_wait, ""),
+        TEST(a_capture_takes_in_only_branches_that_rejoin_it, "loose ends"),
         TEST(an_allocation_spoils_a_capture, "cuMemAlloc during a capture"),
         TEST(products_need_the_right_stream_mode_and_arguments, "argument 8 of SGEMM"),
         TEST(the_compiler_fuses_and_flushes_as_it_is_told, ""),
