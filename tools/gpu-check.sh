@@ -11,6 +11,7 @@ trap 'rm -rf "$work"' EXIT
 
 limit_s=${MOONFUSE_GPU_SECONDS:-1200}
 only=${MOONFUSE_GPU_ONLY-}
+[[ $only =~ ^(results|speed)?$ ]] || { echo "MOONFUSE_GPU_ONLY must be results or speed" >&2 && exit 2; }
 random_graphs=${MOONFUSE_GPU_SEEDS:-16}
 moonfuse=$PWD/build/moonfuse
 export MOONFUSE=$moonfuse MOONFUSE_CACHE=$work/cache PYTHONDONTWRITEBYTECODE=1

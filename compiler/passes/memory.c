@@ -57,6 +57,14 @@ static int best_slot(const slot_list *slots, double elements, lifetime life)
     return best;
 }
 
+/* The kernels for which a slot stays unused. Large kernels gain less by overlapping, and their slots cost
+ * more. */
+static int rest_for(const mf_target *target, double elements)
+{
+    enum { LARGE = 1 << 20 };
+    return elements > LARGE ? target->kernels_at_once / 4 : target->kernels_at_once;
+}
+
 bool mf_check_slots(const mf_plan *plan, mf_error *error)
 {
     int *holders = MF_NEW(plan->pool, int, plan->slot_count);
@@ -94,7 +102,7 @@ bool mf_plan_memory(mf_compilation *compilation)
             MF_PUSH(plan->pool, slots, (slot){0});
         }
         slots.items[buffer->slot] = (slot){fmax(elements, slots.items[buffer->slot].elements),
-                                           life.last + compilation->target->kernels_at_once};
+                                           life.last + rest_for(compilation->target, elements)};
     }
     plan->slot_count = slots.count;
     return mf_check_slots(plan, compilation->error);

@@ -170,8 +170,8 @@ static bool launch_one(const mf_launcher *launcher, const mf_bindings *bindings,
 bool mf_launch_step(const mf_launcher *launcher, const mf_bindings *bindings, mf_error *error)
 {
     for (int at = 0; at < launcher->program->launch_count; at++)
-        if (!mf_wait_for_turn(&launcher->streams, at, error) || !launch_one(launcher, bindings, at, error) ||
-            !mf_end_turn(&launcher->streams, at, error))
+        if (!mf_before_launch(&launcher->streams, at, error) || !launch_one(launcher, bindings, at, error) ||
+            !mf_after_launch(&launcher->streams, at, error))
             return false;
     return mf_join_streams(&launcher->streams, error);
 }

@@ -236,7 +236,7 @@ static bool start_on_gpu(mf_runner *runner, const mf_batch *batch, mf_error *err
         MF_CALL(error, cuMemcpyDtoHAsync_v2, entry->report.memory, gpu->fixed, sizeof(report), gpu->stream) &&
         MF_CALL(error, cuEventRecord, entry->done, gpu->stream))
         return true;
-    mf_driver.cuStreamSynchronize(gpu->stream); /* the entry is free again only once its upload is over */
+    mf_drain_streams(&gpu->launcher.streams); /* the entry is free again only once its upload is over */
     return false;
 }
 

@@ -12,7 +12,7 @@ static bool make_end(mf_streams *streams, int launch, mf_error *error)
 
 bool mf_open_streams(mf_streams *streams, const mf_cuda_program *program, mf_stream first, mf_error *error)
 {
-    *streams = (mf_streams){program, {first}};
+    *streams = (mf_streams){.program = program, .items = {first}};
     streams->ends = (mf_event *)mf_allocate_zeros(program->launch_count, sizeof(mf_event), error);
     bool ok = streams->ends != NULL;
     for (int at = 0; ok && at < program->launch_count; at++) {
@@ -31,14 +31,19 @@ bool mf_open_streams(mf_streams *streams, const mf_cuda_program *program, mf_str
 void mf_close_streams(mf_streams *streams)
 {
     for (int at = 1; at < MF_STREAMS; at++)
-        if (streams->items[at]) {
-            mf_driver.cuStreamSynchronize(streams->items[at]); /* a step that failed has not joined them */
+        if (streams->items[at])
             mf_driver.cuStreamDestroy_v2(streams->items[at]);
-        }
     for (int at = 0; streams->ends && at < streams->program->launch_count; at++)
         if (streams->ends[at])
             mf_driver.cuEventDestroy_v2(streams->ends[at]);
     free((void *)streams->ends);
+}
+
+void mf_drain_streams(const mf_streams *streams)
+{
+    for (int at = 0; at < MF_STREAMS; at++)
+        if (streams->items[at])
+            mf_driver.cuStreamSynchronize(streams->items[at]);
 }
 
 static bool wait_for(const mf_streams *streams, int stream, int launch, mf_error *error)
@@ -46,7 +51,7 @@ static bool wait_for(const mf_streams *streams, int stream, int launch, mf_error
     return MF_CALL(error, cuStreamWaitEvent, streams->items[stream], streams->ends[launch], 0);
 }
 
-bool mf_wait_for_turn(const mf_streams *streams, int launch, mf_error *error)
+bool mf_before_launch(const mf_streams *streams, int launch, mf_error *error)
 {
     const mf_launch *own = &streams->program->launches[launch];
     for (int k = 0; k < own->wait_count; k++)
@@ -55,7 +60,7 @@ bool mf_wait_for_turn(const mf_streams *streams, int launch, mf_error *error)
     return true;
 }
 
-bool mf_end_turn(const mf_streams *streams, int launch, mf_error *error)
+bool mf_after_launch(const mf_streams *streams, int launch, mf_error *error)
 {
     return !streams->ends[launch] || MF_CALL(error, cuEventRecord, streams->ends[launch],
                                              streams->items[streams->program->launches[launch].stream]);

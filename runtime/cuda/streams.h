@@ -18,9 +18,12 @@ typedef struct {
 bool mf_open_streams(mf_streams *streams, const mf_cuda_program *program, mf_stream first, mf_error *error);
 void mf_close_streams(mf_streams *streams);
 
-/* These go before and after each launch, and after the last. */
-bool mf_wait_for_turn(const mf_streams *streams, int launch, mf_error *error);
-bool mf_end_turn(const mf_streams *streams, int launch, mf_error *error);
+/* Waits for them all, since a step that failed has not joined them. */
+void mf_drain_streams(const mf_streams *streams);
+
+/* A step calls the first two for each launch, and ends with the third. */
+bool mf_before_launch(const mf_streams *streams, int launch, mf_error *error);
+bool mf_after_launch(const mf_streams *streams, int launch, mf_error *error);
 bool mf_join_streams(const mf_streams *streams, mf_error *error);
 
 #endif

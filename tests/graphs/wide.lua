@@ -1,5 +1,5 @@
 -- Layers wide enough for a GPU's scans to have several warps a sequence, for its attention to need several panels,
--- and for a scatter's row to get many batches of terms.
+-- and for a scatter's row to get many groups of terms.
 local mf = require "moonfuse"
 local nn = require "moonfuse.nn"
 

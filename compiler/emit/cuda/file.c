@@ -68,7 +68,9 @@ static void write_kernel(mf_source_text *source, int index)
     mf_printer printer = mf_start_printer(source, kernel);
     /* What one thread stores for another is not restricted: a compiler might move its loads past a barrier.
      */
-    const bool threads_meet = kernel->nests.count > 1 && !schedule.whole_grid;
+    bool threads_meet = kernel->nests.count > 1 && !schedule.whole_grid;
+    MF_EACH (mf_nest, nest, kernel->nests)
+        threads_meet |= nest->row != NULL;
     const mf_parameter_style style = {"const mf_device_step", "__restrict__ ",
                                       threads_meet ? "" : "__restrict__ "};
     mf_blank_line(printer.writer);

@@ -214,7 +214,7 @@ static void size_whole_grid(const mf_kernel *kernel, mf_schedule *schedule)
     for (int at = 0; at < kernel->nests.count; at++) {
         const double wanted = fmin(typical_blocks(kernel, schedule, at), 8 * MF_MANY_BLOCKS);
         largest = fmax(largest, wanted);
-        if (schedule->sharings[at].results != in_grid[A_THREAD].results)
+        if (schedule->sharings[at].threads_a_turn != 1)
             continue;
         if (next_block > 0)
             schedule->sharings[at].results =

@@ -70,7 +70,8 @@ static bool keep_to_themselves(const mf_kernel *kernel, const usage *uses, int t
 static int count_slots(const mf_kernel *kernel)
 {
     enum { MOST_SLOTS = 8, SHARED_FLOATS = 12 * 1024 - 256 };
-    const double room = SHARED_FLOATS / fmax(1, (double)mf_local_elements(kernel));
+    const int padding = 3 * kernel->arguments.count; /* since each local is aligned */
+    const double room = (SHARED_FLOATS - padding) / fmax(1, (double)mf_local_elements(kernel));
     const double wanted = ceil(kernel->sequences.loop.typical / (MF_MANY_BLOCKS / 4.0));
     return (int)fmax(1, fmin(fmin(MOST_SLOTS, room), wanted));
 }

@@ -40,13 +40,18 @@ static void use_buffer(assigner *a, int launch, int buffer, bool writes, launch_
     *past = (history){.writer = launch};
 }
 
+static bool watches_product(const mf_plan *plan, const mf_launch *launch)
+{
+    return !launch->product && plan->kernels.items[launch->kernel].product.by_library;
+}
+
 /* The launches that must be over before this one starts. It may be among them itself. */
 static launch_numbers find_needs(assigner *a, int index, int first_update)
 {
     const mf_launch *launch = &a->launches[index];
     launch_numbers needs = {0};
     MF_PUSH(a->pool, needs, 0);
-    if (launch->kernel == launch[-1].kernel && index > 1) { /* it watches what cuBLAS wrote */
+    if (watches_product(a->plan, launch)) {
         use_buffer(a, index, launch->arguments[0].buffer, false, &needs);
         return needs;
     }

@@ -1,7 +1,7 @@
 /* How a block takes the turns of a scatter that land in its rows. No other block touches those, so there are
  * no atomics, and the terms of each element are combined in the order of their turns.
  *
- * A common word's row may get a tenth of all turns. So the warps compute the terms side by side, a batch at a
+ * A common word's row may get a tenth of all turns. So the warps compute the terms side by side, a group at a
  * time, and only the combining is left to one. */
 #ifndef MOONFUSE_CUDA_KERNEL_SCATTER_CUH
 #define MOONFUSE_CUDA_KERNEL_SCATTER_CUH
@@ -11,14 +11,14 @@
 
 constexpr int MF_SCATTER_WARPS = 8; /* any more stand by */
 constexpr int MF_LOOKS = 4;         /* the turns that a thread looks at in a round */
-constexpr int MF_BATCH = MF_WARP;   /* terms, so that a vote compares them all */
-constexpr int MF_OWN_TERMS = MF_BATCH / MF_SCATTER_WARPS;
+constexpr int MF_GROUP = MF_WARP;   /* terms, so that a vote compares them all */
+constexpr int MF_OWN_TERMS = MF_GROUP / MF_SCATTER_WARPS;
 
 struct mf_scatter_room {
-    int turns[MF_SCATTER_WARPS * MF_WARP * MF_LOOKS + MF_BATCH]; /* the block's, from the start of a search */
+    int turns[MF_SCATTER_WARPS * MF_WARP * MF_LOOKS + MF_GROUP]; /* the block's, from the start of a search */
     int found[MF_SCATTER_WARPS];
-    const float *lines[MF_BATCH]; /* where each term's first column lands */
-    float terms[MF_BATCH][MF_WARP];
+    const float *lines[MF_GROUP]; /* where each term's first column lands */
+    float terms[MF_GROUP][MF_WARP];
 };
 
 MF_DEVICE mf_scatter_room *mf_shared_scatter_room()
@@ -71,7 +71,7 @@ struct mf_term {
     float value;
 };
 
-/* The first term of a batch to land on a line takes all that do. Returns whether `term` is that one. */
+/* The first term of a group to land on a line takes all that do. Returns whether `term` is that one. */
 template <typename Combine>
 MF_DEVICE bool mf_combine_line(int term, int count, float *result, Combine combine)
 {
@@ -85,7 +85,7 @@ MF_DEVICE bool mf_combine_line(int term, int count, float *result, Combine combi
     return true;
 }
 
-/* Lands 32 columns of a batch. Loads never hang on a condition, so that all are under way at once: a warp or
+/* Lands 32 columns of a group. Loads never hang on a condition, so that all are under way at once: a warp or
  * a lane with nothing to do repeats another's. */
 template <typename WidthOf, typename TermOf, typename Combine>
 MF_DEVICE void mf_land(const int *turns, int count, int64_t column, WidthOf width_of, TermOf term_of,
@@ -124,9 +124,9 @@ MF_DEVICE void mf_land(const int *turns, int count, int64_t column, WidthOf widt
 template <typename WidthOf, typename TermOf, typename Combine>
 MF_DEVICE void mf_land_list(int listed, WidthOf width_of, TermOf term_of, Combine combine)
 {
-    const int batch = mf_scatter_warps() * MF_OWN_TERMS;
-    for (int first = 0; first < listed; first += batch) {
-        const int *turns = mf_shared_scatter_room()->turns + first, count = mf_minimum(listed - first, batch);
+    const int group = mf_scatter_warps() * MF_OWN_TERMS;
+    for (int first = 0; first < listed; first += group) {
+        const int *turns = mf_shared_scatter_room()->turns + first, count = mf_minimum(listed - first, group);
         const int64_t width = (int)threadIdx.x < count ? width_of(turns[threadIdx.x]) : 0;
         for (mf_turns columns = mf_lanes_of_strip(width); __syncthreads_or(*columns - mf_lane() < width);
              ++columns)
@@ -149,7 +149,7 @@ MF_DEVICE void mf_scatter(mf_turns blocks, RowOf row_of, WidthOf width_of, TermO
         };
         const int end = (int)mf_minimum(blocks.limit - start, LONGEST_SEARCH);
         int listed = 0, seen = 0;
-        for (; seen < end && listed < MF_BATCH; seen += mf_scatter_warps() * MF_WARP * MF_LOOKS)
+        for (; seen < end && listed < MF_GROUP; seen += mf_scatter_warps() * MF_WARP * MF_LOOKS)
             listed = mf_list_turns(listed, seen, end, is_ours);
         mf_land_list(listed, width_at, term_at, combine);
         start += mf_minimum(seen, end);
