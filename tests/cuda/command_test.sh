@@ -143,6 +143,7 @@ END
 }
 
 test_wide_layers_agree() {
+  export MOONFUSE_CACHE=$PWD/cache EMULATED_NVRTC_OPTIMISE=-fsanitize=alignment # a GPU faults on a misaligned load
   moonfuse check "$root/tests/graphs/wide.lua" --target cuda
   moonfuse check "$root/tests/graphs/wide.lua" --target cuda -D hidden=35 -D sequences=200 -D length=3
 }

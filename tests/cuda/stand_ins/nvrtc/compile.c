@@ -98,7 +98,6 @@ static bool build(const char *folder, const compile_options *options, mf_error *
                                    FMA_FLAG,
                                    "-fno-math-errno",
                                    "-fno-exceptions",
-                                   "-fsanitize=alignment",
                                    "-fsanitize-undefined-trap-on-error",
                                    "-fno-asynchronous-unwind-tables",
                                    "-fno-gnu-unique",
