@@ -24,9 +24,10 @@ static double bytes_of(const mf_plan *plan, const mf_buffer *buffer)
     return MF_ELEMENT_BYTES * mf_typical_elements(&plan->graph->counts, &buffer->shape);
 }
 
-static void print_counts(const mf_counts *counts, FILE *out)
+static void print_counts(const mf_counts *counts, bool profiled, FILE *out)
 {
-    fprintf(out, "\nCounts, at the typical sizes that all figures assume\n");
+    fprintf(out, "\nCounts, at the typical sizes that all figures assume%s\n",
+            profiled ? " but the kernels' FLOPs, bytes and times" : "");
     for (const mf_count *count = counts->items; count < counts->items + counts->count; count++) {
         fprintf(out, "  %-24s %" PRId64, count->name, count->typical);
         if (count->parent)
@@ -221,7 +222,7 @@ void mf_print_report(const mf_plan *plan, double written_flops, const mf_profile
     fprintf(out, "The \"%s\" program of %s, %s%s\n", plan->purpose, plan->graph->name,
             plan->fused ? "fused" : "unfused", plan->in_bfloat16 ? ", with products in bfloat16" : "");
     if (plan->graph->counts.count > 0)
-        print_counts(&plan->graph->counts, out);
+        print_counts(&plan->graph->counts, profile->kernel_seconds != NULL, out);
     print_role(plan, MF_INPUT, "\nInputs\n", out);
     print_role(plan, MF_PARAMETER, "\nParameters\n", out);
     print_role(plan, MF_OUTPUT, "\nOutputs\n", out);

@@ -100,6 +100,8 @@ local function open(name, read)
     text.fail(name, "its vocab.txt is missing or empty; with transformers, a tokenizer's save_vocabulary writes one")
   elseif #pieces > options.vocab then
     text.fail(name, ("its vocab.txt lists %d pieces, and its table has only %d rows"):format(#pieces, options.vocab))
+  elseif #pieces < 0.9 * options.vocab then -- some tables have a few spare rows
+    text.note(name, "its vocab.txt may be another model's", ("%d pieces for %d rows"):format(#pieces, options.vocab))
   end
   return {
     name = name,

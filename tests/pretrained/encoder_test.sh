@@ -41,6 +41,17 @@ test_dualcor_fits_its_texts_and_reads_long_ones_in_windows() {
   expect_failure 1 'other.ids:1: '"$events"' has nothing with the id "d"' moonfuse eval m "$events" --ids other.ids
 }
 
+test_an_encoder_that_does_not_fit_is_noted() {
+  rbert --pretrained "$bert" --out m --epochs 1 2>log
+  expect_contains "$(<log)" "vocab.txt may be another model's" '31 pieces for 48 rows'
+  expect_lacks 'another language' cat log
+  expect_contains "$(moonfuse predict m 2>&1 <<<'<e1>暴雨</e1>引发<e2>洪水</e2>')" 'another language'
+  moonfuse train dualcor --train "$events" --dev "$events" --pretrained "$bert" --out d -D layers=1 --epochs 1 2>log
+  expect_lacks 'another language' cat log
+  expect_contains "$(moonfuse predict d 2>&1 <<<'Rain has caused floods')" 'another language'
+  expect_failure 1 'try the name with its owner' rbert --pretrained bert-base-uncased --out short
+}
+
 test_development_ids_are_not_trained_on_in_silence() {
   printf 'id\nb\n' >dev.ids
   printf 'id\na\nb\n' >train.ids

@@ -37,7 +37,7 @@ typedef struct {
     int slots;            /* of a scan: the sequences that a block has in hand */
     int team;             /* the threads that each of them has for its nests */
     bool lanes_meet;      /* after each nest, which they can since the team is one warp */
-    int spare_registers;  /* of each thread, in which the products may keep weights */
+    int spare_registers;  /* of each thread, in which each product may keep weights */
     int widest;           /* of attention's results */
     int tile_side;        /* of a product */
 

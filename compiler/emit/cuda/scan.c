@@ -22,17 +22,14 @@ static const char *const *write_weights(mf_printer *printer, const mf_schedule *
 {
     const mf_kernel *kernel = printer->kernel;
     const char **names = MF_NEW(printer->pool, const char *, kernel->nests.count);
-    int products = 0;
-    MF_EACH (mf_nest, nest, kernel->nests)
-        products += nest->product != NULL;
     for (int at = 0; at < kernel->nests.count; at++) {
         const mf_step_product *product = kernel->nests.items[at].product;
         if (!product)
             continue;
         names[at] = mf_new_name(printer->pool, &printer->names, "weights");
         mf_line(printer->writer, "const mf_step_weights<%" PRId64 ", %" PRId64 ", %d, %d> %s(%s);",
-                product->depth, product->columns, schedule->threads, schedule->spare_registers / products,
-                names[at], printer->arguments[product->right]);
+                product->depth, product->columns, schedule->threads, schedule->spare_registers, names[at],
+                printer->arguments[product->right]);
     }
     return names;
 }

@@ -30,11 +30,12 @@ const mf_target mf_cuda_target = {.uses_library = uses_library,
 typedef enum { A_THREAD, A_WARP, A_BLOCK, A_COLUMN, A_ROW_OWNER } worker;
 
 static const mf_sharing in_grid[] = {
-    [A_THREAD] = {"mf_threads_of_grid", "mf_every_turn", NULL, NULL, 1, 0},
-    [A_WARP] = {"mf_warps_of_grid", "mf_lanes_of_warp", "mf_join_lanes", "mf_lane() == 0", MF_WARP, 0},
-    [A_BLOCK] = {"mf_blocks_of_grid", "mf_threads_of_block", "mf_join_threads", "threadIdx.x == 0", 0, 0},
+    [A_THREAD] = {"mf_threads_of_grid", "mf_every_turn", NULL, NULL, 1, 0, NULL},
+    [A_WARP] = {"mf_warps_of_grid", "mf_lanes_of_warp", "mf_join_lanes", "mf_lane() == 0", MF_WARP, 0, NULL},
+    [A_BLOCK] = {"mf_blocks_of_grid", "mf_threads_of_block", "mf_join_threads", "threadIdx.x == 0", 0, 0,
+                 NULL},
     [A_COLUMN] = {"mf_columns_of_grid", "mf_warps_of_block", "mf_join_warps", "mf_warp() == 0",
-                  MF_MOST_THREADS / MF_WARP, MF_MOST_THREADS},
+                  MF_MOST_THREADS / MF_WARP, MF_MOST_THREADS, NULL},
     [A_ROW_OWNER] = {"mf_warps_by_block", "mf_lanes_of_strip", NULL, "mf_lane() == 0", MF_WARP, 0,
                      "mf_blocks_of_grid"},
 };

@@ -87,10 +87,10 @@ void mf_schedule_scan(mf_pool *pool, const mf_kernel *kernel, mf_schedule *sched
     /* Few sequences have few sums, and half the threads have twice the registers. */
     const bool keeps_weights = schedule->slots <= FEW_SLOTS;
     const int most = keeps_weights ? MF_MOST_THREADS / 2 : MF_MOST_THREADS;
-    schedule->spare_registers = keeps_weights ? SPARE_REGISTERS : 0;
-    int team = MF_WARP, threads = MF_WARP;
+    int team = MF_WARP, threads = MF_WARP, products = 0;
     for (int at = 0; at < kernel->nests.count; at++) {
         const mf_nest *nest = &kernel->nests.items[at];
+        products += nest->product != NULL;
         schedule->sharings[at] = mf_share_in_team(kernel, nest);
         while (team < mf_turns_of(nest, MF_FREE_LOOP) && 2 * team * schedule->slots <= most &&
                keep_to_themselves(kernel, uses, 2 * team))
@@ -98,6 +98,7 @@ void mf_schedule_scan(mf_pool *pool, const mf_kernel *kernel, mf_schedule *sched
         while (nest->product && threads < most && threads < THREADS_A_COLUMN * nest->product->columns)
             threads *= 2;
     }
+    schedule->spare_registers = keeps_weights && products > 0 ? SPARE_REGISTERS / products : 0;
     schedule->team = team;
     schedule->lanes_meet = !keep_to_themselves(kernel, uses, team);
     schedule->threads = (int)fmax(threads, schedule->slots * team);

@@ -164,8 +164,11 @@ static bool find_on_hub(request *wanted, mf_path *path, mf_error *error)
         wanted->commit && (mf_exists(mf_join_path(folder_in(wanted, "snapshots"), wanted->file).text) ||
                            mf_exists(mf_join_path(folder_in(wanted, ".no_exist"), wanted->file).text));
     if (!is_known && is_offline())
-        return mf_fail(error, "%s is not a file or folder, its %s is not in %s, and HF_HUB_OFFLINE is set",
-                       wanted->model, wanted->file, wanted->cache);
+        return mf_fail(error, "%s is not a file or folder, its %s is not in %s, and HF_HUB_OFFLINE is set%s",
+                       wanted->model, wanted->file, wanted->cache,
+                       strchr(wanted->model, '/')
+                           ? ""
+                           : "; try the name with its owner, as in google-bert/bert-base-uncased");
     if (!is_known && !fetch(wanted, error))
         return false;
     *path = mf_join_path(folder_in(wanted, "snapshots"), wanted->file);

@@ -191,6 +191,7 @@ local function encode(config, record, state, training)
   local tokens, examples, prefix = tokens_of(record, state), {}, state.prefix
   local windows = windows_of(config, #tokens.ids, state)
   note_oddities(record, state)
+  encoding.note_unknown(record.where, state.encoding.tokenizer, tokens.ids)
   if training and windows[2] then
     text.note(record.where, ("a text is cut to its first %d tokens for training"):format(windows[1][2]))
     windows = { windows[1] }

@@ -1,5 +1,6 @@
 -- What the tasks for a pretrained encoder share.
 local text = require "moonfuse.text"
+local vocabulary = require "moonfuse.tasks.vocabulary"
 local wordpiece = require "moonfuse.wordpiece"
 
 local encoding = {}
@@ -40,6 +41,20 @@ function encoding.add_options(prepared, settings, exact)
   bounds.layers = { 1, options.layers }
   prepared.bounds = bounds
   return prepared
+end
+
+---An encoder for another language would otherwise train, and answer, as if all were well.
+---@param where string
+---@param tokenizer mf.WordPiece
+---@param ids integer[]
+function encoding.note_unknown(where, tokenizer, ids)
+  local unknown, count = vocabulary.ids(tokenizer.pieces)["[UNK]"], 0
+  for _, id in ipairs(ids) do
+    count = count + (id == unknown and 1 or 0)
+  end
+  if count > 2 and count * 4 > #ids then
+    text.note(where, "over a quarter of a text is unknown to the encoder, which may be for another language")
+  end
 end
 
 ---The first and last of the tokens that overlap a span of characters, or nil if none does.

@@ -111,6 +111,7 @@ local function encode_pair(config, passage, pair, state)
     ids[at + 1] = piece.id
   end
   ids[#ids + 1] = wordpiece.id(tokenizer, "[SEP]")
+  encoding.note_unknown(passage.where, tokenizer, ids)
   local label = vocabulary.ids(state.labels.names)[pair.gold[1] or state.labels.negative]
   return { ids = ids, head_pool = pool_of(pieces, "head"), tail_pool = pool_of(pieces, "tail"), label = label }
 end
