@@ -50,11 +50,6 @@ bool mf_queue_step(mf_runner *runner, const mf_batch *batch, mf_error *error);
  * and the weights are as they were before that step. */
 bool mf_await_step(mf_runner *runner, mf_error *error);
 
-static inline bool mf_is_in_arena(const mf_buffer *buffer)
-{
-    return buffer->role == MF_OUTPUT || buffer->role == MF_TEMPORARY;
-}
-
 /* Takes room for `count` items at the end of what is laid out, in whole multiples of `unit`, and gives its
  * start. Sizes stop far past any memory and short of overflow. */
 static inline int64_t mf_take_room(int64_t *used, int64_t count, int64_t unit)

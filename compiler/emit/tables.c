@@ -82,7 +82,7 @@ static const char *role_field(const mf_source_text *source, const mf_buffer *buf
     mf_pool *pool = source->pool;
     if (buffer->role == MF_INPUT)
         return mf_format(pool, ".into = %s", axis_text(source, buffer->into));
-    if (buffer->role == MF_OUTPUT || buffer->role == MF_TEMPORARY)
+    if (mf_is_in_arena(buffer))
         return mf_format(pool, ".slot = %d", buffer->slot);
     return mf_format(pool, ".init = {%s, %s, %s, %" PRId64 "}",
                      buffer->init.distribution == MF_NORMAL ? "MF_NORMAL" : "MF_UNIFORM",

@@ -16,11 +16,6 @@ typedef struct {
 
 typedef MF_LIST(slot) slot_list;
 
-static bool in_arena(const mf_buffer *buffer)
-{
-    return buffer->role == MF_OUTPUT || buffer->role == MF_TEMPORARY;
-}
-
 static lifetime *find_lifetimes(const mf_plan *plan)
 {
     lifetime *lifetimes = MF_NEW(plan->pool, lifetime, plan->buffers.count);
@@ -71,11 +66,11 @@ bool mf_check_slots(const mf_plan *plan, mf_error *error)
     MF_EACH (mf_kernel, kernel, plan->kernels) {
         MF_EACH (mf_argument, argument, kernel->arguments)
             if (argument->written && argument->buffer >= 0 &&
-                in_arena(&plan->buffers.items[argument->buffer]))
+                mf_is_in_arena(&plan->buffers.items[argument->buffer]))
                 holders[plan->buffers.items[argument->buffer].slot] = argument->buffer + 1;
         MF_EACH (mf_argument, argument, kernel->arguments) {
             const mf_buffer *buffer = argument->buffer >= 0 ? &plan->buffers.items[argument->buffer] : NULL;
-            if (buffer && in_arena(buffer) && holders[buffer->slot] != argument->buffer + 1)
+            if (buffer && mf_is_in_arena(buffer) && holders[buffer->slot] != argument->buffer + 1)
                 return mf_fail(error, "internal error: a kernel finds \"%s\" overwritten", buffer->name);
         }
     }
@@ -92,7 +87,7 @@ bool mf_plan_memory(mf_compilation *compilation)
     const lifetime *lifetimes = find_lifetimes(plan);
     slot_list slots = {0};
     MF_EACH (mf_buffer, buffer, plan->buffers) {
-        if (!in_arena(buffer))
+        if (!mf_is_in_arena(buffer))
             continue;
         const lifetime life = lifetimes[buffer - plan->buffers.items];
         const double elements = mf_typical_elements(&plan->graph->counts, &buffer->shape);

@@ -75,7 +75,9 @@ bool mf_plan_memory(mf_compilation *compilation);
 bool mf_check_slots(const mf_plan *plan, mf_error *error);
 
 /* Parts of mf_prepare. */
-bool mf_pack_scan_weights(mf_compilation *compilation);
+mf_node *mf_make_step_product(const mf_target *target, mf_graph *graph, const mf_scans *scans,
+                              const mf_node *old, const mf_node *copy);
+bool mf_separate_previous_nodes(mf_graph *graph);
 bool mf_put_scans_together(mf_compilation *compilation);
 
 /* Part of mf_place, once that has marked the results, the watched nodes and the knots' ends as stored. */

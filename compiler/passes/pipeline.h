@@ -32,14 +32,12 @@ typedef struct mf_target {
     /* Each nest gets at most one loop of each kind, since every loop that is shared out needs a level of
      * threads to itself. A scatter's nests also name their rows: see mf_nest.row. */
     bool flat_loops;
-    /* It has thousands, which neither a batch's examples nor the tiles of a deep product would keep busy. So
-     * large sums start by rows, and large products' operands are copied into the order that the library
-     * takes. */
-    bool many_threads;
-    bool cheap_scatters; /* a turn costs little more than its additions, and may claim a slot */
-    int panel_width;     /* the columns of a scan's weights that lie together in memory */
-    double enough_rows;  /* for a row kernel to keep all threads busy, however heavy its rows */
-    double small_update; /* the most elements of an update that shares a kernel with others */
+    bool many_threads; /* thousands, which a batch's examples would not keep busy: see mf_split_long_sum */
+    bool copies_for_library; /* it outruns tiles by more than it costs to put a large operand in its order */
+    bool cheap_scatters;     /* a turn costs little more than its additions, and may claim a slot */
+    int panel_width;         /* the columns of a scan's weights that lie together in memory */
+    double enough_rows;      /* for a row kernel to keep all threads busy, however heavy its rows */
+    double small_update;     /* the most elements of an update that shares a kernel with others */
     int kernels_at_once; /* about how many later kernels may run beside one, unless they take its memory */
 
     const void *settings;   /* the back end's own */

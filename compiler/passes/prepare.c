@@ -25,34 +25,35 @@ static mf_node *gather_left_axes(mf_graph *graph, mf_node *node)
 }
 
 /* A library wants the same of the right operand. With no counts, its axes may go in any order. */
-static mf_node *gather_right_axes(mf_graph *graph, const mf_node *node)
+static mf_node *gather_right_axes(const mf_target *target, mf_graph *graph, mf_node *node)
 {
     enum { WORTH_A_COPY = 1 << 22 }; /* multiplications */
-    if (node->op != &mf_contraction_op)
-        return NULL;
     const mf_product_layout layout = mf_product_layout_of(&graph->counts, node);
     const mf_product_size size = layout.size;
-    if (size.batched || size.rows * size.columns * size.depth < WORTH_A_COPY ||
-        mf_has_count(&layout.right.node->shape) ||
+    if (!target->copies_for_library || !target->uses_library(target, size) ||
+        size.rows * size.columns * size.depth < WORTH_A_COPY || mf_has_count(&layout.right.node->shape) ||
         (mf_is_strided(&layout.right, &layout.depth) && mf_is_strided(&layout.right, &layout.columns)))
-        return NULL;
+        return node;
     const mf_letters order = mf_join_letters(layout.depth.text, layout.columns.text);
     const mf_labelled operands[] = {layout.left, {mf_arrange(graph, layout.right, order.text), order}};
     return mf_contract(graph, operands, 2, layout.result.letters.text);
 }
 
-/* The products in scans have an order of their own. */
-static bool suit_library(mf_compilation *compilation)
+/* Puts each product's right operand in the order that a scan, or the library, takes. */
+static bool arrange_right_operands(mf_compilation *compilation)
 {
+    const mf_target *target = compilation->target;
     const mf_scans scans = mf_find_scans(compilation->graph);
     mf_rebuild rebuild = mf_start_rebuild(compilation->graph, compilation->error);
     MF_EACH (mf_node *, old, rebuild.old->nodes) {
-        const mf_node *copy = mf_copy_node(&rebuild, *old);
-        if (!copy)
+        mf_node *copy = mf_copy_node(&rebuild, *old);
+        if (copy && copy->op == &mf_contraction_op)
+            mf_replace_node(&rebuild, *old,
+                            scans.scan[(*old)->id]
+                                ? mf_make_step_product(target, rebuild.graph, &scans, *old, copy)
+                                : gather_right_axes(target, rebuild.graph, copy));
+        if (!rebuild.copies[(*old)->id])
             return false;
-        mf_node *gathered = scans.scan[(*old)->id] ? NULL : gather_right_axes(rebuild.graph, copy);
-        if (gathered)
-            mf_replace_node(&rebuild, *old, gathered);
     }
     compilation->graph = mf_finish_rebuild(&rebuild);
     return true;
@@ -91,8 +92,8 @@ bool mf_prepare(mf_compilation *compilation)
 {
     static const mf_rule rule = {"copy an operand into matrix order", gather_left_axes};
     const bool scans = compilation->graph->knots.count > 0;
-    if ((compilation->target->many_threads && !suit_library(compilation)) ||
-        (scans && !mf_pack_scan_weights(compilation)) || !mf_apply_rules(compilation, &rule, 1) ||
+    if (((scans || compilation->target->copies_for_library) && !arrange_right_operands(compilation)) ||
+        !mf_separate_previous_nodes(compilation->graph) || !mf_apply_rules(compilation, &rule, 1) ||
         (scans && !mf_put_scans_together(compilation)))
         return false;
     return copy_outputs(compilation->graph) && copy_updates(compilation->graph);

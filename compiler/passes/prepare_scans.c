@@ -64,30 +64,20 @@ static mf_node *multiply_by_panels(mf_graph *graph, const mf_node *node, int sta
     return mf_reshape(graph, mf_slice(graph, row, axes, 0, columns), node->shape);
 }
 
-static mf_node *step_product(const mf_compilation *compilation, mf_graph *graph, const mf_scans *scans,
-                             const mf_node *old, const mf_node *copy)
+mf_node *mf_make_step_product(const mf_target *target, mf_graph *graph, const mf_scans *scans,
+                              const mf_node *old, const mf_node *copy)
 {
     const mf_node *scan = scans->scan[old->id];
     const bool inside[] = {scans->scan[old->args[0]->id] == scan, scans->scan[old->args[1]->id] == scan};
     mf_node *product = inside[0] != inside[1] ? multiply_by_panels(graph, copy, inside[1], mf_step_axes(scan),
-                                                                   compilation->target->panel_width)
+                                                                   target->panel_width)
                                               : NULL;
     return product ? product : mf_multiply_and_sum(graph, copy);
 }
 
-bool mf_pack_scan_weights(mf_compilation *compilation)
+/* A step starts by overwriting its `previous` nodes, so none of them may hold a value for the next. */
+bool mf_separate_previous_nodes(mf_graph *graph)
 {
-    const mf_scans scans = mf_find_scans(compilation->graph);
-    mf_rebuild rebuild = mf_start_rebuild(compilation->graph, compilation->error);
-    MF_EACH (mf_node *, old, rebuild.old->nodes) {
-        const mf_node *copy = mf_copy_node(&rebuild, *old);
-        if (copy && scans.scan[(*old)->id] && copy->op == &mf_contraction_op)
-            mf_replace_node(&rebuild, *old, step_product(compilation, rebuild.graph, &scans, *old, copy));
-        if (!rebuild.copies[(*old)->id])
-            return false;
-    }
-    mf_graph *graph = compilation->graph = mf_finish_rebuild(&rebuild);
-    /* A step starts by overwriting its `previous` nodes, so none of them may hold a value for the next. */
     MF_EACH (mf_knot, knot, graph->knots) {
         graph->origin = knot->previous->origin;
         if (knot->next->op == &mf_previous_op)

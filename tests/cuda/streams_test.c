@@ -23,17 +23,12 @@ static bool *find_order(mf_pool *pool, const mf_cuda_program *program)
     return before;
 }
 
-static bool has_slot(const mf_buffer *buffer)
-{
-    return buffer->role == MF_TEMPORARY || buffer->role == MF_OUTPUT;
-}
-
 static bool share_memory(const mf_plan *plan, int first, int second)
 {
     if (first < 0 || second < 0)
         return false;
     const mf_buffer *a = &plan->buffers.items[first], *b = &plan->buffers.items[second];
-    return a == b || (has_slot(a) && has_slot(b) && a->slot == b->slot);
+    return a == b || (mf_is_in_arena(a) && mf_is_in_arena(b) && a->slot == b->slot);
 }
 
 static bool must_follow(const mf_plan *plan, const mf_launch *earlier, const mf_launch *later)

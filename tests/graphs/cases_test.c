@@ -80,7 +80,7 @@ static void fill_tensors(lua_State *lua, const mf_program *program, mf_batch *ba
     assert_succeeds(mf_init_weights(weights, program, 1, &error), error);
     for (int at = 0; at < program->buffer_count; at++) {
         const mf_buffer *buffer = &program->buffers[at];
-        if (buffer->role == MF_OUTPUT || buffer->role == MF_TEMPORARY)
+        if (mf_is_in_arena(buffer))
             continue;
         mf_tensor *tensor = buffer->role == MF_INPUT ? mf_add_column(batch, buffer, &error)
                                                      : mf_find_tensor(weights, buffer->name);

@@ -48,6 +48,10 @@ typedef struct {
 
 mf_schedule mf_schedule_kernel(mf_pool *pool, const mf_kernel *kernel);
 
+/* schedule_nests.c */
+
+void mf_schedule_nests(mf_pool *pool, const mf_kernel *kernel, mf_schedule *schedule);
+
 double mf_turns_of(const mf_nest *nest, mf_loop_kind kind); /* typically; 1 if it has no such loop */
 mf_expr_list mf_exprs_of(const mf_kernel *kernel, const mf_nest *nest);
 
@@ -72,6 +76,16 @@ typedef struct {
 
 /* Names the variables, and counts their loops as open. Returns the parameter list. */
 const char *mf_open_parameters(mf_printer *printer, const mf_lambda_parameter *parameters);
+
+typedef struct {
+    const char *name;
+    mf_scope scope;
+} mf_lambda;
+
+/* Starts to declare a lambda, and takes the roots in hand, up to a NULL. `more` ends its parameter list. */
+mf_lambda mf_open_lambda(mf_printer *printer, const char *wish, const mf_lambda_parameter *parameters,
+                         const char *more, mf_expr *const *roots);
+const char *mf_close_lambda(mf_printer *printer, mf_lambda lambda); /* returns its name */
 
 /* Declares a lambda that gives `result`, and returns its name. */
 const char *mf_write_lambda(mf_printer *printer, const char *wish, const mf_lambda_parameter *parameters,

@@ -28,25 +28,18 @@ static const char *grain_of(const mf_kernel *kernel, mf_expr *element)
 
 static const char *write_finisher(mf_printer *printer, const mf_product *product)
 {
-    const char *name = mf_new_name(printer->pool, &printer->names, "finish");
-    const mf_scope scope = mf_enter_scope(printer);
-    const char *list = mf_open_parameters(
-        printer, (mf_lambda_parameter[]){{&product->rows, "row"}, {&product->columns, "col"}, {0}});
     const char *sum = mf_new_name(printer->pool, &printer->names, "product");
-    mf_open_block(printer->writer, "const auto %s = [&](%s, float %s)", name, list, sum);
-    mf_expr_list roots = {0};
-    MF_PUSH(printer->pool, roots, product->store.address);
-    MF_PUSH(printer->pool, roots, product->store.value);
-    mf_take_roots(printer, roots);
+    const mf_lambda lambda = mf_open_lambda(
+        printer, "finish", (mf_lambda_parameter[]){{&product->rows, "row"}, {&product->columns, "col"}, {0}},
+        mf_format(printer->pool, ", float %s", sum),
+        (mf_expr *[]){product->store.address, product->store.value, NULL});
     MF_EACH (mf_expr *, expr, printer->exprs)
         if ((*expr)->kind == MF_MULTIPLIED)
             mf_bind(printer, *expr, sum);
     printer->open |= MF_AFTER_SUMS;
     mf_write_ready(printer);
     mf_write_stores(printer, &product->store, 1);
-    mf_close_block(printer->writer, ";");
-    mf_leave_scope(printer, scope);
-    return name;
+    return mf_close_lambda(printer, lambda);
 }
 
 void mf_write_cuda_product(mf_printer *printer, const mf_schedule *schedule)

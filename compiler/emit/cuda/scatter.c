@@ -13,20 +13,13 @@ static const char *write_term(mf_printer *printer, const mf_nest *nest, mf_lambd
     const mf_store *store = nest->stores.items;
     const mf_loop *along = mf_find_loop(nest, MF_FREE_LOOP);
     mf_expr *term = combines(store) ? store->value->args[1] : store->value;
-    const char *name = mf_new_name(printer->pool, &printer->names, "term_of");
-    const mf_scope scope = mf_enter_scope(printer);
-    const char *list = mf_open_parameters(printer, (mf_lambda_parameter[]){turn, {along, "col"}, {0}});
-    mf_open_block(printer->writer, "const auto %s = [&](%s%s)", name, list, along ? "" : ", int64_t");
-    mf_expr_list roots = {0};
-    MF_PUSH(printer->pool, roots, store->address);
-    MF_PUSH(printer->pool, roots, term);
-    mf_take_roots(printer, roots);
+    const mf_lambda lambda =
+        mf_open_lambda(printer, "term_of", (mf_lambda_parameter[]){turn, {along, "col"}, {0}},
+                       along ? "" : ", int64_t", (mf_expr *[]){store->address, term, NULL});
     mf_write_ready(printer);
     mf_line(printer->writer, "return mf_term{&%s[%s], %s};", printer->arguments[store->argument],
             mf_spell(printer, store->address), mf_spell(printer, term));
-    mf_close_block(printer->writer, ";");
-    mf_leave_scope(printer, scope);
-    return name;
+    return mf_close_lambda(printer, lambda);
 }
 
 static const char *combiner_text(mf_printer *printer, const mf_store *store)

@@ -23,8 +23,7 @@ typedef struct {
 static history *history_of(const assigner *a, int index)
 {
     const mf_buffer *buffer = &a->plan->buffers.items[index];
-    const bool has_slot = buffer->role == MF_OUTPUT || buffer->role == MF_TEMPORARY;
-    return &a->histories[has_slot ? a->plan->buffers.count + buffer->slot : index];
+    return &a->histories[mf_is_in_arena(buffer) ? a->plan->buffers.count + buffer->slot : index];
 }
 
 static void use_buffer(assigner *a, int launch, int buffer, bool writes, launch_numbers *needs)

@@ -24,20 +24,34 @@ const char *mf_open_parameters(mf_printer *printer, const mf_lambda_parameter *p
     return list;
 }
 
-const char *mf_write_lambda(mf_printer *printer, const char *wish, const mf_lambda_parameter *parameters,
-                            mf_expr *result)
+mf_lambda mf_open_lambda(mf_printer *printer, const char *wish, const mf_lambda_parameter *parameters,
+                         const char *more, mf_expr *const *roots)
 {
     const char *name = mf_new_name(printer->pool, &printer->names, wish);
     const mf_scope scope = mf_enter_scope(printer);
-    mf_open_block(printer->writer, "const auto %s = [&](%s)", name, mf_open_parameters(printer, parameters));
-    mf_expr_list roots = {0};
-    MF_PUSH(printer->pool, roots, result);
-    mf_take_roots(printer, roots);
+    mf_open_block(printer->writer, "const auto %s = [&](%s%s)", name, mf_open_parameters(printer, parameters),
+                  more);
+    mf_expr_list listed = {0};
+    for (; *roots; roots++)
+        MF_PUSH(printer->pool, listed, *roots);
+    mf_take_roots(printer, listed);
+    return (mf_lambda){name, scope};
+}
+
+const char *mf_close_lambda(mf_printer *printer, mf_lambda lambda)
+{
+    mf_close_block(printer->writer, ";");
+    mf_leave_scope(printer, lambda.scope);
+    return lambda.name;
+}
+
+const char *mf_write_lambda(mf_printer *printer, const char *wish, const mf_lambda_parameter *parameters,
+                            mf_expr *result)
+{
+    const mf_lambda lambda = mf_open_lambda(printer, wish, parameters, "", (mf_expr *[]){result, NULL});
     mf_write_ready(printer);
     mf_line(printer->writer, "return %s;", mf_spell(printer, result));
-    mf_close_block(printer->writer, ";");
-    mf_leave_scope(printer, scope);
-    return name;
+    return mf_close_lambda(printer, lambda);
 }
 
 mf_scope mf_open_cuda_outer(mf_printer *printer)

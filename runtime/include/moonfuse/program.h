@@ -35,6 +35,11 @@ typedef struct {
     mf_axis into; /* of an input that holds row numbers of a top-level count: that count, otherwise 0 */
 } mf_buffer;
 
+static inline bool mf_is_in_arena(const mf_buffer *buffer)
+{
+    return buffer->role == MF_OUTPUT || buffer->role == MF_TEMPORARY;
+}
+
 /* What must hold of some indices before a step may run. Kernels rely on it. */
 typedef struct {
     int input;          /* the buffer whose values must lie in [0, limit), or MF_COMPUTED */
