@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# The real nvcc builds what `gen --target cuda` writes, with no warning and no spilt register.
+# The real nvcc builds what `gen --target cuda` writes, with no warning, no spilt register and no load that
+# could be stale.
 source tests/support/test.sh
-export CFLAGS="-Wall -Wextra -Wpedantic -Werror" NVCCFLAGS="--Werror all-warnings -Xptxas -v"
+export CFLAGS="-Wall -Wextra -Wpedantic -Werror" NVCCFLAGS="--Werror all-warnings -Xptxas -v --keep"
 
 # fits_the_gpu REPORT ARCHITECTURE...: by ptxas's account of each kernel.
 fits_the_gpu() {
@@ -15,6 +16,8 @@ fits_the_gpu() {
        END { exit failed }' "$1" >&2
 }
 
+loads_are_fresh() { python3 "$root/tests/toolkit/cached_loads.py" out/*.ptx; }
+
 make_quietly() { make -C out -j2 --output-sync "$@" >report 2>&1 || fail "$(tail -n 30 report)"; }
 
 test_every_graph_builds_for_sm_80_and_sm_90() {
@@ -24,6 +27,7 @@ test_every_graph_builds_for_sm_80_and_sm_90() {
     moonfuse gen "$graph" --target cuda --out out
     make_quietly kernels CUDA_ARCHITECTURES="80 90"
     fits_the_gpu report 80 90
+    loads_are_fresh
   done
 }
 
@@ -49,6 +53,28 @@ extern "C" __global__ void __launch_bounds__(1024, 2) crowded(volatile float *x)
 END
   make_quietly mlp_infer.fatbin CUDA_ARCHITECTURES=90
   expect_failure 1 "'crowded' for 'sm_90' spills" fits_the_gpu report 90
+}
+
+test_bfloat16_builds() {
+  moonfuse gen mlp --target cuda --precision bf16 --blas always --out out
+  expect_contains "$(<out/mlp_train.cu)" "mf_bfloat16 *"
+  make_quietly kernels CUDA_ARCHITECTURES=80
+  fits_the_gpu report 80
+}
+
+test_a_stale_load_would_be_noticed() {
+  moonfuse gen mlp --target cuda --out out
+  cat >>out/mlp_infer.cu <<'END'
+extern "C" __global__ void mixed(float *state, const float *__restrict__ weights, int live)
+{
+    const float *row = threadIdx.x < live ? state : weights;
+    state[threadIdx.x] = 1;
+    __syncthreads();
+    state[threadIdx.x + 64] = *row;
+}
+END
+  make_quietly mlp_infer.fatbin CUDA_ARCHITECTURES=90
+  expect_failure 1 "mixed_param_0 is stored" loads_are_fresh
 }
 
 run_tests "$@"

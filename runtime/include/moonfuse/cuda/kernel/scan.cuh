@@ -15,6 +15,7 @@ template <int SLOTS, int TEAM> struct mf_scan {
     int64_t next, sequences;
     int direction;
     int64_t done, longest; /* steps of the sequences in hand */
+    int leader;            /* a slot that has a step whenever any has */
 
     MF_DEVICE int slot() const
     {
@@ -40,7 +41,7 @@ template <int SLOTS, int TEAM> struct mf_scan {
 template <int SLOTS, int TEAM> MF_DEVICE mf_scan<SLOTS, TEAM> mf_start_scan(int64_t sequences, int direction)
 {
     __shared__ mf_sequence active[SLOTS];
-    return {active, (int64_t)blockIdx.x * SLOTS, sequences, direction, 0, 0};
+    return {active, (int64_t)blockIdx.x * SLOTS, sequences, direction, 0, 0, 0};
 }
 
 template <int SLOTS, int TEAM, typename FirstRow, typename Length>
@@ -57,7 +58,10 @@ MF_DEVICE void mf_take_sequences(mf_scan<SLOTS, TEAM> *scan, FirstRow first_row,
     scan->next += (int64_t)gridDim.x * SLOTS;
     scan->done = scan->longest = 0;
     for (int slot = 0; slot < SLOTS; slot++)
-        scan->longest = mf_maximum(scan->longest, scan->active[slot].length);
+        if (scan->active[slot].length > scan->longest) {
+            scan->longest = scan->active[slot].length;
+            scan->leader = slot;
+        }
 }
 
 /* False when all is done. */

@@ -105,10 +105,12 @@ MF_DEVICE void mf_multiply_step(const mf_scan<SLOTS, TEAM> *scan, mf_step_rows r
 {
     typedef mf_step_weights<DEPTH, COLUMNS, THREADS, REGISTERS> layout;
     constexpr int KEEPING_ROUNDS = (layout::KEPT + layout::PIECES - 1) / layout::PIECES;
-    const float *rows[SLOTS]; /* a slot with no step may read the weights, which are at least as long */
+    /* A slot with no step reads a row that this block wrote. It must not fall back on a read-only argument:
+     * the compiler would then take every row for read-only, and load it before the barrier. */
+    const float *rows[SLOTS];
 #pragma unroll
     for (int slot = 0; slot < SLOTS; slot++)
-        rows[slot] = left.is_local || scan->has_step(slot) ? mf_row_of(scan, left, slot) : weights.all;
+        rows[slot] = mf_row_of(scan, left, left.is_local || scan->has_step(slot) ? slot : scan->leader);
 
     const auto finish_round = [&](int round, int first_piece, mf_step_sums<SLOTS, DEPTH> sums) {
 #pragma unroll 2
