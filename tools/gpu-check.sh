@@ -13,8 +13,9 @@ limit_s=${MOONFUSE_GPU_SECONDS:-1200}
 only=${MOONFUSE_GPU_ONLY-}
 [[ $only =~ ^(results|speed)?$ ]] || { echo "MOONFUSE_GPU_ONLY must be results or speed" >&2 && exit 2; }
 random_graphs=${MOONFUSE_GPU_SEEDS:-16}
+cores=$(nproc) # now, since it follows OMP_NUM_THREADS
 moonfuse=$PWD/build/moonfuse
-export MOONFUSE=$moonfuse MOONFUSE_CACHE=$work/cache PYTHONDONTWRITEBYTECODE=1
+export MOONFUSE=$moonfuse MOONFUSE_CACHE=$work/cache PYTHONPYCACHEPREFIX=${PYTHONPYCACHEPREFIX:-$work/python}
 graphs=(graphs/*.lua)
 
 # Running and recording
@@ -55,7 +56,7 @@ record() {
 
 # Compiling takes most of a check's time, so each core runs one.
 start() {
-  while (($(jobs -pr | wc -l) >= $(nproc))); do wait -n; done
+  while (($(jobs -pr | wc -l) >= cores)); do wait -n; done
   record "$@" &
 }
 
