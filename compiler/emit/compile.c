@@ -9,6 +9,7 @@ mf_plan *mf_plan_program(const mf_graph *graph, mf_purpose purpose, const mf_set
 {
     mf_target target = settings->device == MF_CUDA ? mf_cuda_target : mf_c_target(settings->isa);
     target.fuse = settings->fuse;
+    target.library_takes_bfloat16 = settings->device == MF_CUDA && settings->precision == MF_BF16;
     target.settings = settings;
     target.dump_after = settings->dump_after;
     mf_plan *plan = mf_make_plan(graph, purpose, &target, error);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "emit/printer.h"
+#include "ir/ops.h"
 
 mf_printer mf_start_printer(mf_source_text *source, const mf_kernel *kernel)
 {
@@ -106,6 +107,8 @@ mf_places mf_passed_arguments(mf_pool *pool, const mf_kernel *kernel)
 
 const char *mf_element_type(const mf_argument *argument)
 {
+    if (mf_is_map(argument->node, "to_bfloat16"))
+        return "mf_bfloat16";
     return argument->slots || argument->node->dtype == MF_INT ? "int32_t" : "float";
 }
 

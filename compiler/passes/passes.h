@@ -67,6 +67,7 @@ bool mf_rewrite(mf_compilation *compilation);
 bool mf_differentiate(mf_compilation *compilation);
 bool mf_prepare(mf_compilation *compilation);
 bool mf_place(mf_compilation *compilation);
+bool mf_round_for_library(mf_compilation *compilation);
 bool mf_fuse(mf_compilation *compilation);
 bool mf_lower(mf_compilation *compilation);
 bool mf_plan_memory(mf_compilation *compilation);

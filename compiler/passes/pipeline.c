@@ -49,6 +49,7 @@ static const pass passes[] = {
     {"simplify", mf_simplify, print_graph},
     {"prepare", mf_prepare, print_graph},
     {"place", mf_place, print_decisions},
+    {"round", mf_round_for_library, print_decisions},
     {"fuse", mf_fuse, print_decisions},
     {"lower", mf_lower, print_plan},
     {"memory", mf_plan_memory, print_plan}, /* last, because fused values need no buffer */

@@ -34,10 +34,11 @@ typedef struct mf_target {
     bool flat_loops;
     bool many_threads; /* thousands, which a batch's examples would not keep busy: see mf_split_long_sum */
     bool copies_for_library; /* it outruns tiles by more than it costs to put a large operand in its order */
-    bool cheap_scatters;     /* a turn costs little more than its additions, and may claim a slot */
-    int panel_width;         /* the columns of a scan's weights that lie together in memory */
-    double enough_rows;      /* for a row kernel to keep all threads busy, however heavy its rows */
-    double small_update;     /* the most elements of an update that shares a kernel with others */
+    bool library_takes_bfloat16; /* see round.c */
+    bool cheap_scatters;         /* a turn costs little more than its additions, and may claim a slot */
+    int panel_width;             /* the columns of a scan's weights that lie together in memory */
+    double enough_rows;          /* for a row kernel to keep all threads busy, however heavy its rows */
+    double small_update;         /* the most elements of an update that shares a kernel with others */
     int kernels_at_once; /* about how many later kernels may run beside one, unless they take its memory */
 
     const void *settings;   /* the back end's own */

@@ -94,10 +94,10 @@ bool mf_multiply(const mf_multiplier *multiplier, mf_gpu_matrix left, mf_gpu_mat
     const float one = 1, zero = 0;
     if (in_bfloat16)
         return CALL(error, cublasGemmEx, multiplier->handle, a.operation, b.operation, (int)columns,
-                    (int)rows, (int)depth, &one, mf_as_pointer(right.address), MF_CUDA_R_32F, (int)a.leading,
-                    mf_as_pointer(left.address), MF_CUDA_R_32F, (int)b.leading, &zero,
-                    mf_as_pointer(result.address), MF_CUDA_R_32F, (int)c.leading,
-                    MF_CUBLAS_COMPUTE_32F_FAST_16BF, MF_CUBLAS_GEMM_DEFAULT);
+                    (int)rows, (int)depth, &one, mf_as_pointer(right.address), MF_CUDA_R_16BF, (int)a.leading,
+                    mf_as_pointer(left.address), MF_CUDA_R_16BF, (int)b.leading, &zero,
+                    mf_as_pointer(result.address), MF_CUDA_R_32F, (int)c.leading, MF_CUBLAS_COMPUTE_32F,
+                    MF_CUBLAS_GEMM_DEFAULT);
     return CALL(error, cublasSgemm_v2, multiplier->handle, a.operation, b.operation, (int)columns, (int)rows,
                 (int)depth, &one, mf_as_pointer(right.address), (int)a.leading, mf_as_pointer(left.address),
                 (int)b.leading, &zero, mf_as_pointer(result.address), (int)c.leading);

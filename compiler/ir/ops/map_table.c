@@ -64,6 +64,7 @@ MEANING(sin, sin(x[0]))                     GRADIENT(sin, MUL(g, OF("cos", A)))
 MEANING(cos, cos(x[0]))                     GRADIENT(cos, NEG(MUL(g, OF("sin", A))))
 MEANING(floor, floor(x[0]))
 MEANING(to_int, isnan(x[0]) ? 0 : fmax(INT32_MIN, fmin(trunc(x[0]), INT32_MAX)) + 0.0)
+MEANING(to_bfloat16, isnormal(x[0]) ? x[0] - remainder(x[0], ldexp(1, ilogb(x[0]) - 7)) : x[0])
 MEANING(add, x[0] + x[1])                   GRADIENT(add, g)
 MEANING(subtract, x[0] - x[1])              GRADIENT(subtract, which == 0 ? g : NEG(g))
 MEANING(multiply, x[0] * x[1])              GRADIENT(multiply, MUL(g, which == 0 ? B : A))
@@ -104,6 +105,7 @@ static const mf_op maps[] = {
     MAP(floor,      1, MF_ON_FLOATS,    NULL,               1, "whole",      "mf_floor($0)"),
     MAP(to_float,   1, MF_INT_TO_FLOAT, NULL,               1, "real",       "mf_to_float($0)"),
     MAP(to_int,     1, MF_FLOAT_TO_INT, NULL,               2, "whole",      "mf_to_int($0)"),
+    MAP(to_bfloat16, 1, MF_ON_FLOATS,   NULL,               4, "rounded",    "mf_to_bfloat16($0)"),
     MAP(add,        2, MF_ON_NUMBERS,   add_gradient,       1, "sum",        "$0 + $1"),
     MAP(subtract,   2, MF_ON_NUMBERS,   subtract_gradient,  1, "difference", "$0 - $1"),
     MAP(multiply,   2, MF_ON_NUMBERS,   multiply_gradient,  1, "product",    "$0 * $1"),

@@ -18,6 +18,11 @@ for _, equation in ipairs { "mk,kn->mn", "mk,nk->mn", "km,kn->mn" } do
   end)
 end
 
+t.case("a tie goes to the even neighbour", function()
+  local wanted = DEPTH * (1 + 2 ^ -6)
+  t.expect_inferred(sum_of_products("mk,kn->mn", 1 + 2 ^ -8, 1 + 3 * 2 ^ -8), { wanted, wanted }, 0)
+end)
+
 t.case("other arithmetic is not rounded", function()
   t.expect_inferred(t.input(1 + 2 ^ -12) * t.input(2), 2 + 2 ^ -11, 0)
 end)

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     mf_shape rows, columns, depth;
     mf_device_matrix left, right, result;
-    bool in_bfloat16; /* tensor cores may round the operands to that */
+    bool in_bfloat16; /* the operands are stored so */
 } mf_device_product;
 
 enum { MF_STREAMS = 8 };

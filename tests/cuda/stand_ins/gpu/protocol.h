@@ -18,10 +18,12 @@ typedef struct {
     bool flush_to_zero;
 } gpu_launch;
 
+typedef enum { GPU_F32, GPU_TF32, GPU_BF16 } gpu_operands;
+
 /* The arguments of SGEMM, column-major. */
 typedef struct {
     bool transpose_a, transpose_b;
-    int dropped_bits; /* of each operand's mantissa, by tensor cores */
+    gpu_operands operands;
     int m, n, k, lda, ldb, ldc;
     float alpha, beta;
     uint64_t a, b, c;

@@ -24,7 +24,7 @@ MF_KERNEL(MF_LOADING_THREADS) mf_load_batch(const mf_device_step *step)
 }
 
 /* cuBLAS will read `buffer` up to its bucket. */
-MF_DEVICE void mf_clear_spare(float *buffer, int64_t count, int64_t bucket)
+template <typename T> MF_DEVICE void mf_clear_spare(T *buffer, int64_t count, int64_t bucket)
 {
     if (blockIdx.y == 0)
         for (const int64_t at : mf_threads_of_grid(bucket - count))
