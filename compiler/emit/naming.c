@@ -26,8 +26,20 @@ static const char *subject_of(const mf_plan *plan, const mf_kernel *kernel)
     return subject;
 }
 
+static int count_updated_parameters(const mf_plan *plan, const mf_kernel *kernel)
+{
+    int count = 0;
+    MF_EACH (mf_argument, argument, kernel->arguments)
+        count += argument->written && argument->buffer >= 0 &&
+                 plan->buffers.items[argument->buffer].role == MF_PARAMETER;
+    return count;
+}
+
 const char *mf_kernel_title(const mf_plan *plan, const mf_kernel *kernel)
 {
+    const int parameters = count_updated_parameters(plan, kernel);
+    if (parameters > 1)
+        return mf_format(plan->pool, "update_%d_parameters", parameters);
     const bool updates = kernel - plan->kernels.items >= plan->first_update;
     return mf_identifier(
         plan->pool, mf_format(plan->pool, "%s_%s", updates ? "update" : "compute", subject_of(plan, kernel)));

@@ -423,7 +423,7 @@ MF_KERNEL update_hidden_weight(mf_step *step, float *restrict hidden_weight_exp_
  * Writes  hidden_bias_exp_avg f32[128], hidden_bias_exp_avg_sq f32[128], hidden_bias f32[128],
  *         classify_bias_exp_avg f32[10], classify_bias_exp_avg_sq f32[10], classify_bias f32[10]
  */
-MF_KERNEL update_classify_bias(mf_step *step, float *restrict hidden_bias_exp_avg,
+MF_KERNEL update_2_parameters(mf_step *step, float *restrict hidden_bias_exp_avg,
         float *restrict hidden_bias_exp_avg_sq, float *restrict hidden_bias,
         float *restrict classify_bias_exp_avg, float *restrict classify_bias_exp_avg_sq,
         float *restrict classify_bias, const float *restrict d_hidden_bias, const float *restrict step_size,
@@ -553,7 +553,7 @@ MF_LIST_OF_CALLS call_kernels(mf_step *step)
         update_hidden_weight(step, hidden_weight_exp_avg, hidden_weight_exp_avg_sq, hidden_weight,
                 d_hidden_weight, step_size, root_correction);
         mf_finish_kernel(&thread);
-        update_classify_bias(step, hidden_bias_exp_avg, hidden_bias_exp_avg_sq, hidden_bias,
+        update_2_parameters(step, hidden_bias_exp_avg, hidden_bias_exp_avg_sq, hidden_bias,
                 classify_bias_exp_avg, classify_bias_exp_avg_sq, classify_bias, d_hidden_bias, step_size,
                 root_correction, d_classify_bias);
         mf_finish_kernel(&thread);

@@ -17,6 +17,18 @@ test_the_report_ties_each_kernel_to_its_lines() {
   [[ $report != *" us"* ]]
 }
 
+test_a_kernel_is_named_for_what_it_computes() {
+  local report
+  cat >inline.lua <<'END'
+local mf, nn = require "moonfuse", require "moonfuse.nn"
+local batch = mf.count "batch"
+local logits = nn.linear("classify", 10)(mf.input("x", { batch, 64 }))
+return mf.model { loss = nn.cross_entropy(logits, mf.indices("label", { batch })), optimizer = mf.adam {} }
+END
+  report=$(moonfuse explain inline.lua --target cuda)
+  expect_contains "$report" "compute_logarithm: row" "update_2_parameters: row"
+}
+
 test_a_cell_of_ones_own_is_hoisted_and_fused() {
   local report
   report=$(moonfuse explain "$root/tests/graphs/own_cell.lua")

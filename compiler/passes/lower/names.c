@@ -1,5 +1,6 @@
 /* Names for the values that are stored. One that the script has no name for is called after the result of its
  * line and its own operation: "attention_total", or in the gradient "d_attention_product". */
+#include "ir/scans.h"
 #include "passes/lower/lower.h"
 
 static bool same_line(const mf_origin *a, const mf_origin *b)
@@ -21,13 +22,27 @@ static mf_node_list find_results(const mf_graph *graph)
     return results;
 }
 
-static const char *name_of(mf_pool *pool, const mf_node *node, mf_node_list results)
+/* Marks what only the updates need. The optimizer's line may be the loss's too, but its names do not fit
+ * that. */
+static bool *find_optimizer(const mf_graph *graph)
+{
+    bool *marks = MF_NEW(graph->pool, bool, graph->nodes.count);
+    MF_EACH (mf_named, output, graph->outputs)
+        marks[output->node->id] = true;
+    mf_mark_sources(graph, marks, NULL);
+    MF_EACH (mf_node *, node, graph->nodes)
+        marks[(*node)->id] = !marks[(*node)->id] && !(*node)->origin.backward;
+    return marks;
+}
+
+static const char *name_of(mf_pool *pool, const mf_node *node, mf_node_list results, const bool *in_optimizer)
 {
     if (node->with.declared || node->name)
         return node->with.declared ? node->with.declared->name : node->name;
     const mf_node *result = NULL; /* a line in a function or a loop has several: take the next */
     MF_EACH (const mf_node *, named, results)
-        if (same_line(&(*named)->origin, &node->origin) && (!result || (*named)->id > node->id))
+        if (same_line(&(*named)->origin, &node->origin) &&
+            (in_optimizer[node->id] || !in_optimizer[(*named)->id]) && (!result || (*named)->id > node->id))
             result = *named;
     return mf_format(pool, "%s%s%s%s", node->origin.backward ? "d_" : "", result ? result->name : "",
                      result ? "_" : "", node->op->noun ? node->op->noun : node->op->name);
@@ -37,9 +52,10 @@ const char **mf_name_stored_nodes(const mf_compilation *compilation)
 {
     const mf_graph *graph = compilation->graph;
     const mf_node_list results = find_results(graph);
+    const bool *in_optimizer = find_optimizer(graph);
     const char **names = MF_NEW(graph->pool, const char *, graph->nodes.count);
     for (int id = 0; id < graph->nodes.count; id++)
         if (compilation->decisions[id].placement != MF_INLINED)
-            names[id] = name_of(graph->pool, graph->nodes.items[id], results);
+            names[id] = name_of(graph->pool, graph->nodes.items[id], results, in_optimizer);
     return names;
 }
