@@ -194,12 +194,12 @@ function forms.nre(where, line, is_expected)
     return nil
   end
   local rest = strings.trim(line:sub(table.remove(fields)))
-  local mark = rest:sub(-12):upper():find "###END###"
-  local label, sentence = nil, mark and strings.trim(rest:sub(1, math.max(#rest - 12, 0) + mark - 1)) or rest
+  local mark, _, quote = rest:find '###[Ee][Nn][Dd]### *("?) *%f[\t\0]' -- further columns may follow
+  local label, sentence = nil, mark and strings.trim(rest:sub(1, mark - 1)) or rest
   if sentence:find "\t" then
     label, sentence = sentence:match "^([^\t]*)\t(.*)$"
   end
-  if mark and rest:find '"$' and sentence:find '^"' then -- as a spreadsheet saves a text that has quotes or commas
+  if quote == '"' and sentence:find '^"' then -- as a spreadsheet saves a text that has quotes or commas
     sentence = sentence:sub(2):gsub('""', '"')
   end
   for at, field in ipairs(fields) do
