@@ -194,7 +194,7 @@ function forms.nre(where, line, is_expected)
     return nil
   end
   local rest = strings.trim(line:sub(table.remove(fields)))
-  local mark, _, quote = rest:find '###[Ee][Nn][Dd]### *("?) *%f[\t\0]' -- further columns may follow
+  local mark, _, quote = rest:find '###[Ee][Nn][Dd]### *("?)' -- further columns may follow
   local label, sentence = nil, mark and strings.trim(rest:sub(1, mark - 1)) or rest
   if sentence:find "\t" then
     label, sentence = sentence:match "^([^\t]*)\t(.*)$"

@@ -56,7 +56,15 @@ local cases = {}
 
 function cases.every_way_to_end_an_nre_line_gives_the_same_sentence()
   local start = "m.1\tm.2\tAda_Lovelace\tKent\tlived_in\t"
-  for _, ending in ipairs { " ###END###", "\t###END###", " ###END### ", "", " ###end###", " ###END### \tchecked" } do
+  for _, ending in ipairs {
+    " ###END###",
+    "\t###END###",
+    " ###END### ",
+    "",
+    " ###end###",
+    " ###END### \tchecked",
+    " ###END###;;",
+  } do
     local bag = read(start .. "Ada_Lovelace left Kent ." .. ending)[1]
     local sentence = bag.sentences[1]
     same(
