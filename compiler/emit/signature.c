@@ -64,6 +64,8 @@ static void write_buffers(mf_printer *printer, bool written)
                                      : (mf_buffer){.dtype = node->dtype, .shape = node->shape};
         const char *type =
             mf_commented(printer->pool, mf_type_text(&plan->graph->counts, buffer.dtype, &buffer.shape).text);
+        if (node->op == &mf_to_bfloat16_op)
+            type = mf_format(printer->pool, "bf16%s", strchr(type, '['));
         const char *item = mf_format(printer->pool, "%s %s", printer->arguments[index], type);
         if (list[0] && strlen(list) + strlen(item) > LONGEST_LIST) {
             mf_verbatim(printer->writer, " * %-7s %s,", heading, list);
@@ -107,7 +109,7 @@ mf_places mf_passed_arguments(mf_pool *pool, const mf_kernel *kernel)
 
 const char *mf_element_type(const mf_argument *argument)
 {
-    if (mf_is_map(argument->node, "to_bfloat16"))
+    if (argument->node->op == &mf_to_bfloat16_op)
         return "mf_bfloat16";
     return argument->slots || argument->node->dtype == MF_INT ? "int32_t" : "float";
 }

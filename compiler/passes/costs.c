@@ -109,6 +109,11 @@ static double elements_passed(scale of, const mf_kernel *kernel, const mf_argume
     return looked_up > 0 ? fmin(whole, looked_up) : whole;
 }
 
+static int element_bytes(const mf_node *node)
+{
+    return node->op == &mf_to_bfloat16_op ? 2 : MF_ELEMENT_BYTES;
+}
+
 void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes)
 {
     const scale of = {&plan->graph->counts, sizes};
@@ -118,7 +123,8 @@ void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes)
             kernel->flops += flops_of(of, *node);
         MF_EACH (mf_argument, argument, kernel->arguments)
             if (argument->buffer >= 0)
-                kernel->bytes += MF_ELEMENT_BYTES * elements_passed(of, kernel, argument,
-                                                                    &plan->buffers.items[argument->buffer]);
+                kernel->bytes +=
+                    element_bytes(argument->node) *
+                    elements_passed(of, kernel, argument, &plan->buffers.items[argument->buffer]);
     }
 }

@@ -6,7 +6,8 @@
 /* All views of a tensor share one rounded copy. */
 static mf_node *rounded(mf_graph *graph, mf_node *operand)
 {
-    mf_node *copy = MF_APPLY(graph, "to_bfloat16", (mf_node *)mf_under_reshapes(operand));
+    mf_node *copy =
+        mf_map(graph, &mf_to_bfloat16_op, (mf_node *[MF_MAX_ARITY]){(mf_node *)mf_under_reshapes(operand)});
     return mf_reshape(graph, copy, operand->shape);
 }
 
@@ -29,6 +30,21 @@ static bool is_for_library(const mf_compilation *compilation, const mf_node *nod
     return mf_goes_to_library(compilation->target, &layout);
 }
 
+/* Placing again must leave the library the same products, or it would take floats for bfloat16. */
+static bool check_readers(const mf_compilation *compilation)
+{
+    MF_EACH (mf_node *, each, compilation->graph->nodes) {
+        const mf_node *reader = *each;
+        const bool wants_rounded = is_for_library(compilation, reader);
+        for (int k = 0; reader->op != &mf_reshape_op && k < reader->arg_count; k++)
+            if ((mf_under_reshapes(reader->args[k])->op == &mf_to_bfloat16_op) != wants_rounded)
+                return mf_fail(compilation->error,
+                               "internal error: a %s has an operand in the wrong precision",
+                               reader->op->name);
+    }
+    return true;
+}
+
 bool mf_round_for_library(mf_compilation *compilation)
 {
     if (!compilation->target->library_takes_bfloat16)
@@ -43,5 +59,6 @@ bool mf_round_for_library(mf_compilation *compilation)
             return false;
     }
     compilation->graph = mf_finish_rebuild(&rebuild);
-    return mf_apply_rules(compilation, NULL, 0) && mf_place(compilation); /* without the old views */
+    return mf_apply_rules(compilation, NULL, 0) && /* which drops the old views */
+           mf_place(compilation) && check_readers(compilation);
 }

@@ -182,7 +182,8 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest fused[] = {SUITES(FUSED), FUSED("products"), IN_BF16("products"),
                                        IN_BF16("bfloat16")};
-    const struct CMUnitTest unfused[] = {SUITES(UNFUSED)};
+    const struct CMUnitTest unfused[] = {SUITES(UNFUSED),
+                                         VARIANT("bfloat16", "_unfused_bf16", .precision = MF_BF16)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     const int failures = cmocka_run_group_tests(fused, NULL, NULL);

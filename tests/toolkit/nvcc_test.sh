@@ -60,6 +60,7 @@ test_bfloat16_builds() {
   expect_contains "$(<out/mlp_train.cu)" "mf_bfloat16 *"
   make_quietly kernels CUDA_ARCHITECTURES=80
   fits_the_gpu report 80
+  loads_are_fresh
 }
 
 test_a_stale_load_would_be_noticed() {

@@ -105,7 +105,6 @@ static const mf_op maps[] = {
     MAP(floor,      1, MF_ON_FLOATS,    NULL,               1, "whole",      "mf_floor($0)"),
     MAP(to_float,   1, MF_INT_TO_FLOAT, NULL,               1, "real",       "mf_to_float($0)"),
     MAP(to_int,     1, MF_FLOAT_TO_INT, NULL,               2, "whole",      "mf_to_int($0)"),
-    MAP(to_bfloat16, 1, MF_ON_FLOATS,   NULL,               4, "rounded",    "mf_to_bfloat16($0)"),
     MAP(add,        2, MF_ON_NUMBERS,   add_gradient,       1, "sum",        "$0 + $1"),
     MAP(subtract,   2, MF_ON_NUMBERS,   subtract_gradient,  1, "difference", "$0 - $1"),
     MAP(multiply,   2, MF_ON_NUMBERS,   multiply_gradient,  1, "product",    "$0 * $1"),
@@ -119,6 +118,9 @@ static const mf_op maps[] = {
     MAP(not_equal,  2, MF_COMPARES,     NULL,               1, "differs",    "mf_not_equal($0, $1)"),
     MAP(where,      3, MF_SELECTS,      where_gradient,     1, "chosen",     "mf_where($0, $1, $2)"),
 };
+
+/* Not in the table, since only a pass may make one. */
+const mf_op mf_to_bfloat16_op = MAP(to_bfloat16, 1, MF_ON_FLOATS, NULL, 4, "rounded", "mf_to_bfloat16($0)");
 /* clang-format on */
 
 const mf_op *mf_find_map(const char *name)

@@ -22,8 +22,8 @@ static mf_node_list find_results(const mf_graph *graph)
     return results;
 }
 
-/* Marks what only the updates need. The optimizer's line may be the loss's too, but its names do not fit
- * that. */
+/* Marks what is neither behind an output nor a gradient. A loss that is written on the optimizer's line must
+ * not be called after one of these. */
 static bool *find_optimizer(const mf_graph *graph)
 {
     bool *marks = MF_NEW(graph->pool, bool, graph->nodes.count);
@@ -39,6 +39,8 @@ static const char *name_of(mf_pool *pool, const mf_node *node, mf_node_list resu
 {
     if (node->with.declared || node->name)
         return node->with.declared ? node->with.declared->name : node->name;
+    if (node->op == &mf_to_bfloat16_op)
+        return mf_format(pool, "%s_rounded", name_of(pool, node->args[0], results, in_optimizer));
     const mf_node *result = NULL; /* a line in a function or a loop has several: take the next */
     MF_EACH (const mf_node *, named, results)
         if (same_line(&(*named)->origin, &node->origin) &&

@@ -1,5 +1,6 @@
 -- With --precision bf16 a product's operands keep 8 bits, and its sums all 24.
 local mf = require "moonfuse"
+local nn = require "moonfuse.nn"
 local t = require "harness"
 
 local SIZE, DEPTH = 128, 301 -- enough for a GPU to call its library
@@ -21,6 +22,39 @@ end
 t.case("a tie goes to the even neighbour", function()
   local wanted = DEPTH * (1 + 2 ^ -6)
   t.expect_inferred(sum_of_products("mk,kn->mn", 1 + 2 ^ -8, 1 + 3 * 2 ^ -8), { wanted, wanted }, 0)
+end)
+
+-- Small whole numbers lose nothing by rounding, so the results are exact.
+t.case("a weight that is used twice gets its gradient, with rows to spare", function()
+  local rows = t.count(DEPTH)
+  local shift = t.parameter(
+    t.list(SIZE * SIZE, function(at) -- doubles, and moves each column on by one
+      return (math.floor(at / SIZE) + 1) % SIZE == at % SIZE and 2 or 0
+    end),
+    { SIZE, SIZE }
+  )
+  local x = t.input(
+    t.list(DEPTH * SIZE, function(at)
+      return at % SIZE % 5
+    end),
+    { rows, SIZE }
+  )
+  t.backward(x:matmul(shift):matmul(shift))
+  t.gradient(
+    shift,
+    t.list(SIZE * SIZE, function(at)
+      local row = math.floor(at / SIZE)
+      return 2 * DEPTH * (row % 5 + (row - 1) % SIZE % 5)
+    end),
+    0
+  )
+end)
+
+t.case("a product may share an operand with attention's scores", function()
+  local square, elements = { SIZE, SIZE }, SIZE * SIZE
+  local keys, values = t.input(t.list(elements, 1), square), t.input(t.list(elements, 3), square)
+  local attended = nn.attention(t.parameter(t.list(elements, 0), square):tanh(), keys, values, { bias = keys })
+  t.expect(t.backward(attended * attended):min(), 9, 1e-5)
 end)
 
 t.case("other arithmetic is not rounded", function()
