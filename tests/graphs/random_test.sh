@@ -43,7 +43,7 @@ test_the_narrowest_vectors_agree() {
 # One graph of tangle.lua stands for as many as 80 parts.
 test_tangled_graphs_and_their_updates_agree() {
   local seed command blas=(auto always)
-  for ((seed = first + 1; seed <= first + wanted / 80; seed++)); do
+  for ((seed = first + 1; seed <= first + (wanted + 40) / 80; seed++)); do
     command=(check "$root/tests/graphs/tangle.lua" -D "seed=$seed" --threads $((seed % 3 + 1)) --blas "${blas[seed % 2]}")
     check_at -O0 "${command[@]}"
   done

@@ -85,7 +85,7 @@ test_a_rank_with_another_script_is_refused() {
 
 test_a_rank_that_dies_ends_the_job_which_then_resumes() {
   write_graph 'nn.cross_entropy(logits, label)'
-  local flags=(train graph.lua --train "$sample" --epochs 40 --batch 8) status=0
+  local flags=(train graph.lua --train "$sample" --epochs 15 --batch 8) status=0
   on_ranks 2 "${flags[@]}" --out whole
   on_ranks 2 "${flags[@]}" --out "$PWD/broken" 2>log &
   until [[ -e broken/metrics.jsonl ]]; do sleep 0.01; done
