@@ -28,7 +28,8 @@ local function expected(depth, batches, rows, columns)
   end)
 end
 
--- `typical` chooses between tiles and OpenBLAS. A ring forms from a depth of 96 a thread, and a panel holds 1024.
+-- `typical` chooses between tiles and OpenBLAS. A ring forms from a depth of 96 a thread. A panel holds 1024, or twice
+-- that in bfloat16.
 local function product(name, typical, batches, rows, columns, left_is_plain)
   t.case(name, function()
     local count = t.count(typical)
@@ -50,6 +51,7 @@ local function product(name, typical, batches, rows, columns, left_is_plain)
         { 5, 483 },
         { 1, 1025 },
         { 2, 2100 },
+        { 1, 2101 },
       } do
         local threads, depth = trial[1], trial[2]
         local got = run({ program = "infer", threads = threads }, { [count.name] = depth })[1][output]
@@ -63,7 +65,8 @@ local function product(name, typical, batches, rows, columns, left_is_plain)
   end)
 end
 
-product("threads share rows, and only the last has two blocks of them", 1, 1, 241, 67)
+product("threads share rows, and only the last has two strips of them", 1, 1, 241, 67)
+product("sums fill their room, and rows take several blocks", 1, 1, 1153, 250)
 product("threads share columns, and some own none", 1, 1, 3, 20)
 product("each product of a batch forms its own ring", 1, 3, 9, 10)
 product("blocks are wide while the depth is short", 1, 1, 13, 1100)

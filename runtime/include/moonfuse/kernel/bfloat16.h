@@ -5,7 +5,14 @@
 
 #include "moonfuse/kernel/vector.h"
 
+typedef uint16_t mf_bfloat16s __attribute__((vector_size(MF_LANES * sizeof(uint16_t)), may_alias));
+
 #ifdef __AVX512BF16__
+
+MF_INLINE mf_bfloat16s mf_round_to_bfloat16(mf_vec x)
+{
+    return (mf_bfloat16s)_mm512_cvtneps_pbh(x);
+}
 
 MF_INLINE mf_vec mf_pair(mf_vec low, mf_vec high)
 {
@@ -28,6 +35,11 @@ MF_INLINE mf_uvec mf_round_to_upper_half(mf_vec x)
 {
     const mf_uvec bits = (mf_uvec)x, rounded = bits + 0x7FFF + (bits >> 16 & 1);
     return (mf_uvec)mf_blend(mf_is_nan(x), (mf_vec)(bits | 1U << 22), (mf_vec)rounded) & MF_UPPER_HALF;
+}
+
+MF_INLINE mf_bfloat16s mf_round_to_bfloat16(mf_vec x)
+{
+    return __builtin_convertvector(mf_round_to_upper_half(x) >> 16, mf_bfloat16s);
 }
 
 MF_INLINE mf_vec mf_pair(mf_vec low, mf_vec high)

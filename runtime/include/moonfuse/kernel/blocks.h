@@ -17,21 +17,22 @@ enum {
     MF_PANEL_COLUMNS = MF_PANEL_VECTORS * MF_LANES,
     MF_NARROWEST_BLOCK = 64, /* shorter runs of a row would leave the prefetchers idle */
     MF_WIDEST_BLOCK = 512,
-    MF_PANEL_FLOATS = 1 << 16, /* these two stay in L2 */
-    MF_SUM_FLOATS = 1 << 15,
-    MF_DEEPEST_BLOCK = MF_PANEL_FLOATS / MF_NARROWEST_BLOCK,
+    MF_DEEPEST_BLOCK = 1024, /* in lines, each of which is one step of the depth, or two in bfloat16 */
+
+    /* Panels and sums share a room that stays in L2. Processors with AVX-512 have a mebibyte of that. */
+    MF_PANEL_FLOATS = MF_LANES == 16 ? 1 << 17 : 1 << 16,
+    MF_ROOM_FLOATS = MF_PANEL_FLOATS / 2 * 3,
 
     /* The most that is copied of a transposed left operand, and a stride that spreads it over L1's sets. */
     MF_COPIED_ROWS = 120,
-    MF_COPIED_DEPTH = 192,
+    MF_COPIED_LINES = 192,
     MF_COPY_STRIDE = 144,
 
     MF_LARGEST_RING = 8,
     MF_LEAST_RING_DEPTH = 96, /* for each thread, to pay for moving the sums */
 };
 
-_Static_assert(MF_COPIED_ROWS *(MF_WIDEST_BLOCK / 2) <= MF_SUM_FLOATS,
-               "the sums of a copied operand must fit");
+_Static_assert(MF_DEEPEST_BLOCK *MF_NARROWEST_BLOCK <= MF_PANEL_FLOATS, "the deepest panels must fit");
 _Static_assert(MF_COPIED_ROWS + MF_LANES <= MF_COPY_STRIDE, "it is copied by whole vectors");
 
 typedef struct {
@@ -42,6 +43,7 @@ typedef struct {
     int64_t rows, columns, depth;
     int tile_rows, tile_vectors;
     bool copies_left;
+    bool paired; /* a lane holds the bfloat16s of two steps of the depth */
     bool sums_over_batch;
 } mf_product_shape;
 
@@ -58,15 +60,15 @@ typedef struct {
     mf_vec *sums;
 
     mf_product_shape shape;
-    mf_extents cut; /* of a whole piece */
+    mf_extents cut; /* of a whole piece, with its depth in lines */
     mf_team team;
     int ring_size;  /* 1 if each thread does all the depth of its own blocks */
     mf_range depth; /* this thread's part */
     int64_t row_blocks, turn, turns;
-    mf_vec *ring[MF_LARGEST_RING];                                 /* every member's own_sums */
-    mf_vec panels[(MF_PANEL_FLOATS + MF_WIDEST_BLOCK) / MF_LANES]; /* each has a spare line */
-    mf_vec own_sums[MF_SUM_FLOATS / MF_LANES];                     /* in panels too */
-    _Alignas(mf_vec) float left_copy[MF_COPIED_DEPTH * MF_COPY_STRIDE];
+    mf_vec *own_sums;                       /* after the panels, and in panels too */
+    mf_vec *ring[MF_LARGEST_RING];          /* every member's own_sums */
+    mf_vec room[MF_ROOM_FLOATS / MF_LANES]; /* starts with the panels */
+    _Alignas(mf_vec) float left_copy[MF_COPIED_LINES * MF_COPY_STRIDE];
 } mf_block;
 
 /* The length of the fewest equal pieces that are multiples of `grain`. So is `longest`. */
@@ -75,22 +77,59 @@ static inline int64_t mf_even_piece(int64_t size, int64_t longest, int64_t grain
     return size > 0 ? mf_pieces(mf_pieces(size, mf_pieces(size, longest)), grain) * grain : grain;
 }
 
-/* Blocks are as wide as the panels have room for, so that the left operand is read few times. Sums that are
- * complete at once are kept few enough for L1. The others are many, since their block packs panels of its
- * own. A tile narrower than a panel is for a result that is usually as narrow, and has its block to itself.
- */
+static inline int64_t mf_lines_of(int64_t depth, bool paired)
+{
+    return paired ? mf_pieces(depth, 2) : depth;
+}
+
+/* A tile narrower than a panel still has a whole one. */
+static inline int64_t mf_panels_width(mf_extents cut)
+{
+    return mf_pieces(cut.columns, MF_PANEL_COLUMNS) * MF_PANEL_COLUMNS;
+}
+
+/* Panels have a spare line, or they might all start in the same set of the cache. */
+static inline int64_t mf_panels_floats(mf_extents cut)
+{
+    return (cut.depth + 1) * mf_panels_width(cut);
+}
+
+/* A tile narrower than a panel is for a result that is usually as narrow, and has its block to itself. */
+static inline int64_t mf_cut_columns(mf_product_shape shape, int64_t columns, int64_t widest)
+{
+    return shape.tile_vectors < MF_PANEL_VECTORS ? (int64_t)shape.tile_vectors * MF_LANES
+                                                 : mf_even_piece(columns, widest, MF_PANEL_COLUMNS);
+}
+
+/* Panels that hold the whole depth are packed once. They are as wide as they have room for, so that the left
+ * operand is read few times. */
+static inline mf_extents mf_cut_shallow_panels(mf_product_shape shape, mf_extents share)
+{
+    const int64_t lines = mf_even_piece(share.depth, MF_DEEPEST_BLOCK, MF_LANES);
+    const int64_t widest = MF_PANEL_FLOATS / lines / MF_NARROWEST_BLOCK * MF_NARROWEST_BLOCK;
+    return (mf_extents){.columns = mf_cut_columns(shape, share.columns, mf_least(widest, MF_WIDEST_BLOCK)),
+                        .depth = lines};
+}
+
+/* Other panels are packed again for each block, so they leave more of the room to its sums. */
+static inline mf_extents mf_cut_deep_panels(mf_product_shape shape, mf_extents share)
+{
+    enum { WIDEST = MF_WIDEST_BLOCK / 2 };
+    mf_extents cut = {.columns = mf_cut_columns(shape, share.columns, WIDEST)};
+    const int64_t times = shape.copies_left ? 1 : WIDEST / mf_panels_width(cut);
+    cut.depth = mf_even_piece(share.depth, mf_least(times * MF_COPIED_LINES, MF_DEEPEST_BLOCK), MF_LANES);
+    return cut;
+}
+
+/* The share's depth is in lines. Sums that are complete at once are kept few enough for L1. */
 static inline mf_extents mf_cut_product(mf_product_shape shape, mf_extents share, bool ring)
 {
     enum { FLOATS_IN_L1 = 6144 };
-    mf_extents cut = {.columns = (int64_t)shape.tile_vectors * MF_LANES};
-    cut.depth = mf_even_piece(share.depth, shape.copies_left ? MF_COPIED_DEPTH : MF_DEEPEST_BLOCK, MF_LANES);
-    const int64_t widest = mf_least(MF_PANEL_FLOATS / cut.depth / MF_NARROWEST_BLOCK * MF_NARROWEST_BLOCK,
-                                    shape.copies_left ? MF_WIDEST_BLOCK / 2 : MF_WIDEST_BLOCK);
-    const bool narrow = shape.tile_vectors < MF_PANEL_VECTORS;
-    cut.columns = narrow ? cut.columns : mf_even_piece(share.columns, widest, MF_PANEL_COLUMNS);
-    const int64_t floats = ring || cut.depth < share.depth ? MF_SUM_FLOATS : FLOATS_IN_L1;
-    const int64_t tallest =
-        shape.copies_left ? MF_COPIED_ROWS : floats / (narrow ? MF_PANEL_COLUMNS : cut.columns);
+    const bool shallow = !shape.copies_left && share.depth <= MF_DEEPEST_BLOCK;
+    mf_extents cut = shallow ? mf_cut_shallow_panels(shape, share) : mf_cut_deep_panels(shape, share);
+    const bool at_once = !ring && cut.depth >= share.depth;
+    const int64_t floats = at_once ? FLOATS_IN_L1 : MF_ROOM_FLOATS - mf_panels_floats(cut);
+    const int64_t tallest = at_once && shape.copies_left ? MF_COPIED_ROWS : floats / mf_panels_width(cut);
     cut.rows = mf_even_piece(share.rows, tallest / shape.tile_rows * shape.tile_rows, shape.tile_rows);
     return cut;
 }
@@ -124,8 +163,6 @@ MF_SHARED_CODE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_
     block->team = team;
     block->ring_size = ring ? team.size : 1;
     block->depth = mf_share(shape.depth, 1, ring ? team : mf_alone());
-    if (ring)
-        mf_form_ring(block);
 
     /* All take as many turns as the last member, whose share is the largest, or as large but for a part
      * vector. */
@@ -133,12 +170,15 @@ MF_SHARED_CODE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_
         mf_share_product(shape.rows, shape.columns, (mf_team){team.size - 1, team.size});
     const mf_extents share = {largest.rows.end - largest.rows.first,
                               largest.columns.end - largest.columns.first,
-                              mf_pieces(shape.depth, block->ring_size)};
+                              mf_lines_of(mf_pieces(shape.depth, block->ring_size), shape.paired)};
     block->cut = mf_cut_product(shape, share, ring);
     block->row_blocks = mf_pieces(share.rows, block->cut.rows);
     block->turns = mf_pieces(share.columns, block->cut.columns) * block->row_blocks * block->ring_size;
     block->turn = block->col = block->k = -1;
     block->k_end = block->depth.end;
+    block->own_sums = block->room + mf_panels_floats(block->cut) / MF_LANES;
+    if (ring)
+        mf_form_ring(block);
 }
 
 /* Takes up the block of the current turn. False if its owner has no such block. */
@@ -178,7 +218,7 @@ MF_SHARED_CODE bool mf_next_block(mf_block *block)
         while (!mf_take_block(block));
     }
     const int64_t phase = block->turn % block->ring_size;
-    block->k_end = mf_least(block->k + block->cut.depth, block->depth.end);
+    block->k_end = mf_least(block->k + block->cut.depth * (block->shape.paired ? 2 : 1), block->depth.end);
     block->resumes = phase > 0 || block->k > block->depth.first;
     block->completes = phase == block->ring_size - 1 && block->k_end == block->depth.end;
     return true;

@@ -16,23 +16,43 @@ MF_INLINE int64_t mf_in_panels(const mf_block *block, int64_t line, int64_t col,
            (int64_t)(vector % MF_PANEL_VECTORS);
 }
 
-/* Panels have a spare line, or they might all start in the same set of the cache. */
 MF_INLINE mf_vec *mf_packed(mf_block *block, int64_t line, int64_t col)
 {
-    return block->panels + mf_in_panels(block, line, col, block->cut.depth + 1);
+    return block->room + mf_in_panels(block, line, col, block->cut.depth + 1);
+}
+
+MF_INLINE mf_vec mf_only_live(mf_vec x, int lanes)
+{
+    return mf_blend(mf_live(lanes), x, mf_splat(0.0F));
 }
 
 /* Gives the right operand at a depth and a column. */
 MF_INLINE void mf_pack(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
 {
-    *mf_packed(block, k - block->k, col) = mf_blend(mf_live(lanes), x, mf_splat(0.0F));
+    *mf_packed(block, k - block->k, col) = mf_only_live(x, lanes);
 }
 
 /* The same for an operand that runs along the depth. mf_turn_panels must follow. */
-MF_INLINE void mf_pack_turned(mf_block *block, int64_t k, int64_t col, mf_vec x)
+MF_INLINE void mf_pack_turned(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
 {
     const int64_t lane = (int64_t)((uint64_t)(col - block->col) % MF_LANES);
-    *mf_packed(block, k - block->k + lane, col) = x;
+    *mf_packed(block, k - block->k + lane, col) = mf_only_live(x, lanes);
+}
+
+/* Both again in bfloat16, where a line holds an even step of the depth and the odd one after it. */
+MF_INLINE void mf_pack_pairs(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
+{
+    const uint64_t step = (uint64_t)(k - block->k);
+    const mf_uvec bits = __builtin_convertvector(mf_round_to_bfloat16(mf_only_live(x, lanes)), mf_uvec);
+    mf_vec *line = mf_packed(block, (int64_t)(step / 2), col);
+    *line = (mf_vec)(step % 2 ? (mf_uvec)*line | bits << 16 : bits);
+}
+
+MF_INLINE void mf_pack_pairs_turned(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
+{
+    const uint64_t half = (uint64_t)(k - block->k) / MF_LANES, lane = (uint64_t)(col - block->col) % MF_LANES;
+    mf_bfloat16s *halves = (mf_bfloat16s *)mf_packed(block, (int64_t)(half / 2 * MF_LANES + lane), col);
+    halves[half % 2] = mf_round_to_bfloat16(mf_only_live(x, lanes));
 }
 
 /* Transposes the squares that stand one under another, whose first `filled` vectors have been given. */
@@ -45,29 +65,16 @@ MF_SHARED_CODE void mf_turn_squares(mf_vec *squares, int stride, int64_t depth, 
     }
 }
 
+MF_INLINE int64_t mf_lines_in_hand(const mf_block *block)
+{
+    return mf_lines_of(block->k_end - block->k, block->shape.paired);
+}
+
 MF_SHARED_CODE void mf_turn_panels(mf_block *block)
 {
     for (int64_t col = block->col; col < block->col_end; col += MF_LANES)
-        mf_turn_squares(mf_packed(block, 0, col), MF_PANEL_VECTORS, block->k_end - block->k,
+        mf_turn_squares(mf_packed(block, 0, col), MF_PANEL_VECTORS, mf_lines_in_hand(block),
                         mf_lanes(block->col_end - col));
-}
-
-/* In bfloat16, each line of the first half of the depth is paired with one of the second. */
-static inline int64_t mf_paired_depth(const mf_block *block)
-{
-    return mf_pieces(block->k_end - block->k, 2);
-}
-
-MF_SHARED_CODE void mf_pair_panels(mf_block *block)
-{
-    const int64_t half = mf_paired_depth(block), rest = block->k_end - block->k - half;
-    for (int64_t col = block->col; col < block->col_end; col += MF_LANES) {
-        mf_vec *lines = mf_packed(block, 0, col);
-        for (int64_t k = 0; k < half; k++)
-            lines[k * MF_PANEL_VECTORS] =
-                mf_pair(lines[k * MF_PANEL_VECTORS],
-                        k < rest ? lines[(k + half) * MF_PANEL_VECTORS] : mf_splat(0.0F));
-    }
 }
 
 MF_INLINE mf_vec mf_multiplied(const mf_block *block, int64_t row, int64_t col)
@@ -131,7 +138,7 @@ typedef struct {
 /* The tiles that lie side by side at `row`, and share those rows of the left operand. */
 MF_INLINE void mf_multiply_across(mf_block *block, mf_tiling tiling, int64_t row, const float *const *left)
 {
-    const int64_t depth = tiling.paired ? mf_paired_depth(block) : block->k_end - block->k;
+    const int64_t depth = mf_lines_in_hand(block);
     const int64_t k_stride = tiling.copies_left ? MF_COPY_STRIDE : 1;
     const mf_tile_shape whole = {tiling.rows, tiling.vectors, MF_PANEL_VECTORS, tiling.paired};
     const mf_tile_shape last = {tiling.rows, tiling.last_vectors, MF_PANEL_VECTORS, tiling.paired};
@@ -152,52 +159,65 @@ MF_INLINE mf_vec mf_load_down(mf_operand_matrix left, int64_t row, int64_t k, in
 }
 
 /* Where it lies, a transposed operand takes a new cache line at each depth, and often the same set. */
-MF_SHARED_CODE void mf_copy_left(mf_block *block, mf_operand_matrix left, bool paired)
+MF_SHARED_CODE void mf_copy_left(mf_block *block, mf_operand_matrix left, int64_t rows, bool paired)
 {
     enum { AHEAD = 6 };
-    const int64_t depth = block->k_end - block->k, lines = paired ? mf_paired_depth(block) : depth;
-    const int64_t rows = block->row_end - block->row;
-    for (int64_t k = 0; k < lines; k++)
+    const int64_t depth = block->k_end - block->k, steps = paired ? 2 : 1;
+    float *line = block->left_copy;
+    for (int64_t k = 0; k < depth; k += steps, line += MF_COPY_STRIDE)
         for (int64_t row = 0; row < rows; row += MF_LANES) {
             const int lanes = mf_lanes(rows - row);
-            __builtin_prefetch(left.start + row * left.row_stride +
-                               mf_least(k + AHEAD, depth - 1) * left.column_stride);
+            for (int64_t next = k + AHEAD; next < k + AHEAD + steps; next++)
+                __builtin_prefetch(left.start + row * left.row_stride +
+                                   mf_least(next, depth - 1) * left.column_stride);
             mf_vec x = mf_load_down(left, row, k, lanes);
             if (paired)
-                x = mf_pair(x,
-                            k + lines < depth ? mf_load_down(left, row, k + lines, lanes) : mf_splat(0.0F));
-            mf_store(block->left_copy + k * MF_COPY_STRIDE + row, x, MF_LANES);
+                x = mf_pair(x, k + 1 < depth ? mf_load_down(left, row, k + 1, lanes) : mf_splat(0.0F));
+            mf_store(line + row, x, MF_LANES);
         }
 }
 
-MF_SHARED_CODE const float *mf_pair_row(mf_block *block, const float *row, int place)
+MF_SHARED_CODE const float *mf_round_row(mf_block *block, const float *row, int place)
 {
-    const int64_t half = mf_paired_depth(block), rest = block->k_end - block->k - half;
-    float *pairs = block->left_copy + place * (MF_DEEPEST_BLOCK / 2 + MF_LANES);
-    for (int64_t k = 0; k < half; k += MF_LANES)
-        mf_store(pairs + k,
-                 mf_pair(mf_load(row + k, mf_lanes(half - k)), mf_load(row + half + k, mf_lanes(rest - k))),
-                 MF_LANES);
+    const int64_t depth = block->k_end - block->k;
+    float *pairs = block->left_copy + place * (MF_DEEPEST_BLOCK + MF_LANES);
+    mf_bfloat16s *rounded = (mf_bfloat16s *)pairs;
+    int64_t k = 0;
+    for (; k + MF_LANES <= depth; k += MF_LANES)
+        *rounded++ = mf_round_to_bfloat16(mf_load(row + k, MF_LANES));
+    *rounded = mf_round_to_bfloat16(mf_load(row + k, (int)(depth - k)));
     return pairs;
 }
 
-/* Adds the block's piece of left x panels to its sums. A tile that overhangs repeats the last row. */
-MF_INLINE void mf_multiply_block(mf_block *block, mf_tiling tiling, mf_operand_matrix left)
+/* `left` starts at the first of `rows`. A tile that overhangs repeats the last one. */
+MF_INLINE void mf_multiply_rows(mf_block *block, mf_tiling tiling, mf_range rows, mf_operand_matrix left)
 {
-    left.start += block->row * left.row_stride + block->k * left.column_stride;
-    if (tiling.copies_left) {
-        mf_copy_left(block, left, tiling.paired);
-        left = (mf_operand_matrix){block->left_copy, 1, MF_COPY_STRIDE};
-    }
-    for (int64_t row = block->row; row < block->row_end; row += tiling.rows) {
-        const float *rows[MF_MOST_TILE_ROWS];
+    for (int64_t row = rows.first; row < rows.end; row += tiling.rows) {
+        const float *starts[MF_MOST_TILE_ROWS];
         MF_UNROLLED
         for (int r = 0; r < tiling.rows; r++) {
-            rows[r] = left.start + (mf_least(row + r, block->row_end - 1) - block->row) * left.row_stride;
+            starts[r] = left.start + (mf_least(row + r, rows.end - 1) - rows.first) * left.row_stride;
             if (tiling.paired && !tiling.copies_left)
-                rows[r] = mf_pair_row(block, rows[r], r);
+                starts[r] = mf_round_row(block, starts[r], r);
         }
-        mf_multiply_across(block, tiling, row, rows);
+        mf_multiply_across(block, tiling, row, starts);
+    }
+}
+
+/* Adds the block's piece of left x panels to its sums. */
+MF_INLINE void mf_multiply_block(mf_block *block, mf_tiling tiling, mf_operand_matrix left)
+{
+    const int64_t height = block->row_end - block->row;
+    const int64_t strip = tiling.copies_left ? mf_even_piece(height, MF_COPIED_ROWS, tiling.rows) : height;
+    for (int64_t row = block->row; row < block->row_end; row += strip) {
+        const mf_range rows = {row, mf_least(row + strip, block->row_end)};
+        mf_operand_matrix piece = left;
+        piece.start += row * left.row_stride + block->k * left.column_stride;
+        if (tiling.copies_left) {
+            mf_copy_left(block, piece, rows.end - rows.first, tiling.paired);
+            piece = (mf_operand_matrix){block->left_copy, 1, MF_COPY_STRIDE};
+        }
+        mf_multiply_rows(block, tiling, rows, piece);
     }
 }
 
