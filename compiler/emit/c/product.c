@@ -132,9 +132,8 @@ static void write_packing(mf_printer *printer, const mf_product *product, tile s
     const mf_scope outer = open_packing_loop(printer, product, !turned);
     const mf_scope inner = open_packing_loop(printer, product, turned);
     mf_line(printer->writer, "mf_pack%s%s(&block, %s, %s, %s, lanes);", size.paired ? "_pairs" : "",
-            turned ? "_turned" : "",
-            mf_variable_name(printer, MF_DEPTH_VARIABLE), mf_variable_name(printer, MF_COLUMN_VARIABLE),
-            mf_spell_as_vector(printer, product->right_at));
+            turned ? "_turned" : "", mf_variable_name(printer, MF_DEPTH_VARIABLE),
+            mf_variable_name(printer, MF_COLUMN_VARIABLE), mf_spell_as_vector(printer, product->right_at));
     mf_close_c_loop(printer, inner);
     mf_close_c_loop(printer, outer);
     if (turned)
@@ -181,7 +180,8 @@ static void write_by_tiles(mf_printer *printer, const mf_product *product, const
             ".tile_vectors = %d%s%s%s};",
             mf_spell(printer, product->rows.extent), mf_spell(printer, product->columns.extent),
             mf_spell(printer, product->depth.extent), size.rows, size.vectors,
-            size.copies_left ? ", .copies_left = true" : "", size.paired ? ", .paired = true" : "", over_batch ? ", .sums_over_batch = true" : "");
+            size.copies_left ? ", .copies_left = true" : "", size.paired ? ", .paired = true" : "",
+            over_batch ? ", .sums_over_batch = true" : "");
     mf_line(printer->writer, "mf_block block;");
     mf_open_block(printer->writer, "for (mf_start_blocks(&block, shape, %s); mf_next_block(&block);)", team);
     write_packing(printer, product, size);

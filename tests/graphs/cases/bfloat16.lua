@@ -19,6 +19,24 @@ for _, equation in ipairs { "mk,kn->mn", "mk,nk->mn", "km,kn->mn" } do
   end)
 end
 
+-- An odd depth leaves half a pair, and this one takes several pieces.
+t.case("each step of the depth meets its partner, in an operand that runs along it", function()
+  local rows, columns, depth = 7, 19, 2101
+  local function element(at)
+    return at * at % 31 - 15
+  end
+  local left = t.input(t.list(rows * depth, element), { rows, depth })
+  local right = t.input(t.list(columns * depth, element), { columns, depth })
+  local wanted = t.list(rows * columns, function(at)
+    local sum = 0
+    for k = 0, depth - 1 do
+      sum = sum + element(math.floor(at / columns) * depth + k) * element(at % columns * depth + k)
+    end
+    return sum
+  end)
+  t.expect_inferred(mf.einsum("mk,nk->mn", left, right), wanted, 0)
+end)
+
 t.case("a tie goes to the even neighbour", function()
   local wanted = DEPTH * (1 + 2 ^ -6)
   t.expect_inferred(sum_of_products("mk,kn->mn", 1 + 2 ^ -8, 1 + 3 * 2 ^ -8), { wanted, wanted }, 0)
