@@ -29,7 +29,7 @@ function(register_test name)
   endif()
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
-  if(name MATCHES "cases$|random|^toolkit/nv") # the longest start first
+  if(name MATCHES "cases$|random|ranks|cuda/command|^toolkit/nv") # the longest start first
     set_tests_properties(${name} PROPERTIES COST 100)
   endif()
 endfunction()
