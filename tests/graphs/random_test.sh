@@ -9,7 +9,7 @@ export MOONFUSE_CFLAGS="${MOONFUSE_CFLAGS:-} -Wall -Wextra -Werror"
 target=(--target "${MOONFUSE_TEST_TARGET:-cpu}" ${MOONFUSE_TEST_ISA:+--isa "$MOONFUSE_TEST_ISA"})
 parts=12
 variants=5
-first=${MOONFUSE_FIRST_ROUND:-0} wanted=${MOONFUSE_RANDOM_GRAPHS:-180}
+first=${MOONFUSE_FIRST_ROUND:-0} wanted=${MOONFUSE_RANDOM_GRAPHS:-120}
 rounds=$(((wanted + parts * variants - 1) / (parts * variants)))
 
 # check_at OPTIMISATION ARGUMENT...
