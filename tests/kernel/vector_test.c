@@ -260,6 +260,8 @@ static void bfloat16_rounds_ties_to_even_and_keeps_nan(void **state)
         const mf_vec x = mf_splat(given[at]), one = mf_splat(1.0F);
         assert_same_float(mf_add_pair_products(mf_pair(x, zero), mf_pair(one, zero), zero)[0], wanted[at]);
         assert_same_float(mf_add_pair_products(mf_pair(zero, x), mf_pair(zero, one), zero)[0], wanted[at]);
+        const mf_uvec bits = __builtin_convertvector(mf_round_to_bfloat16(x), mf_uvec);
+        assert_same_float(((mf_vec)(bits << 16))[MF_LANES - 1], wanted[at]);
     }
     const mf_vec lanes = mf_to_float(mf_iota(0, 1));
     const mf_vec sums =

@@ -5,8 +5,9 @@
 #include "emit/c/c.h"
 
 /* Tiles match or beat OpenBLAS while the panels hold the whole depth. Past that they are packed again for
- * each block of rows, and lose (bench/run products). With a transposed left operand that comes sooner, and
- * matters once the operands outgrow the cache. OpenBLAS has no bfloat16 in its usual builds. */
+ * each block of rows, and lose on the largest products (bench/run products). With a transposed left operand
+ * that comes sooner, and matters once the operands outgrow the cache. OpenBLAS has no bfloat16 in its usual
+ * builds. */
 bool mf_c_uses_library(const mf_target *target, mf_product_size size)
 {
     enum { PANEL_DEPTH = 1024, THINNEST = 32, MANY_TERMS = 1 << 27 };

@@ -19,7 +19,7 @@ enum {
     MF_WIDEST_BLOCK = 512,
     MF_DEEPEST_BLOCK = 1024, /* in lines, each of which is one step of the depth, or two in bfloat16 */
 
-    /* Panels and sums share a room that stays in L2. Processors with AVX-512 have a mebibyte of that. */
+    /* Panels and sums share a room that stays in L2. Most processors with AVX-512 have a mebibyte of that. */
     MF_PANEL_FLOATS = MF_LANES == 16 ? 1 << 17 : 1 << 16,
     MF_ROOM_FLOATS = MF_PANEL_FLOATS / 2 * 3,
 
@@ -33,6 +33,8 @@ enum {
 };
 
 _Static_assert(MF_DEEPEST_BLOCK *MF_NARROWEST_BLOCK <= MF_PANEL_FLOATS, "the deepest panels must fit");
+_Static_assert((MF_COPIED_LINES + 1 + MF_COPIED_ROWS) * (MF_WIDEST_BLOCK / 2) <= MF_ROOM_FLOATS,
+               "the panels and sums of a copied operand must fit");
 _Static_assert(MF_COPIED_ROWS + MF_LANES <= MF_COPY_STRIDE, "it is copied by whole vectors");
 
 typedef struct {
@@ -54,7 +56,7 @@ typedef struct {
 typedef struct {
     /* The piece in hand. */
     int64_t row, row_end, col, col_end, k, k_end;
-    bool needs_packing; /* `panels` hold something else */
+    bool needs_packing; /* the panels hold something else */
     bool resumes;       /* `sums` hold earlier pieces */
     bool completes;     /* after this piece they are whole */
     mf_vec *sums;
@@ -65,7 +67,7 @@ typedef struct {
     int ring_size;  /* 1 if each thread does all the depth of its own blocks */
     mf_range depth; /* this thread's part */
     int64_t row_blocks, turn, turns;
-    mf_vec *own_sums;                       /* after the panels, and in panels too */
+    mf_vec *own_sums;                       /* in the rest of the room, laid out as panels are */
     mf_vec *ring[MF_LARGEST_RING];          /* every member's own_sums */
     mf_vec room[MF_ROOM_FLOATS / MF_LANES]; /* starts with the panels */
     _Alignas(mf_vec) float left_copy[MF_COPIED_LINES * MF_COPY_STRIDE];
@@ -103,7 +105,7 @@ static inline int64_t mf_cut_columns(mf_product_shape shape, int64_t columns, in
 
 /* Panels that hold the whole depth are packed once. They are as wide as they have room for, so that the left
  * operand is read few times. */
-static inline mf_extents mf_cut_shallow_panels(mf_product_shape shape, mf_extents share)
+static inline mf_extents mf_cut_whole_panels(mf_product_shape shape, mf_extents share)
 {
     const int64_t lines = mf_even_piece(share.depth, MF_DEEPEST_BLOCK, MF_LANES);
     const int64_t widest = MF_PANEL_FLOATS / lines / MF_NARROWEST_BLOCK * MF_NARROWEST_BLOCK;
@@ -111,13 +113,15 @@ static inline mf_extents mf_cut_shallow_panels(mf_product_shape shape, mf_extent
                         .depth = lines};
 }
 
-/* Other panels are packed again for each block, so they leave more of the room to its sums. */
-static inline mf_extents mf_cut_deep_panels(mf_product_shape shape, mf_extents share)
+/* A depth that outgrows the panels, or the copy of the left operand, is packed again for each block. So the
+ * panels leave more of the room to the sums, and blocks are taller. */
+static inline mf_extents mf_cut_panels_in_pieces(mf_product_shape shape, mf_extents share)
 {
-    enum { WIDEST = MF_WIDEST_BLOCK / 2 };
+    enum { WIDEST = MF_WIDEST_BLOCK / 2, PIECE_FLOATS = 3 << 14 };
     mf_extents cut = {.columns = mf_cut_columns(shape, share.columns, WIDEST)};
-    const int64_t times = shape.copies_left ? 1 : WIDEST / mf_panels_width(cut);
-    cut.depth = mf_even_piece(share.depth, mf_least(times * MF_COPIED_LINES, MF_DEEPEST_BLOCK), MF_LANES);
+    const int64_t fitting = PIECE_FLOATS / mf_panels_width(cut) / MF_LANES * MF_LANES;
+    const int64_t deepest = shape.copies_left ? MF_COPIED_LINES : MF_DEEPEST_BLOCK;
+    cut.depth = mf_even_piece(share.depth, mf_least(fitting, deepest), MF_LANES);
     return cut;
 }
 
@@ -125,8 +129,8 @@ static inline mf_extents mf_cut_deep_panels(mf_product_shape shape, mf_extents s
 static inline mf_extents mf_cut_product(mf_product_shape shape, mf_extents share, bool ring)
 {
     enum { FLOATS_IN_L1 = 6144 };
-    const bool shallow = !shape.copies_left && share.depth <= MF_DEEPEST_BLOCK;
-    mf_extents cut = shallow ? mf_cut_shallow_panels(shape, share) : mf_cut_deep_panels(shape, share);
+    const bool whole = !shape.copies_left && share.depth <= MF_DEEPEST_BLOCK;
+    mf_extents cut = whole ? mf_cut_whole_panels(shape, share) : mf_cut_panels_in_pieces(shape, share);
     const bool at_once = !ring && cut.depth >= share.depth;
     const int64_t floats = at_once ? FLOATS_IN_L1 : MF_ROOM_FLOATS - mf_panels_floats(cut);
     const int64_t tallest = at_once && shape.copies_left ? MF_COPIED_ROWS : floats / mf_panels_width(cut);

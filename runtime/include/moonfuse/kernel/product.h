@@ -39,7 +39,8 @@ MF_INLINE void mf_pack_turned(mf_block *block, int64_t k, int64_t col, mf_vec x,
     *mf_packed(block, k - block->k + lane, col) = mf_only_live(x, lanes);
 }
 
-/* Both again in bfloat16, where a line holds an even step of the depth and the odd one after it. */
+/* Both again in bfloat16, where a line holds an even step of the depth and the odd one after it. Steps
+ * must be given in order. */
 MF_INLINE void mf_pack_pairs(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
 {
     const uint64_t step = (uint64_t)(k - block->k);
@@ -177,10 +178,14 @@ MF_SHARED_CODE void mf_copy_left(mf_block *block, mf_operand_matrix left, int64_
         }
 }
 
+enum { MF_ROUNDED_ROW_FLOATS = MF_DEEPEST_BLOCK + MF_LANES };
+_Static_assert(MF_MOST_TILE_ROWS *MF_ROUNDED_ROW_FLOATS <= MF_COPIED_LINES * MF_COPY_STRIDE,
+               "a tile's rounded rows must fit");
+
 MF_SHARED_CODE const float *mf_round_row(mf_block *block, const float *row, int place)
 {
     const int64_t depth = block->k_end - block->k;
-    float *pairs = block->left_copy + place * (MF_DEEPEST_BLOCK + MF_LANES);
+    float *pairs = block->left_copy + place * MF_ROUNDED_ROW_FLOATS;
     mf_bfloat16s *rounded = (mf_bfloat16s *)pairs;
     int64_t k = 0;
     for (; k + MF_LANES <= depth; k += MF_LANES)
