@@ -74,8 +74,19 @@ mf_graph *mf_finish_rebuild(mf_rebuild *rebuild)
     return graph;
 }
 
+/* A rule that goes on with its own result is one rewrite, so that what lay between is not counted. */
+static void record(mf_compilation *compilation, mf_fired_rewrite fired, bool continues)
+{
+    mf_plan *plan = compilation->plan;
+    if (continues)
+        plan->rewrites.items[plan->rewrites.count - 1].flops_after += fired.flops_after - fired.flops_before;
+    else
+        MF_PUSH(compilation->pool, plan->rewrites, fired);
+}
+
+/* `last` is the rule that made the node, if any, and becomes the one that replaces it. */
 static mf_node *apply_first(mf_compilation *compilation, const mf_rule *rules, int rule_count,
-                            mf_graph *graph, mf_node *node)
+                            mf_graph *graph, mf_node *node, const mf_rule **last)
 {
     const int first_new = graph->nodes.count;
     for (int at = 0; at < rule_count; at++) {
@@ -84,9 +95,11 @@ static mf_node *apply_first(mf_compilation *compilation, const mf_rule *rules, i
         if (!replacement || replacement == node)
             continue;
         if (rule->name && compilation->plan)
-            MF_PUSH(compilation->pool, compilation->plan->rewrites,
-                    (mf_fired_rewrite){rule->name, graph->origin, mf_flops_since(graph, node, node->id),
-                                       mf_flops_since(graph, replacement, first_new)});
+            record(compilation,
+                   (mf_fired_rewrite){rule->name, graph->origin, mf_flops_since(graph, node, node->id),
+                                      mf_flops_since(graph, replacement, first_new)},
+                   rule == *last);
+        *last = rule;
         return replacement;
     }
     return NULL;
@@ -100,9 +113,10 @@ static bool apply_once(mf_compilation *compilation, const mf_rule *rules, int ru
     MF_EACH (mf_node *, old, rebuild.old->nodes) {
         if (!rebuild.live[(*old)->id])
             continue;
+        const mf_rule *last = NULL;
         for (mf_node *node = mf_copy_node(&rebuild, *old); node;) {
             mf_replace_node(&rebuild, *old, node);
-            node = apply_first(compilation, rules, rule_count, rebuild.graph, node);
+            node = apply_first(compilation, rules, rule_count, rebuild.graph, node, &last);
             *fired |= node != NULL;
         }
         if (compilation->error->message[0] != '\0') /* a builder refused */

@@ -144,4 +144,15 @@ test_the_profile_counts_the_batch_that_it_timed() {
   expect_contains "$(moonfuse explain "$scratch/two.lua" --profile --batch 1000)" "by tiles; 32 kFLOP"
 }
 
+# From the left, 2 x (3 x 100^3 + 100^2 x 2). From the right, each of the four products takes 2 x 100^2 x 2.
+test_a_contraction_that_is_ordered_in_several_steps_counts_once() {
+  cat >chain.lua <<'END'
+local mf = require "moonfuse"
+local function square(name) return mf.input(name, { 100, 100 }) end
+local y = mf.einsum("ai,ij,jk,kl,lc->ac", square "a", square "b", square "c", square "d", mf.input("e", { 100, 2 }))
+return mf.model { outputs = { y = y } }
+END
+  expect_contains "$(moonfuse explain chain.lua)" "chain.lua:3; 6.04 MFLOP before, 160 kFLOP after"
+}
+
 run_tests "$@"
