@@ -63,6 +63,7 @@ bool mf_select(mf_compilation *compilation);
 bool mf_simplify(mf_compilation *compilation);
 bool mf_narrow_to_picked_rows(mf_compilation *compilation);
 bool mf_hoist(mf_compilation *compilation);
+bool mf_join_products(mf_compilation *compilation);
 bool mf_rewrite(mf_compilation *compilation);
 bool mf_differentiate(mf_compilation *compilation);
 bool mf_prepare(mf_compilation *compilation);

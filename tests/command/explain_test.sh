@@ -155,4 +155,11 @@ END
   expect_contains "$(moonfuse explain chain.lua)" "chain.lua:3; 6.04 MFLOP before, 160 kFLOP after"
 }
 
+test_separate_products_are_reordered_unless_that_saves_nothing() {
+  local report script=$root/tests/graphs/chains.lua rewrite="order a contraction by cost, at"
+  report=$(moonfuse explain "$script" --program infer)
+  expect_equal "$(grep "$rewrite" <<<"$report" | grep -o 'lua:[0-9]*' | sort | xargs)" "lua:17 lua:18 lua:19 lua:20"
+  expect_contains "$(moonfuse check "$script")" "agrees with the interpreter"
+}
+
 run_tests "$@"
