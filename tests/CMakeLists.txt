@@ -32,6 +32,9 @@ function(register_test name)
   if(name MATCHES "cases$|random|ranks|cuda/command|^toolkit/nv") # the longest start first
     set_tests_properties(${name} PROPERTIES COST 100)
   endif()
+  if(name MATCHES "ranks") # they poll each other, which is slow on a shared core
+    set_tests_properties(${name} PROPERTIES PROCESSORS 2)
+  endif()
 endfunction()
 
 function(add_c_test name source)

@@ -57,7 +57,7 @@ t.case("a weight that is used twice gets its gradient, with rows to spare", func
     end),
     { rows, SIZE }
   )
-  t.backward(x:matmul(shift):matmul(shift))
+  t.backward(-(-x:matmul(shift)):matmul(shift)) -- the signs keep the products in this order
   t.gradient(
     shift,
     t.list(SIZE * SIZE, function(at)
