@@ -13,9 +13,9 @@ typedef struct {
 } fixture;
 
 static const char model[] = OPENING "local w = mf.parameter('w', { 4, 4 })\n"
-                                    "local first = mf.input('x', { batch, 4 }):matmul(w):tanh()\n"
-                                    "local second = first:matmul(w):tanh()\n"
-                                    "local third = second:matmul(w)\n"
+                                    "local first = mf.input('x', { batch, 4 }):matmul(w)\n"
+                                    "local second = first:matmul(w)\n"
+                                    "local third = second:matmul(second:transpose():matmul(second))\n"
                                     "local total = third:sum()\n"
                                     "return mf.model { outputs = { first = first }, loss = total }";
 
