@@ -78,8 +78,7 @@ MF_INLINE mf_vec mf_tile_at(const mf_row_tile *tile, mf_tile_line *lines, int64_
 MF_INLINE void mf_put_in_tile(const mf_row_tile *tile, mf_tile_line *lines, int64_t row, int64_t key,
                               mf_vec x, int lanes)
 {
-    lines[key - tile->key][(uint64_t)(row - tile->row) / MF_LANES] =
-        mf_blend(mf_live(lanes), x, mf_splat(0.0F));
+    lines[key - tile->key][(uint64_t)(row - tile->row) / MF_LANES] = mf_only_live(x, lanes);
 }
 
 /* Gives each column of the tile's rows a line. */
