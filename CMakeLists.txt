@@ -49,7 +49,8 @@ endif()
 set(program_folder lib/moonfuse)
 set(data_folder share/moonfuse)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c runtime/cuda/*.c)
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/core/*.c runtime/data/*.c runtime/train/*.c runtime/cpu/*.c
+                                            runtime/cuda/*.c)
 add_library(moonfuse_runtime STATIC ${runtime_sources})
 target_include_directories(moonfuse_runtime PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>"
                                                    "$<INSTALL_INTERFACE:${data_folder}/runtime/include>")
@@ -57,7 +58,7 @@ target_link_libraries(moonfuse_runtime PUBLIC PkgConfig::JANSSON -pthread m ${CM
 target_compile_definitions(moonfuse_runtime PRIVATE MF_OPENBLAS="${MOONFUSE_OPENBLAS}")
 
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS compiler/*.c)
-list(FILTER compiler_sources EXCLUDE REGEX "/command/main\\.c$")
+list(FILTER compiler_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(moonfuse_compiler STATIC ${compiler_sources})
 target_include_directories(moonfuse_compiler PUBLIC compiler)
 target_link_libraries(moonfuse_compiler PUBLIC moonfuse_runtime PkgConfig::LUA PkgConfig::UTF8PROC
@@ -70,7 +71,7 @@ target_compile_definitions(moonfuse_compiler PRIVATE
   MF_PROGRAM_FOLDER="${program_folder}"
   MF_DATA_FOLDER="${data_folder}")
 
-add_executable(moonfuse compiler/command/main.c)
+add_executable(moonfuse compiler/cli/main.c)
 target_link_libraries(moonfuse PRIVATE moonfuse_compiler)
 target_compile_definitions(moonfuse PRIVATE MF_VERSION="${PROJECT_VERSION}")
 
@@ -87,9 +88,8 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 # Exports compile these themselves. They are built here for the warnings and the linters.
-file(GLOB export_sources CONFIGURE_DEPENDS export/*.c)
+file(GLOB export_sources CONFIGURE_DEPENDS runtime/export/*.c)
 add_library(moonfuse_export OBJECT ${export_sources})
-target_include_directories(moonfuse_export PRIVATE runtime)
 target_link_libraries(moonfuse_export PRIVATE moonfuse_compiler)
 
 if(MOONFUSE_WERROR) # likewise, since `train` compiles it

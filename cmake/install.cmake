@@ -3,9 +3,9 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS moonfuse moonfuse_runtime EXPORT MoonfuseTargets RUNTIME DESTINATION ${program_folder}
         ARCHIVE DESTINATION ${program_folder})
-install(DIRECTORY export graphs runtime DESTINATION ${data_folder})
-install(DIRECTORY compiler/front compiler/ir DESTINATION ${data_folder}/compiler) # for exports with a task
-install(FILES compiler/command/folder.c compiler/command/folder.h DESTINATION ${data_folder}/compiler/command)
+install(DIRECTORY graphs runtime DESTINATION ${data_folder})
+install(DIRECTORY compiler/base compiler/data compiler/ir compiler/script DESTINATION ${data_folder}/compiler) # for exports with a task
+install(FILES compiler/model/folder.c compiler/model/folder.h DESTINATION ${data_folder}/compiler/model)
 install(FILES cmake/MoonfuseAddGraph.cmake cmake/name_sources.cmake DESTINATION ${data_folder}/cmake)
 install(FILES LICENSE DESTINATION ${data_folder})
 install(FILES LICENSE DESTINATION share/doc/moonfuse RENAME copyright)

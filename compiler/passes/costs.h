@@ -2,7 +2,7 @@
 #ifndef MF_PASSES_COSTS_H
 #define MF_PASSES_COSTS_H
 
-#include "ir/plan.h"
+#include "ir/loops/plan.h"
 
 /* At typical sizes, of the nodes from id `first` on that `root` needs. */
 double mf_flops_since(const mf_graph *graph, const mf_node *root, int first);

@@ -2,8 +2,8 @@
 #ifndef MF_PASSES_PASSES_H
 #define MF_PASSES_PASSES_H
 
-#include "ir/ops.h"
-#include "ir/scans.h"
+#include "ir/graph/scans.h"
+#include "ir/ops/ops.h"
 #include "passes/pipeline.h"
 
 /* Where a node's value is found. */

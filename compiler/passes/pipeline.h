@@ -2,7 +2,7 @@
 #ifndef MF_PASSES_PIPELINE_H
 #define MF_PASSES_PIPELINE_H
 
-#include "ir/plan.h"
+#include "ir/loops/plan.h"
 
 typedef enum {
     MF_INFER,         /* the outputs, without dropout */

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "../internal.h"
+#include "../core/internal.h"
 
 /* A tally says how often each count occurs in an extent, in this many bits a count. */
 enum { BITS_A_COUNT = 4 };

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "../internal.h"
+#include "../core/internal.h"
 #include "memory.h"
 
 /* NULL if the buffer is not an input, or is empty. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "../internal.h"
+#include "../core/internal.h"
 
 enum { BLOCKS_A_MULTIPROCESSOR = 32 }; /* as many as any card keeps resident */
 enum { LEFT, RIGHT, RESULT, MATRIX_COUNT };

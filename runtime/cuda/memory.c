@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "../backend.h"
-#include "../internal.h"
+#include "../core/backend.h"
+#include "../core/internal.h"
 
 static const double megabyte = 0x1p20;
 

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "../backend.h"
+#include "../core/backend.h"
 #include "steps.h"
 
 static mf_nccl_functions nccl;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../internal.h"
+#include "../core/internal.h"
 
 static bool capture(mf_replay *replay, const mf_launcher *launcher, const mf_bindings *bindings,
                     mf_error *error)

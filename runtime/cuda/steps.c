@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../backend.h"
-#include "../internal.h"
+#include "../core/backend.h"
+#include "../core/internal.h"
 #include "memory.h"
 #include "moonfuse/cuda/step.h"
 #include "replay.h"

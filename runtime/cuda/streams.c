@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "../internal.h"
+#include "../core/internal.h"
 
 static bool make_end(mf_streams *streams, int launch, mf_error *error)
 {

@@ -7,8 +7,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "../backend.h"
-#include "../internal.h"
+#include "../core/backend.h"
+#include "../core/internal.h"
 #include "moonfuse/cuda/step.h"
 
 static_assert((int)MF_DEVICE_COUNTS == (int)MF_MAX_COUNTS, "both sides have the same table of counts");

@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "../internal.h"
+#include "../core/internal.h"
 #include "memory.h"
 
 struct mf_gpu_copy {

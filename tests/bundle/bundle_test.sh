@@ -2,7 +2,7 @@
 # The bundle runs wherever it is unpacked, and takes nothing from this machine that another might lack.
 source tests/support/test.sh
 
-tools/bundle.sh "$(dirname "$MOONFUSE")" "$scratch/bundle.tar.gz"
+tests/bundle/pack.sh "$(dirname "$MOONFUSE")" "$scratch/bundle.tar.gz"
 mkdir "$scratch/another place"
 tar -C "$scratch/another place" -xzf "$scratch/bundle.tar.gz"
 stand_ins=$(dirname "$MOONFUSE")/stand-ins
@@ -58,7 +58,7 @@ test_a_generated_folder_builds_against_it() {
   cp "$root"/tests/gen/project/*.lua .
   moonfuse gen line.lua --out out
   expect_empty "$(grep -F "$root/" out/Makefile || true)"
-  # shellcheck source=tools/bundle/env.sh
+  # shellcheck source=tests/bundle/env.sh
   source "$bundle/env.sh"
   expect_contains "$(make -C out -j2 line_bench LDFLAGS=-Wl,--trace)" "$bundle/build/libmoonfuse_runtime.a"
   expect_contains "$(ldd out/line_bench)" "$bundle/lib/libjansson"

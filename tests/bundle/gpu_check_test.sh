@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What tools/gpu-check.sh concludes, when scripts stand in for everything that it runs.
+# What tests/bundle/gpu-check.sh concludes, when scripts stand in for everything that it runs.
 source tests/support/test.sh
 export MOONFUSE_GPU_SEEDS=1
 unset MOONFUSE_EMULATED
@@ -26,7 +26,7 @@ make_a_machine() {
 # expect_verdict STATUS PART...
 expect_verdict() {
   local status=0
-  "$root/tools/gpu-check.sh" logs >output || status=$?
+  "$root/tests/bundle/gpu-check.sh" logs >output || status=$?
   expect_contains "$(cat output)" "${@:2}"
   expect_equal $status "$1"
 }

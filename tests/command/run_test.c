@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ir/pool.h"
+#include "base/pool.h"
 #include "moonfuse/files.h"
 #include "runtime/toy.h"
 #include "support/test.h"

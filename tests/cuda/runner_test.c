@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "front/scripts.h"
 #include "graphs/settings.h"
 #include "moonfuse/random.h"
 #include "moonfuse/train.h"
+#include "script/scripts.h"
 
 /* An example is a bag of sentences. */
 static const char graph[] = OPENING

@@ -1,8 +1,8 @@
 /* Launches that touch the same memory are in order. A run shows a race only if it happens to lose it. */
 #include <glob.h>
 
-#include "emit/cuda/cuda.h"
-#include "front/script.h"
+#include "backend/cuda/cuda.h"
+#include "script/script.h"
 #include "support/test.h"
 
 /* before[later * count + earlier]: whether streams and waits put them in that order. */

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "front/pretrained/reply.h"
-#include "front/pretrained/shards.h"
-#include "front/task/ids.h"
+#include "data/pretrained/reply.h"
+#include "data/pretrained/shards.h"
+#include "data/task/ids.h"
 #include "moonfuse/files.h"
 
 lua_Hook watch_lines;

@@ -3,9 +3,9 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
-#include "front/script.h"
 #include "graphs/settings.h"
 #include "moonfuse/runner.h"
+#include "script/script.h"
 #include "support/test.h"
 
 typedef struct {

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "front/script.h"
-#include "ir/interpret.h"
-#include "ir/ops.h"
+#include "ir/graph/interpret.h"
+#include "ir/ops/ops.h"
 #include "moonfuse/random.h"
 #include "passes/pipeline.h"
+#include "script/script.h"
 #include "support/test.h"
 
 enum { USUAL_GRAPHS = 600 };

@@ -2,9 +2,9 @@
 #include <glob.h>
 #include <sys/mman.h>
 
-#include "front/scripts.h"
 #include "graphs/settings.h"
 #include "moonfuse/runner.h"
+#include "script/scripts.h"
 
 /* Runs a graph that has no inputs, at two threads, and gives the first element of its output "y". */
 static double run_text(const char *text, const mf_settings *settings, mf_tensors *weights)

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "emit/compile.h"
-#include "emit/isa.h"
+#include "backend/compile.h"
+#include "backend/cpu/isa.h"
 #include "support/test.h"
 
 /* For the GPU if MOONFUSE_TEST_TARGET is cuda. Otherwise for the instruction set that MOONFUSE_TEST_ISA

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "emit/isa.h"
+#include "backend/cpu/isa.h"
 #include "moonfuse/kernel.h"
 #include "support/test.h"
 

@@ -2,9 +2,9 @@
  */
 #include <string.h>
 
-#include "front/scripts.h"
 #include "graphs/settings.h"
 #include "passes/passes.h"
+#include "script/scripts.h"
 
 typedef struct {
     mf_script script;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../runtime/progress.h"
+#include "../../runtime/train/progress.h"
 #include "moonfuse/files.h"
 #include "moonfuse/train.h"
 #include "runtime/toy.h"

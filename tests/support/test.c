@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/pool.h"
+#include "base/pool.h"
 
 static mf_pool paths;
 static char *folder;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "front/script.h"
+#include "script/script.h"
 #include "support/test.h"
 
 typedef struct {

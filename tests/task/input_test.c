@@ -4,11 +4,11 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "front/budget.h"
-#include "front/task/examples.h"
-#include "front/task/lines.h"
-#include "front/task/vectors.h"
+#include "data/task/examples.h"
+#include "data/text/lines.h"
+#include "data/text/vectors.h"
 #include "moonfuse/files.h"
+#include "script/budget.h"
 #include "support/test.h"
 
 static mf_error error;

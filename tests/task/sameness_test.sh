@@ -55,7 +55,7 @@ test_an_exported_library_refuses_the_weights_of_other_code() {
   moonfuse export second --out e
   expect_failure 1 "run make" e/call-tensors e
   touch e/moonfuse/runtime/include/moonfuse/program.h
-  expect_contains "$(make -n -C e tensors)" moonfuse/runtime/batch.c
+  expect_contains "$(make -n -C e tensors)" moonfuse/runtime/core/batch.c
 }
 
 test_resume_refuses_another_precision_start_or_length() {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "front/task/spreadsheet.h"
-#include "ir/pool.h"
+#include "base/pool.h"
+#include "data/text/spreadsheet.h"
 #include "moonfuse/random.h"
 #include "support/test.h"
 

@@ -8,9 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "emit/cache.h"
-#include "emit/toolchain.h"
-#include "ir/pool.h"
+#include "backend/toolchain/cache.h"
+#include "backend/toolchain/toolchain.h"
+#include "base/pool.h"
 #include "support/test.h"
 
 #define PROGRAM(value)                  \

@@ -3,10 +3,10 @@
 #include <glob.h>
 #include <stdlib.h>
 
-#include "emit/compile.h"
-#include "emit/cuda/nvrtc.h"
-#include "front/script.h"
+#include "backend/compile.h"
+#include "backend/toolchain/nvrtc.h"
 #include "moonfuse/files.h"
+#include "script/script.h"
 #include "support/test.h"
 
 enum { MOST_SOURCES = 5 };

@@ -2,13 +2,13 @@
  * factors like the scores, which scale the weights after the softmax, as dropout does.
  *
  * The scores are any node. It is placement that keeps them, and their gradient, out of memory: see
- * passes/stream.c. log_total is the logarithm of each softmax's denominator, which the gradient needs; it has
- * the same arguments, so that the two share a kernel. */
+ * passes/schedule/stream.c. log_total is the logarithm of each softmax's denominator, which the gradient
+ * needs; it has the same arguments, so that the two share a kernel. */
 #include <float.h>
 #include <math.h>
 
+#include "ir/graph/walk.h"
 #include "ir/ops/contraction.h"
-#include "ir/walk.h"
 
 enum { SCORES, VALUES, FACTORS };
 

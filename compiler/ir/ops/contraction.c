@@ -5,8 +5,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "ir/graph/walk.h"
 #include "ir/ops/integers.h"
-#include "ir/walk.h"
 
 int mf_letter_at(const char *letters, char letter)
 {

@@ -3,7 +3,7 @@
 #ifndef MF_IR_OPS_CONTRACTION_H
 #define MF_IR_OPS_CONTRACTION_H
 
-#include "ir/ops.h"
+#include "ir/ops/ops.h"
 
 typedef struct {
     char text[MF_MAX_LABELS + 1];

@@ -5,8 +5,8 @@
  */
 #include <math.h>
 
+#include "ir/graph/walk.h"
 #include "ir/ops/integers.h"
-#include "ir/walk.h"
 
 static bool check_table(mf_graph *graph, const mf_node *node, const mf_shape *table, const mf_node *indices)
 {

@@ -2,7 +2,7 @@
 #ifndef MF_IR_OPS_INTEGERS_H
 #define MF_IR_OPS_INTEGERS_H
 
-#include "ir/ops.h"
+#include "ir/ops/ops.h"
 
 /* What stands for a map when all its arguments are integers. They have one shape. */
 mf_integer_rule mf_floor_of_integers, mf_relu_of_integers, mf_power_of_integers, mf_floor_divide_of_integers,

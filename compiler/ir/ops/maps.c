@@ -5,7 +5,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "ir/walk.h"
+#include "ir/graph/walk.h"
 
 int mf_arity(const mf_op *op)
 {

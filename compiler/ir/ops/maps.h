@@ -2,7 +2,7 @@
 #ifndef MF_IR_OPS_MAPS_H
 #define MF_IR_OPS_MAPS_H
 
-#include "ir/ops.h"
+#include "ir/ops/ops.h"
 
 bool mf_infer_map(mf_graph *graph, mf_node *node);
 void mf_interpret_map(mf_interpreter *interpreter, const mf_node *node, double *out);

@@ -1,8 +1,8 @@
 /* Primitives that compute nothing, and only instruct a pass. */
 #include <string.h>
 
-#include "ir/ops.h"
-#include "ir/walk.h"
+#include "ir/graph/walk.h"
+#include "ir/ops/ops.h"
 
 static bool infer_like_args(mf_graph *graph, mf_node *node)
 {

@@ -1,8 +1,8 @@
 /* Primitives that move pieces along one axis: slice, concat and shift. */
 #include <inttypes.h>
 
-#include "ir/ops.h"
-#include "ir/walk.h"
+#include "ir/graph/walk.h"
+#include "ir/ops/ops.h"
 
 static bool check_width(mf_graph *graph, const mf_node *node, const mf_node *operand)
 {

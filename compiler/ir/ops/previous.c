@@ -1,7 +1,7 @@
 /* previous: another node's values one step behind along with.axis, and 0 at the first step. with.value is the
- * direction, 1 or -1, and with.offset tells equal ones apart. ir/scans.h has the whole story. */
-#include "ir/ops.h"
-#include "ir/scans.h"
+ * direction, 1 or -1, and with.offset tells equal ones apart. scans.h has the whole story. */
+#include "ir/graph/scans.h"
+#include "ir/ops/ops.h"
 
 static bool infer_previous(mf_graph *graph, mf_node *node)
 {

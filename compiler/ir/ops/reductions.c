@@ -1,8 +1,8 @@
 /* sum, max and argmax. with.axes has a bit for each position that goes; for max and argmax that is one. */
 #include <math.h>
 
+#include "ir/graph/walk.h"
 #include "ir/ops/integers.h"
-#include "ir/walk.h"
 
 static bool infer_reduction(mf_graph *graph, mf_node *node)
 {

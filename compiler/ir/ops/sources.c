@@ -1,8 +1,8 @@
 /* Primitives with no arguments. */
 #include <string.h>
 
-#include "ir/ops.h"
-#include "ir/walk.h"
+#include "ir/graph/walk.h"
+#include "ir/ops/ops.h"
 #include "moonfuse/random.h"
 
 const mf_op mf_declared_op = {.name = "declared", .fusion = MF_SOURCE};

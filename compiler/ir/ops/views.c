@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/ops.h"
-#include "ir/walk.h"
+#include "ir/graph/walk.h"
+#include "ir/ops/ops.h"
 
 static mf_node *make_view(mf_graph *graph, const mf_op *op, mf_node *x, mf_shape shape)
 {

@@ -1,6 +1,6 @@
 /* Names for the values that are stored. One that the script has no name for is called after the result of its
  * line and its own operation: "attention_total", or in the gradient "d_attention_product". */
-#include "ir/scans.h"
+#include "ir/graph/scans.h"
 #include "passes/lower/lower.h"
 
 static bool same_line(const mf_origin *a, const mf_origin *b)

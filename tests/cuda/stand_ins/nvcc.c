@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "emit/cuda/nvrtc.h"
+#include "backend/toolchain/nvrtc.h"
 #include "image.h"
 #include "moonfuse/cuda/device.h"
 #include "moonfuse/files.h"

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/pool.h"
 #include "fuzz/targets.h"
-#include "ir/pool.h"
 #include "moonfuse/random.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most); /* NOLINT(readability-identifier-naming) */

@@ -1,0 +1,22 @@
+/* Identifiers for generated code, made from users' names. */
+#ifndef MF_BACKEND_COMMON_NAMES_H
+#define MF_BACKEND_COMMON_NAMES_H
+
+#include "base/set.h"
+
+/* The names in scope. To leave a scope, set `count` back to what it was. */
+typedef struct {
+    const char **items;
+    int count;
+    mf_set places; /* of every name that was ever taken, in `items` */
+} mf_names;
+
+/* Lower-case letters, digits and underscores, as close to `wish` as they can be, and never a keyword. */
+const char *mf_identifier(mf_pool *pool, const char *wish);
+
+/* The same, with a number after it if it is taken. It is taken afterwards. */
+const char *mf_new_name(mf_pool *pool, mf_names *names, const char *wish);
+
+const char *mf_upper_case(mf_pool *pool, const char *identifier);
+
+#endif

@@ -1,0 +1,64 @@
+/* Plans, prints, builds and loads the programs of a graph. This is all that the verbs need of a back end. */
+#ifndef MF_BACKEND_COMPILE_H
+#define MF_BACKEND_COMPILE_H
+
+#include "backend/cpu/isa.h"
+#include "passes/pipeline.h"
+
+typedef enum { MF_BLAS_BY_SHAPE, MF_BLAS_ALWAYS, MF_BLAS_NEVER } mf_blas_use;
+
+typedef enum { MF_CPU, MF_CUDA } mf_device;
+
+typedef enum { MF_F32, MF_BF16 } mf_precision; /* of the operands of matrix products */
+
+typedef struct {
+    mf_device device;
+    mf_precision precision;
+    mf_isa isa;
+    mf_blas_use blas;
+    bool fuse;
+    const char *dump_after; /* see mf_target */
+} mf_settings;
+
+mf_plan *mf_plan_program(const mf_graph *graph, mf_purpose purpose, const mf_settings *settings,
+                         mf_error *error);
+
+/* The C name of a plan's mf_program: GRAPH_PURPOSE, with "_unfused" after it if so. */
+const char *mf_program_symbol(const mf_plan *plan);
+
+/* Whether its code may call OpenBLAS. */
+bool mf_needs_blas(const mf_plan *plan);
+
+/* Prints one self-contained C file, which includes only the headers of moonfuse/kernel. */
+void mf_emit_c(const mf_plan *plan, const mf_settings *settings, FILE *out);
+
+/* For CUDA a program is two files. The kernels include only "moonfuse/cuda/kernel.cuh". The host's part is C:
+ * the mf_program and its launches, which expects the compiled kernels as `extern const char SYMBOL_image[]`.
+ */
+void mf_emit_cuda(const mf_plan *plan, FILE *out);
+void mf_emit_cuda_host(const mf_plan *plan, FILE *out);
+
+/* For people: what a CUDA step launches, with the grids at typical sizes. */
+void mf_print_launches(const mf_plan *plan, FILE *out);
+
+/* What NVRTC and nvcc must both be told. As in C, a multiply and an add fuse only where the code asks. */
+#define MF_CUDA_FLAGS "--std=c++17 --fmad=false --ftz=true"
+
+/* Prints the plans, compiles them side by side unless the cache has them, and loads them. The programs stay
+ * loaded until the process ends. */
+bool mf_load_plans(mf_plan *const *plans, int count, const mf_settings *settings, const mf_program **programs,
+                   mf_error *error);
+
+typedef struct {
+    double flops_a_second, bytes_a_second;
+} mf_peaks;
+
+/* Measures what these threads can do at best, going through that much memory. */
+bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_bytes, mf_peaks *peaks,
+                    mf_error *error);
+
+/* Plans a program for each purpose, and loads them. */
+bool mf_compile(const mf_graph *graph, const mf_purpose *purposes, int count, const mf_settings *settings,
+                const mf_program **programs, mf_error *error);
+
+#endif

@@ -1,0 +1,92 @@
+/* The table of instruction sets, and which of them this processor has. */
+#include "backend/cpu/isa.h"
+
+#include <strings.h>
+
+#include "moonfuse/runner.h"
+
+#define AVX512_FLAGS "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mbmi2"
+
+static const struct {
+    const char *name;
+    int lanes;
+    const char *flags;
+} isas[MF_ISA_COUNT] = {
+    [MF_AVX512] = {"avx512", 16, AVX512_FLAGS},
+    [MF_AVX2] = {"avx2", 8, "-mavx2 -mfma -mbmi2"},
+    [MF_NEON] = {"neon", 4, "-march=armv8-a"},
+};
+
+const char *mf_isa_name(mf_isa isa)
+{
+    return isas[isa].name;
+}
+
+int mf_isa_lanes(mf_isa isa)
+{
+    return isas[isa].lanes;
+}
+
+const char *mf_isa_flags(mf_isa isa, bool wants_bf16)
+{
+    return wants_bf16 && mf_isa_has_bf16(isa) ? AVX512_FLAGS " -mavx512bf16" : isas[isa].flags;
+}
+
+bool mf_parse_isa(const char *name, mf_isa *isa, mf_error *error)
+{
+    for (int at = 0; at < MF_ISA_COUNT; at++) {
+        if (strcasecmp(name, isas[at].name) == 0) {
+            *isa = (mf_isa)at;
+            return true;
+        }
+    }
+    return mf_fail(error, "unknown instruction set \"%s\"; choose avx512, avx2 or neon", name);
+}
+
+#if defined(__x86_64__)
+
+bool mf_isa_runs_here(mf_isa isa)
+{
+    return mf_processor_features() & (isa == MF_AVX512 ? MF_HAS_AVX512 : isa == MF_AVX2 ? MF_HAS_AVX2 : 0);
+}
+
+bool mf_isa_has_bf16(mf_isa isa)
+{
+    return isa == MF_AVX512 && (!mf_isa_runs_here(isa) || mf_processor_features() & MF_HAS_AVX512_BF16);
+}
+
+mf_isa mf_best_isa(void)
+{
+    return mf_isa_runs_here(MF_AVX512) ? MF_AVX512 : MF_AVX2;
+}
+
+#elif defined(__aarch64__)
+
+bool mf_isa_runs_here(mf_isa isa)
+{
+    return isa == MF_NEON;
+}
+
+bool mf_isa_has_bf16(mf_isa isa)
+{
+    return isa == MF_AVX512;
+}
+
+mf_isa mf_best_isa(void)
+{
+    return MF_NEON;
+}
+
+#else
+#error "Moonfuse runs on x86-64 and arm64"
+#endif
+
+bool mf_check_isa(mf_isa isa, mf_error *error)
+{
+    if (mf_isa_runs_here(isa))
+        return true;
+    if (!mf_isa_runs_here(mf_best_isa()))
+        return mf_fail(error, "this processor lacks AVX2, FMA or BMI2, which generated code needs");
+    return mf_fail(error, "this processor cannot run %s code; use --isa %s", mf_isa_name(isa),
+                   mf_isa_name(mf_best_isa()));
+}

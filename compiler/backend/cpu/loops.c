@@ -1,0 +1,71 @@
+/* Loops in C, and how threads share them. */
+#include "backend/cpu/cpu.h"
+
+mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *first,
+                        const char *end)
+{
+    const mf_scope scope = mf_enter_scope(printer);
+    const char *name = mf_open_loop(printer, loop, wish);
+    const bool by_vectors = loop->variable == printer->vector;
+    mf_open_block(printer->writer, "for (int64_t %s = %s; %s < %s; %s%s)", name, first, name, end, name,
+                  by_vectors ? " += MF_LANES" : "++");
+    if (by_vectors)
+        mf_line(printer->writer, "const int lanes = mf_lanes(%s - %s);", end, name);
+    return scope;
+}
+
+void mf_close_c_loop(mf_printer *printer, mf_scope scope)
+{
+    mf_close_block(printer->writer, "");
+    mf_leave_scope(printer, scope);
+}
+
+const char *mf_write_share(mf_printer *printer, const char *end, const char *grain)
+{
+    const char *name = mf_new_name(printer->pool, &printer->names, "part");
+    mf_line(printer->writer, "const mf_range %s = mf_share(%s, %s, mf_whole_team(step));", name, end, grain);
+    return name;
+}
+
+mf_scope mf_open_shared_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *end)
+{
+    const char *part = mf_write_share(printer, end, loop->variable == printer->vector ? "MF_LANES" : "1");
+    return mf_open_c_loop(printer, loop, wish, mf_format(printer->pool, "%s.first", part),
+                          mf_format(printer->pool, "%s.end", part));
+}
+
+/* If the outer loop runs over ragged examples, the largest packing that the kernel finds them by; or NULL. */
+static const char *heaviest_packing(const mf_printer *printer)
+{
+    const mf_kernel *kernel = printer->kernel;
+    const mf_plan *plan = printer->source->plan;
+    const mf_expr *example = mf_loop_variable(kernel->exprs, MF_OUTER_VARIABLE);
+    const char *heaviest = NULL;
+    double most = 0;
+    MF_EACH (mf_expr *, expr, printer->exprs) {
+        if ((*expr)->kind != MF_START || (*expr)->args[0] != example)
+            continue;
+        const int index = mf_find_packing(plan, (*expr)->number);
+        const double elements = mf_typical_elements(&plan->graph->counts, &plan->packings.items[index].shape);
+        if (elements > most) {
+            most = elements;
+            heaviest = printer->source->packings[index];
+        }
+    }
+    return heaviest;
+}
+
+mf_scope mf_open_outer_loop(mf_printer *printer, bool shared)
+{
+    const mf_loop *outer = &printer->kernel->outer;
+    const char *wish = mf_loop_wish(printer, outer, false);
+    const char *end = mf_spell(printer, outer->extent);
+    const char *packing = shared ? heaviest_packing(printer) : NULL;
+    if (packing) {
+        mf_line(printer->writer, "const mf_range share = mf_share_examples(&step->packings[%s], %s, step);",
+                packing, end);
+        return mf_open_c_loop(printer, outer, wish, "share.first", "share.end");
+    }
+    return shared ? mf_open_shared_loop(printer, outer, wish, end)
+                  : mf_open_c_loop(printer, outer, wish, "0", end);
+}

@@ -1,0 +1,35 @@
+/* Compiles and runs moonfuse/kernel/peak.h. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "backend/cpu/cpu.h"
+#include "backend/toolchain/toolchain.h"
+#include "moonfuse/memory.h"
+#include "moonfuse/threads.h"
+
+#define PROBE(paired)                                                           \
+    "#include \"moonfuse/kernel/peak.h\"\n"                                     \
+    "static void run(mf_step *step) { mf_measure_peaks(step, " #paired "); }\n" \
+    "const mf_program probe = {.version = MF_PROGRAM_VERSION, .run = run};\n"
+
+bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_bytes, mf_peaks *peaks,
+                    mf_error *error)
+{
+    const double least_bytes = 0x1p18 * threads, past_any_cache_bytes = 0x1p29;
+    const bool paired = settings->precision == MF_BF16 && mf_isa_has_bf16(settings->isa);
+    const mf_source source = {paired ? PROBE(1) : PROBE(0), "probe"};
+    const int64_t count =
+        (int64_t)(fmax(least_bytes, fmin(memory_bytes, past_any_cache_bytes)) / sizeof(float));
+    const mf_program *probe = NULL;
+    void *memory = mf_build_and_load(&source, 1, settings, &probe, error)
+                       ? mf_allocate_zeros(count, sizeof(float), error)
+                       : NULL;
+    if (!memory)
+        return false;
+    double seconds[2] = {0};
+    mf_step step = {.buffers = &memory, .sizes.rows = {count}, .threads = threads, .kernel_seconds = seconds};
+    const bool ok = mf_run_on_threads(probe->run, &step, false, error);
+    free(memory);
+    *peaks = (mf_peaks){1 / seconds[0], 1 / seconds[1]};
+    return ok;
+}

@@ -1,0 +1,61 @@
+/* Product kernels in CUDA: three lambdas for the tiles of moonfuse/cuda/kernel/product.cuh. */
+#include "backend/cuda/cuda.h"
+
+static mf_expr *left_element(const mf_kernel *kernel)
+{
+    mf_exprs *exprs = kernel->exprs;
+    const mf_matrix *left = &kernel->product.left;
+    mf_expr *row = mf_times(exprs, left->row_stride, mf_loop_variable(exprs, MF_ROW_VARIABLE));
+    mf_expr *k = mf_times(exprs, left->column_stride, mf_loop_variable(exprs, MF_DEPTH_VARIABLE));
+    return mf_load_expr(exprs, MF_FLOAT, left->argument, mf_plus(exprs, left->start, mf_plus(exprs, row, k)),
+                        0);
+}
+
+static const char *grain_of(const mf_kernel *kernel, mf_expr *element)
+{
+    mf_expr_list roots = {0};
+    MF_PUSH(kernel->exprs->pool, roots, element);
+    const mf_expr_list exprs = mf_reachable(kernel->exprs, roots);
+    MF_EACH (mf_expr *, expr, exprs) {
+        const bool is_data = (*expr)->kind == MF_LOAD && (*expr)->dtype == MF_FLOAT;
+        const mf_expr *stride =
+            is_data ? mf_stride(kernel->exprs, (*expr)->args[0], MF_DEPTH_VARIABLE) : NULL;
+        if (stride && mf_index_is(stride, 1))
+            return "MF_ALONG_DEPTH";
+    }
+    return "MF_ACROSS_DEPTH";
+}
+
+static const char *write_finisher(mf_printer *printer, const mf_product *product)
+{
+    const char *sum = mf_new_name(printer->pool, &printer->names, "product");
+    const mf_lambda lambda = mf_open_lambda(
+        printer, "finish", (mf_lambda_parameter[]){{&product->rows, "row"}, {&product->columns, "col"}, {0}},
+        mf_format(printer->pool, ", float %s", sum),
+        (mf_expr *[]){product->store.address, product->store.value, NULL});
+    MF_EACH (mf_expr *, expr, printer->exprs)
+        if ((*expr)->kind == MF_MULTIPLIED)
+            mf_bind(printer, *expr, sum);
+    printer->open |= MF_AFTER_SUMS;
+    mf_write_ready(printer);
+    mf_write_stores(printer, &product->store, 1);
+    return mf_close_lambda(printer, lambda);
+}
+
+void mf_write_cuda_product(mf_printer *printer, const mf_schedule *schedule)
+{
+    const mf_kernel *kernel = printer->kernel;
+    const mf_product *product = &kernel->product;
+    const mf_scope scope = mf_open_cuda_outer(printer);
+    mf_write_ready(printer);
+    const mf_lambda_parameter in_left[] = {{&product->rows, "row"}, {&product->depth, "k"}, {0}};
+    const mf_lambda_parameter in_right[] = {{&product->depth, "k"}, {&product->columns, "col"}, {0}};
+    const char *left = mf_write_lambda(printer, "left", in_left, left_element(kernel));
+    const char *right = mf_write_lambda(printer, "right", in_right, product->right_at);
+    const char *finish = write_finisher(printer, product);
+    mf_line(printer->writer, "mf_multiply<%d, %s, %s>(%s, %s, %s, %s, %s, %s);", schedule->tile_side,
+            grain_of(kernel, left_element(kernel)), grain_of(kernel, product->right_at),
+            mf_spell(printer, product->rows.extent), mf_spell(printer, product->columns.extent),
+            mf_spell(printer, product->depth.extent), left, right, finish);
+    mf_close_cuda_outer(printer, scope);
+}

@@ -1,0 +1,233 @@
+#include "backend/toolchain/nvrtc.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/compile.h"
+#include "backend/toolchain/cache.h"
+#include "backend/toolchain/toolchain.h"
+#include "moonfuse/threads.h"
+
+/* As nvrtc.h declares them. Each returns 0 on success. */
+typedef struct {
+    int (*size)(void *program, size_t *size_bytes);
+    int (*copy)(void *program, char *bytes);
+} output;
+
+static struct {
+    int (*version)(int *major, int *minor);
+    int (*count_architectures)(int *count);
+    int (*list_architectures)(int *architectures);
+    const char *(*describe)(int result);
+    int (*create)(void **program, const char *source, const char *name, int header_count,
+                  const char *const *headers, const char *const *header_names);
+    int (*compile)(void *program, int option_count, const char *const *options);
+    int (*destroy)(void **program);
+    output log, cubin, ptx;
+} nvrtc;
+
+typedef MF_LIST(const char *) text_list;
+
+/* What the sources of one call have in common. */
+typedef struct {
+    mf_pool pool;
+    text_list headers, header_names, options;
+    const output *image;
+    mf_path cache;
+    mf_cache_key key;
+} toolchain;
+
+static bool load_nvrtc(const mf_gpu *gpu, mf_error *error)
+{
+    static const mf_symbol symbols[] = {
+        {"nvrtcVersion", &nvrtc.version},
+        {"nvrtcGetNumSupportedArchs", &nvrtc.count_architectures},
+        {"nvrtcGetSupportedArchs", &nvrtc.list_architectures},
+        {"nvrtcGetErrorString", &nvrtc.describe},
+        {"nvrtcCreateProgram", &nvrtc.create},
+        {"nvrtcCompileProgram", &nvrtc.compile},
+        {"nvrtcDestroyProgram", &nvrtc.destroy},
+        {"nvrtcGetProgramLogSize", &nvrtc.log.size},
+        {"nvrtcGetProgramLog", &nvrtc.log.copy},
+        {"nvrtcGetCUBINSize", &nvrtc.cubin.size},
+        {"nvrtcGetCUBIN", &nvrtc.cubin.copy},
+        {"nvrtcGetPTXSize", &nvrtc.ptx.size},
+        {"nvrtcGetPTX", &nvrtc.ptx.copy},
+    };
+    static const mf_cuda_library library = {"NVRTC", "libnvrtc.so", symbols, MF_LENGTH(symbols)};
+    return mf_load_from_toolkit(&library, gpu, error);
+}
+
+/* The driver compiles PTX for any GPU that is at least as new. */
+static bool choose_architecture(toolchain *tools, int architecture, mf_error *error)
+{
+    int major = 0, minor = 0, count = 0;
+    nvrtc.version(&major, &minor);
+    nvrtc.count_architectures(&count);
+    int *known = MF_NEW(&tools->pool, int, count + 1);
+    nvrtc.list_architectures(known); /* in ascending order */
+    while (count > 0 && known[count - 1] > architecture)
+        count--;
+    if (count == 0)
+        return mf_fail(error,
+                       "the GPU has compute capability %d.%d, and NVRTC %d.%d needs %d.%d or more; use an "
+                       "older CUDA Toolkit, or --target cpu",
+                       architecture / 10, architecture % 10, major, minor, known[0] / 10, known[0] % 10);
+    const bool exact = known[count - 1] == architecture;
+    tools->image = exact ? &nvrtc.cubin : &nvrtc.ptx;
+    const char *more = getenv("MOONFUSE_NVRTC_FLAGS");
+    char *flags = mf_format(&tools->pool, "--gpu-architecture=%s_%d " MF_CUDA_FLAGS " %s",
+                            exact ? "sm" : "compute", known[count - 1], more ? more : "");
+    mf_add_to_key(&tools->key, mf_format(&tools->pool, "NVRTC %d.%d %s", major, minor, flags));
+    for (const char *option; (option = strtok_r(flags, " ", &flags));)
+        MF_PUSH(&tools->pool, tools->options, option);
+    return true;
+}
+
+static bool read_header(toolchain *tools, const char *path, mf_error *error)
+{
+    char *text = mf_read_file(path, NULL, error);
+    if (!text)
+        return false;
+    MF_PUSH(&tools->pool, tools->headers, mf_format(&tools->pool, "%s", text));
+    mf_add_to_key(&tools->key, text);
+    free(text);
+    return true;
+}
+
+/* NVRTC is handed the headers' text, so that the key has just what the compiler saw. */
+static bool read_headers(toolchain *tools, mf_error *error)
+{
+    static const char *const names[] = {"faults.h",
+                                        "random.h",
+                                        "cuda/step.h",
+                                        "cuda/kernel.cuh",
+                                        "cuda/kernel/accumulate.cuh",
+                                        "cuda/kernel/attention.cuh",
+                                        "cuda/kernel/batch.cuh",
+                                        "cuda/kernel/bfloat16.cuh",
+                                        "cuda/kernel/elementwise.cuh",
+                                        "cuda/kernel/guards.cuh",
+                                        "cuda/kernel/product.cuh",
+                                        "cuda/kernel/quad.cuh",
+                                        "cuda/kernel/scan.cuh",
+                                        "cuda/kernel/scatter.cuh",
+                                        "cuda/kernel/step_product.cuh",
+                                        "cuda/kernel/turns.cuh"};
+    for (int at = 0; at < MF_LENGTH(names); at++) {
+        const char *name = mf_format(&tools->pool, "moonfuse/%s", names[at]);
+        MF_PUSH(&tools->pool, tools->header_names, name);
+        if (!read_header(tools, mf_format(&tools->pool, "%s/runtime/include/%s", mf_home(), name), error))
+            return mf_fail(error, "%s; set MOONFUSE_HOME to Moonfuse's source folder", error->message);
+    }
+    return true;
+}
+
+/* The caller frees it. */
+static char *take_output(void *program, const output *from, size_t *size_bytes)
+{
+    char *bytes = from->size(program, size_bytes) == 0 ? calloc(1, *size_bytes + 1) : NULL;
+    if (bytes)
+        from->copy(program, bytes);
+    return bytes;
+}
+
+static mf_path entry_of(const toolchain *tools, const char *source, const char *suffix)
+{
+    mf_cache_key key = tools->key;
+    mf_add_to_key(&key, source);
+    return mf_cache_entry(tools->cache.text, key, suffix);
+}
+
+static bool compile(const toolchain *tools, const char *source, const char *source_path,
+                    const char *image_path, mf_error *error)
+{
+    void *program = NULL;
+    int result = nvrtc.create(&program, source, source_path, tools->headers.count, tools->headers.items,
+                              tools->header_names.items);
+    if (result != 0)
+        return mf_fail(error, "NVRTC cannot start: %s", nvrtc.describe(result));
+    result = nvrtc.compile(program, tools->options.count, tools->options.items);
+    size_t log_bytes = 0, image_bytes = 0;
+    char *log = take_output(program, &nvrtc.log, &log_bytes);
+    char *image = result == 0 ? take_output(program, tools->image, &image_bytes) : NULL;
+    nvrtc.destroy(&program);
+    bool ok = image || mf_fail(error, "NVRTC failed on %s (%s):\n%s", source_path, nvrtc.describe(result),
+                               log ? log : "");
+    if (ok && log && *log) /* warnings, or what a flag asked for */
+        ok = mf_write_file(entry_of(tools, source, ".cu.log").text, log, strlen(log), error);
+    ok = ok && mf_write_file(image_path, image, image_bytes, error);
+    free(log);
+    free(image);
+    return ok;
+}
+
+static bool fill_cache(const toolchain *tools, const char *source, mf_error *error)
+{
+    const mf_path image = entry_of(tools, source, ".compiled");
+    if (mf_touch_entry(image.text))
+        return true;
+    const mf_path copy = entry_of(tools, source, ".cu");
+    if (!mf_cache_source(tools->cache.text, copy.text, source, error) ||
+        !compile(tools, source, copy.text, image.text, error))
+        return false;
+    mf_trim_cache(tools->cache.text);
+    return true;
+}
+
+typedef struct {
+    toolchain *tools;
+    const char *source;
+    bool succeeded;
+    mf_error error;
+} job;
+
+static bool do_job(void *context, mf_error *error)
+{
+    const job *own = context;
+    return fill_cache(own->tools, own->source, error);
+}
+
+static void do_own_jobs(mf_step *step)
+{
+    job *jobs = step->buffers[0];
+    for (int64_t at = step->member; at < step->sizes.rows[0]; at += step->threads)
+        jobs[at].succeeded = mf_catch_exhaustion(do_job, &jobs[at], &jobs[at].error);
+}
+
+static bool fill_side_by_side(toolchain *tools, const char *const *sources, int count, mf_error *error)
+{
+    job *jobs = MF_NEW(&tools->pool, job, count);
+    for (int at = 0; at < count; at++)
+        jobs[at] = (job){tools, .source = sources[at]};
+    const int most = mf_default_threads();
+    mf_step step = {
+        .buffers = (void *[]){jobs}, .sizes.rows = {count}, .threads = count < most ? count : most};
+    bool ok = count == 0 || mf_run_on_threads(do_own_jobs, &step, true, error);
+    for (int at = 0; ok && at < count; at++)
+        ok = jobs[at].succeeded || mf_fail(error, "%s", jobs[at].error.message);
+    return ok;
+}
+
+static bool read_image(const toolchain *tools, const char *source, mf_pool *pool, const void **image,
+                       mf_error *error)
+{
+    size_t size_bytes = 0;
+    char *bytes = mf_read_file(entry_of(tools, source, ".compiled").text, &size_bytes, error);
+    *image = bytes ? mf_duplicate(pool, bytes, size_bytes + 1) : NULL;
+    free(bytes);
+    return *image != NULL;
+}
+
+bool mf_build_cuda(mf_pool *pool, const char *const *sources, int count, const mf_gpu *gpu,
+                   const void **images, mf_error *error)
+{
+    toolchain tools = {0};
+    bool ok = load_nvrtc(gpu, error) && choose_architecture(&tools, gpu->architecture, error) &&
+              read_headers(&tools, error) && mf_find_cache(&tools.cache, error);
+    ok = ok && fill_side_by_side(&tools, sources, count, error);
+    for (int at = 0; ok && at < count; at++)
+        ok = read_image(&tools, sources[at], pool, &images[at], error);
+    mf_free_pool(&tools.pool);
+    return ok;
+}

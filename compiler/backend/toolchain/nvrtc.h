@@ -1,0 +1,14 @@
+/* Builds generated CUDA with NVRTC, which is loaded when it is first needed, through the cache. */
+#ifndef MF_BACKEND_TOOLCHAIN_NVRTC_H
+#define MF_BACKEND_TOOLCHAIN_NVRTC_H
+
+#include "base/pool.h"
+#include "moonfuse/cuda/device.h"
+
+/* Compiles the sources side by side for the GPU, which need not be present, into images in the pool: a cubin
+ * if NVRTC knows its architecture, and PTX if it is newer. Reads $MOONFUSE_CACHE and $MOONFUSE_NVRTC_FLAGS.
+ */
+bool mf_build_cuda(mf_pool *pool, const char *const *sources, int count, const mf_gpu *gpu,
+                   const void **images, mf_error *error);
+
+#endif

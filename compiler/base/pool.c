@@ -1,0 +1,166 @@
+/* A pool is a chain of blocks, filled from the front. */
+#include "base/pool.h"
+
+#include <setjmp.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "moonfuse/memory.h"
+
+/* Later blocks take huge pages: faulting in small ones was a quarter of the time to plan a large graph. */
+enum {
+    SMALL_BLOCK_BYTES = 1 << 16,
+    LARGE_BLOCK_BYTES = (4 << 20) - 256,
+    SMALL_BLOCKS = 64,
+    UNMEASURED_BLOCKS = 4,
+    FIRST_CAPACITY = 4
+};
+
+struct mf_pool_block {
+    struct mf_pool_block *next;
+    size_t number, used_bytes, size_bytes;
+    alignas(max_align_t) char data[];
+};
+
+static _Thread_local jmp_buf *catcher;
+
+bool mf_catch_exhaustion(mf_call *call, void *context, mf_error *error)
+{
+    jmp_buf here, *const outer = catcher;
+    if (setjmp(here)) {
+        catcher = outer;
+        return mf_fail(error, "out of memory: the graph or its data need more than this process may use");
+    }
+    catcher = &here;
+    const bool ok = call(context, error);
+    catcher = outer;
+    return ok;
+}
+
+void mf_run_out_of_memory(void)
+{
+    if (!catcher)
+        abort();
+    longjmp(*catcher, 1);
+}
+
+/* Under a control group's limit malloc succeeds, and the kernel kills the process later. */
+static bool has_room_to_grow(size_t block_number)
+{
+    return block_number <= SMALL_BLOCKS || block_number % UNMEASURED_BLOCKS != 0 ||
+           mf_measure_memory().free_bytes > UNMEASURED_BLOCKS * LARGE_BLOCK_BYTES;
+}
+
+void *mf_allocate(mf_pool *pool, size_t size_bytes)
+{
+    size_bytes = (size_bytes + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
+    struct mf_pool_block *block = pool->blocks;
+    if (!block || block->size_bytes - block->used_bytes < size_bytes) {
+        const size_t number = block ? block->number + 1 : 0;
+        const size_t usual = number < SMALL_BLOCKS ? SMALL_BLOCK_BYTES : LARGE_BLOCK_BYTES;
+        const size_t capacity = size_bytes > usual ? size_bytes : usual;
+        mf_error ignored;
+        block = has_room_to_grow(number) ? mf_allocate_zeros(1, sizeof *block + capacity, &ignored) : NULL;
+        if (!block)
+            mf_run_out_of_memory();
+        block->number = number;
+        block->next = pool->blocks;
+        block->size_bytes = capacity;
+        pool->blocks = block;
+    }
+    block->used_bytes += size_bytes;
+    return block->data + block->used_bytes - size_bytes;
+}
+
+void *mf_duplicate(mf_pool *pool, const void *data, size_t size_bytes)
+{
+    void *copy = mf_allocate(pool, size_bytes);
+    return size_bytes ? memcpy(copy, data, size_bytes) : copy;
+}
+
+char *mf_format_list(mf_pool *pool, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    const size_t size_bytes = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *text = mf_allocate(pool, size_bytes);
+    vsnprintf(text, size_bytes, format, arguments);
+    return text;
+}
+
+char *mf_format(mf_pool *pool, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = mf_format_list(pool, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+/* A list's capacity is its count rounded up to a power of two, so it need not be stored. */
+void *mf_make_room(mf_pool *pool, void *items, int count, size_t item_bytes)
+{
+    if (count == 0)
+        return mf_allocate(pool, FIRST_CAPACITY * item_bytes);
+    if (count < FIRST_CAPACITY || (count & (count - 1)) != 0)
+        return items;
+    return memcpy(mf_allocate(pool, 2 * (size_t)count * item_bytes), items, (size_t)count * item_bytes);
+}
+
+void mf_free_pool(mf_pool *pool)
+{
+    while (pool->blocks) {
+        struct mf_pool_block *next = pool->blocks->next;
+        free(pool->blocks);
+        pool->blocks = next;
+    }
+}
+
+static ssize_t add_to_text(void *context, const char *bytes, size_t count)
+{
+    mf_text *text = context;
+    const size_t needed_bytes = text->size_bytes + count + 1;
+    if (needed_bytes > text->capacity_bytes) {
+        char *larger = realloc(text->bytes, 2 * needed_bytes);
+        text->has_gap |= !larger;
+        if (!larger)
+            return 0;
+        text->bytes = larger;
+        text->capacity_bytes = 2 * needed_bytes;
+    }
+    memcpy(text->bytes + text->size_bytes, bytes, count);
+    text->size_bytes += count;
+    text->bytes[text->size_bytes] = '\0';
+    return (ssize_t)count;
+}
+
+static int close_text(void *context)
+{
+    mf_text *text = context;
+    add_to_text(text, "", 0);
+    return text->has_gap ? EOF : 0;
+}
+
+/* Not open_memstream, which drops what it has no room for and then closes as if all were well. */
+FILE *mf_start_text(mf_text *text)
+{
+    *text = (mf_text){0};
+    text->stream = fopencookie(text, "w", (cookie_io_functions_t){.write = add_to_text, .close = close_text});
+    if (!text->stream)
+        mf_run_out_of_memory();
+    return text->stream;
+}
+
+char *mf_finish_text(mf_pool *pool, mf_text *text)
+{
+    if (fclose(text->stream) != 0) {
+        free(text->bytes);
+        mf_run_out_of_memory();
+    }
+    char *copy = mf_duplicate(pool, text->bytes, text->size_bytes + 1);
+    free(text->bytes);
+    return copy;
+}

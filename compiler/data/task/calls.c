@@ -1,0 +1,86 @@
+/* Calls into a task. */
+#include "data/task/calls.h"
+
+#include <lauxlib.h>
+#include <string.h>
+
+#include "data/text/text.h"
+#include "script/sandbox.h"
+
+int mf_push_field(lua_State *lua, int reference, const char *name)
+{
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, reference);
+    lua_pushstring(lua, name);
+    const int type = lua_rawget(lua, -2);
+    lua_remove(lua, -2);
+    return type;
+}
+
+void mf_push_records(lua_State *lua, const mf_records *records)
+{
+    if (records->list)
+        lua_rawgeti(lua, LUA_REGISTRYINDEX, records->list);
+    else
+        lua_newtable(lua);
+}
+
+void mf_push_record(lua_State *lua, const mf_records *records, int64_t number)
+{
+    mf_push_records(lua, records);
+    lua_rawgeti(lua, -1, number + 1);
+    lua_remove(lua, -2);
+}
+
+void mf_add_record(lua_State *lua, mf_records *records)
+{
+    if (!records->list) {
+        lua_newtable(lua);
+        records->list = luaL_ref(lua, LUA_REGISTRYINDEX);
+    }
+    mf_push_records(lua, records);
+    lua_insert(lua, -2);
+    lua_rawseti(lua, -2, ++records->count);
+    lua_pop(lua, 1);
+}
+
+bool mf_task_offers(const mf_task *task, const char *name)
+{
+    lua_State *lua = task->script->lua;
+    mf_push_field(lua, task->table, name);
+    const bool offers = lua_toboolean(lua, -1);
+    lua_pop(lua, 1);
+    return offers;
+}
+
+/* What a function's limit is in proportion to. */
+static mf_call_kind kind_of(const char *name)
+{
+    static const char *const on_record[] = {"describe", "encode", "decode", "format"};
+    for (int at = 0; at < MF_LENGTH(on_record); at++)
+        if (strcmp(name, on_record[at]) == 0)
+            return MF_ON_RECORD;
+    return strcmp(name, "read") == 0 ? MF_READING : MF_ON_CORPUS;
+}
+
+bool mf_call_field(mf_script *script, int table, const char *name, int arg_count, int result_count,
+                   mf_error *error)
+{
+    lua_State *lua = script->lua;
+    mf_push_field(lua, table, name);
+    lua_insert(lua, -1 - arg_count);
+    if (mf_call_within(script, kind_of(name), arg_count, result_count, error))
+        return true;
+    mf_take_refusal(lua, error);
+    return false;
+}
+
+bool mf_call_task(const mf_task *task, const char *method, int arg_count, int result_count, mf_error *error)
+{
+    return mf_call_field(task->script, task->table, method, arg_count, result_count, error);
+}
+
+bool mf_check_result(lua_State *lua, int type, const char *method, mf_error *error)
+{
+    return lua_type(lua, -1) == type || mf_fail(error, "the task's `%s` must return a %s, not %s", method,
+                                                lua_typename(lua, type), luaL_typename(lua, -1));
+}

@@ -1,0 +1,193 @@
+/* The loop IR, and the plan of a whole program: what the passes hand to a back end.
+ *
+ * It says which loops exist, which of them are independent, and what each point computes. It does not say how
+ * they are mapped to lanes and threads: each target decides that. */
+#ifndef MF_IR_LOOPS_PLAN_H
+#define MF_IR_LOOPS_PLAN_H
+
+#include "ir/loops/expr.h"
+
+typedef enum {
+    MF_FREE_LOOP,    /* its turns are independent */
+    MF_ORDERED_LOOP, /* its turns may store to the same place, and must do so in order */
+    MF_REDUCED_LOOP, /* its turns feed the nest's MF_REDUCED expressions; the stores come after it */
+} mf_loop_kind;
+
+typedef struct {
+    int variable; /* its MF_POSITION, and its bit in mf_expr.loops */
+    mf_loop_kind kind;
+    mf_expr *extent; /* may depend on earlier loops */
+    double typical;
+    mf_axis first_axis, last_axis; /* of those that it runs through; equal if there is just one */
+    int axis_count;
+} mf_loop;
+
+typedef struct {
+    int argument;
+    mf_expr *address, *value;
+    mf_expr *watched; /* a value that raises MF_NOT_FINITE unless it is finite, or NULL */
+} mf_store;
+
+/* In a scan: result = left x right, for one step of many sequences at once. All three are arguments. `left`
+ * has rows of `depth`, and `right` is [panels, depth, the target's panel width]. */
+typedef struct {
+    int left, right, result;
+    int64_t depth, columns; /* the latter fill whole panels */
+} mf_step_product;
+
+/* At each point all values are computed before any is stored, so a nest may update a buffer in place. */
+typedef struct {
+    MF_LIST(mf_loop) loops;
+    MF_LIST(mf_store) stores;
+    /* Of a scatter, if the target asks: the row that a turn of the ordered loop stores to. Turns with
+     * different rows are independent, and the free loop runs along a row. */
+    mf_expr *row;
+    const mf_step_product *product; /* which takes the place of loops and stores; or NULL */
+} mf_nest;
+
+/* A buffer as one kernel sees it. Expressions and stores name it by its place in the kernel's list. */
+typedef struct {
+    const mf_node *node;
+    const char *name;
+    int buffer;             /* in the plan, or one of the two below */
+    int64_t local_elements; /* of a local */
+    bool written;
+    bool feeds_library; /* the kernel writes it, and a library's product will read it */
+    bool slots; /* the map from row to slot of a compact scatter; it follows the argument that has the rows */
+} mf_argument;
+enum {
+    MF_LOCAL = -1,   /* one row, alive for one turn of the outer loop */
+    MF_LITERAL = -2, /* the node's own data */
+};
+
+/* A matrix in memory. A stride of 0 stands for an axis of width 1. */
+typedef struct {
+    int argument;
+    mf_expr *start, *row_stride, *column_stride;
+} mf_matrix;
+
+/* The loop variables of a product. Its batch is the kernel's outer loop. */
+enum { MF_OUTER_VARIABLE, MF_ROW_VARIABLE, MF_COLUMN_VARIABLE, MF_DEPTH_VARIABLE };
+enum { MF_SEQUENCE_VARIABLE = MF_MAX_LABELS + 1 }; /* past those of any nest */
+
+typedef struct {
+    mf_loop rows, columns, depth;
+    mf_matrix left;    /* rows by depth */
+    mf_expr *right_at; /* the right operand at a depth and a column, to be packed */
+    mf_store store;    /* at a row and a column, of a value made from MF_MULTIPLIED */
+    bool by_library;   /* then the right operand and the result are plain matrices too: */
+    mf_matrix right, result;
+} mf_product;
+
+/* A scan's outer loop runs through the steps of all sequences. Each sequence is a run of those rows. */
+typedef struct {
+    mf_loop loop;
+    mf_expr *first_row, *length;
+    bool backward;
+} mf_sequences;
+
+/* The dot product of every row with every key. Both matrices have `depth` columns. */
+typedef struct {
+    mf_matrix rows, keys;
+    int64_t depth;
+    mf_expr *sum; /* the MF_MULTIPLIED that stands for it */
+} mf_pairwise_product;
+
+/* result[row] = the sum over keys of weight * values[key]. Both matrices have `width` columns. */
+typedef struct {
+    mf_expr *weight; /* at a row and a key. After a softmax it is a further factor, or NULL for none */
+    mf_matrix values, result;
+    int64_t width;
+} mf_mixture;
+
+/* Its loops have the variables of a product's rows and columns. */
+typedef struct {
+    mf_loop rows, keys;
+    MF_LIST(mf_pairwise_product) products;
+    MF_LIST(mf_mixture) mixtures;
+    mf_expr *score; /* if not NULL, there is at most one mixture, and the softmax of this gives its weights */
+    mf_matrix log_totals; /* of that softmax, as one column; its `start` is NULL if they are not wanted */
+} mf_attention;
+
+typedef enum {
+    MF_MAP_KERNEL,       /* one nest with no ordered loop */
+    MF_ROW_KERNEL,       /* for each turn of the outer loop, the nests in order */
+    MF_PRODUCT_KERNEL,   /* for each turn of the outer loop, a matrix product */
+    MF_SCAN_KERNEL,      /* a row kernel whose rows come in sequences. Its locals last through a sequence */
+    MF_ATTENTION_KERNEL, /* for each turn of the outer loop, sums over keys, a tile at a time */
+} mf_skeleton;
+
+typedef struct mf_kernel mf_kernel;
+struct mf_kernel {
+    mf_skeleton skeleton;
+    mf_exprs *exprs;
+    MF_LIST(mf_argument) arguments;
+    MF_LIST(int64_t) salts; /* of its random streams */
+    mf_loop outer;          /* free; it has no axes if there is just one turn */
+    MF_LIST(mf_nest) nests;
+    /* If the kernel is one scatter-add into a table of fixed size: that size. The first nest clears the
+     * table, and the turns of the others may be added up in any groups. */
+    int64_t table_elements;
+    mf_product product;
+    mf_sequences sequences;
+    mf_attention attention;
+
+    MF_LIST(const mf_node *) nodes; /* all that it computes */
+    double flops, bytes;            /* see costs.h */
+    int twin; /* the first kernel with the same loop IR, whose code it shares; perhaps itself */
+};
+
+typedef struct {
+    const char *name;
+    mf_origin origin;
+    double flops_before, flops_after; /* of what it replaced, and of what it made */
+} mf_fired_rewrite;
+
+typedef struct mf_plan {
+    mf_pool *pool;
+    const char *purpose; /* its name */
+    bool fused;
+    bool in_bfloat16;      /* the operands of its product kernels are rounded to that */
+    const mf_graph *graph; /* as it was lowered */
+    MF_LIST(mf_fired_rewrite) rewrites;
+
+    MF_LIST(mf_kernel) kernels;
+    int first_update; /* the kernels from this one on write weights, and run only if there was no fault */
+
+    MF_LIST(mf_buffer) buffers;
+    int slot_count;
+    MF_LIST(int64_t) packing_numbers; /* as in expressions */
+    MF_LIST(mf_packing_request) packings;
+    MF_LIST(mf_index_check) checks;
+} mf_plan;
+
+typedef struct {
+    const mf_nest *first, *end;
+} mf_nest_range;
+
+mf_nest_range mf_all_nests(const mf_kernel *kernel);
+
+double mf_typical_turns(const mf_kernel *kernel, const mf_nest *nest); /* in all rows */
+
+/* The size of one row of all its locals. */
+int64_t mf_local_elements(const mf_kernel *kernel);
+
+/* The expressions that a nest or a kernel stores or loops by. */
+void mf_add_nest_roots(mf_pool *pool, const mf_nest *nest, mf_expr_list *roots);
+mf_expr_list mf_sequence_roots(mf_pool *pool, const mf_sequences *sequences); /* of one sequence */
+mf_expr_list mf_kernel_roots(const mf_kernel *kernel); /* the outer extent comes first */
+
+/* Outside scans, a local whose row is one element is a plain variable, declared where it is stored. */
+bool mf_is_scalar_local(const mf_kernel *kernel, int argument);
+
+/* The first loop of that kind, or NULL. */
+const mf_loop *mf_find_loop(const mf_nest *nest, mf_loop_kind kind);
+
+/* The place in plan->packings of an expression's packing, or -1. */
+int mf_find_packing(const mf_plan *plan, int64_t number);
+
+/* Prints no names, so two kernels can share code just when their texts are equal. */
+void mf_print_kernel(const mf_kernel *kernel, FILE *out);
+void mf_print_plan(const mf_plan *plan, FILE *out);
+
+#endif

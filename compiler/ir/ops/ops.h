@@ -1,0 +1,145 @@
+/* The primitives. Each is one mf_op, which holds everything that the passes need to know about it; ops/ has a
+ * file for each family, with an op's rules side by side. */
+#ifndef MF_IR_OPS_OPS_H
+#define MF_IR_OPS_OPS_H
+
+#include "ir/graph/build.h"
+#include "ir/graph/interpret.h"
+#include "ir/loops/space.h"
+
+/* How a primitive takes part in fusion. The first four can be computed an element at a time, inside the loops
+ * of whatever reads them. */
+typedef enum {
+    MF_GENERATOR, /* has no arguments */
+    MF_MAP,       /* reads its arguments at its own point */
+    MF_VIEW,      /* is its argument at another point */
+    MF_LOOKUP,    /* the same, at a point that must be kept in range */
+    MF_SOURCE,    /* is in memory already */
+    MF_JOIN,
+    MF_REDUCTION,
+    MF_SCATTER,
+    MF_PRODUCT,
+    MF_RECURRENT,
+    MF_ATTENTION,
+    MF_MARKER, /* is gone before fusion */
+} mf_fusion_class;
+
+enum { MF_MAX_ARITY = 3 }; /* of a map */
+
+/* The types that a map takes and gives. */
+typedef enum {
+    MF_ON_FLOATS,
+    MF_ON_INTEGERS,
+    MF_ON_NUMBERS,
+    MF_COMPARES,
+    MF_SELECTS,
+    MF_INT_TO_FLOAT,
+    MF_FLOAT_TO_INT,
+    MF_INT_AND_FLOAT, /* gives an integer */
+} mf_typing;
+
+/* Gives an op's `element` rule the elements of its arguments, loaded or computed as fusion decided. */
+typedef struct mf_reader mf_reader;
+struct mf_reader {
+    mf_exprs *exprs;
+    mf_expr *(*read)(mf_reader *reader, const mf_node *node, const mf_point *point);
+    int (*stream)(mf_reader *reader, int64_t salt); /* the kernel's number for a random stream */
+};
+
+/* The gradient with respect to argument `which`, given the node's own. It is asked for floats only. */
+typedef mf_node *mf_gradient_rule(mf_graph *graph, mf_node *node, mf_node *gradient, int which);
+
+/* What stands for a map of these arguments, which are all integers. */
+typedef mf_node *mf_integer_rule(mf_graph *graph, mf_node *const *args);
+
+struct mf_op {
+    const char *name;
+    mf_fusion_class fusion;
+
+    /* Checks the arguments, and sets the node's dtype and shape where its builder has not. */
+    bool (*infer)(mf_graph *graph, mf_node *node);
+    mf_gradient_rule *gradient; /* NULL if nothing flows back */
+    void (*interpret)(mf_interpreter *interpreter, const mf_node *node, double *out);
+    mf_expr *(*element)(mf_reader *reader, const mf_node *node, const mf_point *point);
+
+    /* How many leading axes it shares with argument `which`, so that a row of it reads only that row. */
+    int (*shared_axes)(const mf_node *node, int which);
+
+    int cost;                /* of one element, in additions */
+    const char *noun;        /* for a variable that holds it */
+    const char *complaint;   /* what it means when it raises a fault */
+    const char *combines_by; /* of a scatter: the map that joins a value to its slot */
+
+    /* Of a map. */
+    int arity;
+    mf_typing typing;
+    double (*meaning)(const double *args);
+    const char *code;             /* in C and CUDA, with $0, $1 and $2 for the arguments */
+    const char *wrapping_code;    /* of integers, for a target whose operators need not wrap round */
+    mf_integer_rule *of_integers; /* or NULL */
+    bool is_monotonic;            /* in each argument, while the other stands still */
+
+    /* Of a check, which is a map that gives its first argument. In its code, $! is where the fault goes. */
+    int fault; /* that it raises, unless `holds` */
+    bool (*holds)(const double *args);
+};
+
+extern const mf_op mf_declared_op, mf_literal_op, mf_constant_op, mf_iota_op, mf_random_op, mf_size_op,
+    mf_step_number_op, mf_total_steps_op;
+extern const mf_op mf_reshape_op, mf_transpose_op, mf_broadcast_op, mf_slice_op, mf_concat_op, mf_shift_op;
+extern const mf_op mf_sum_op, mf_max_op, mf_argmax_op;
+extern const mf_op mf_gather_op, mf_scatter_add_op, mf_scatter_max_op;
+extern const mf_op mf_contraction_op, mf_previous_op, mf_attention_op, mf_log_total_op;
+extern const mf_op mf_to_bfloat16_op; /* a map that is stored in 16 bits, for a library alone to read */
+extern const mf_op mf_stop_gradient_op, mf_if_training_op, mf_gradient_of_op;
+
+/* Makes the node that `draft` describes, or finds its equal. NULL if an argument is NULL or unsuitable. */
+mf_node *mf_make(mf_graph *graph, mf_node draft);
+mf_node *mf_make_unary(mf_graph *graph, const mf_op *op, mf_node *arg, mf_attributes with);
+
+/* For shape rules: reports a misuse at the current line, with the operands' shapes. Returns false. */
+bool mf_refuse(mf_graph *graph, mf_node *const *operands, int operand_count, const char *format, ...)
+    MF_PRINTF(4);
+#define MF_REFUSE(graph, node, ...) mf_refuse(graph, (node)->args, (node)->arg_count, __VA_ARGS__)
+
+/* Why no tensor can have this shape, or NULL. */
+const char *mf_shape_fault(const mf_counts *counts, const mf_shape *shape);
+
+/* Refuses a node whose with.axis is not a position of `operand`. */
+bool mf_check_axis(mf_graph *graph, const mf_node *node, const mf_node *operand);
+
+/* Shorthands for gradient and rewrite rules. Maps go by name. */
+#define MF_APPLY(graph, name, ...) mf_map(graph, mf_find_map(name), (mf_node *[MF_MAX_ARITY]){__VA_ARGS__})
+bool mf_is_map(const mf_node *node, const char *name);
+bool mf_is_constant(const mf_node *node, double value);
+mf_node *mf_as_float(mf_graph *graph, mf_node *x);
+mf_node *mf_zero_unless(mf_graph *graph, mf_node *condition, mf_node *x);
+
+/* For parts of a larger sum: unlike those of build.h, these let integers wrap round. */
+mf_node *mf_partial_sum(mf_graph *graph, mf_node *x, unsigned axes);
+mf_node *mf_partial_scatter_add(mf_graph *graph, mf_node *values, int axis, mf_node *indices, mf_axis size);
+
+/* A whole number modulo 2^32, as integer arithmetic leaves it. */
+double mf_wrapped(double value);
+
+/* Of a node whose arguments have theirs. */
+mf_bounds mf_find_bounds(const mf_counts *counts, const mf_node *node);
+
+/* One element of a map, from those of its arguments. */
+double mf_map_value(const mf_node *node, const double *args);
+
+/* Common rules. */
+int mf_shares_up_to_axis(const mf_node *node, int which);
+int mf_common_axes(const mf_shape *a, const mf_shape *b);
+
+/* The input that some indices are a plain view of, if the runtime can check it against `limit`; or NULL. */
+const mf_node *mf_checkable_input(const mf_counts *counts, const mf_node *indices, mf_axis limit);
+
+/* The loops that a check at `point` must stay inside. Even one that is the same along an axis must not be
+ * made where that axis is empty. */
+unsigned mf_loops_of_counts(const mf_shape *shape, const mf_point *point);
+
+/* The row of `limit` that `indices` name at `point`, as an index that is safe to use. */
+mf_expr *mf_index_element(mf_reader *reader, const mf_node *indices, mf_axis limit, const mf_point *point);
+
+#endif

@@ -1,0 +1,100 @@
+/* Adds the copies that lowering relies on. Afterwards a product's left operand is a strided matrix, each
+ * output is a computed node of its own, and each update's value is a copy whose with.declared is its target.
+ */
+#include "passes/graph/rebuild.h"
+#include "passes/product_layout.h"
+
+/* Tiles read the left operand where it lies, so its rows, and its depth, must each be adjacent axes. */
+static mf_node *gather_left_axes(mf_graph *graph, mf_node *node)
+{
+    if (node->op != &mf_contraction_op)
+        return NULL;
+    const mf_product_layout layout = mf_product_layout_of(&graph->counts, node);
+    if (mf_is_strided(&layout.left, &layout.rows) && mf_is_strided(&layout.left, &layout.depth))
+        return NULL;
+    /* The group of the first axis stays first, in case that axis is a parent. */
+    const char *given = layout.left.letters.text;
+    const mf_letters *groups[] = {&layout.batch, &layout.rows, &layout.depth};
+    mf_letters order = {0};
+    for (const char *letter = given; *letter; letter++)
+        for (int k = 0; k < MF_LENGTH(groups); k++)
+            if (mf_letter_at(groups[k]->text, *letter) >= 0)
+                order = mf_join_letters(order.text, mf_letters_in(given, groups[k]->text).text);
+    const mf_labelled operands[] = {{mf_arrange(graph, layout.left, order.text), order}, layout.right};
+    return mf_contract(graph, operands, 2, layout.result.letters.text);
+}
+
+/* A library wants the same of the right operand. With no counts, its axes may go in any order. */
+static mf_node *gather_right_axes(const mf_target *target, mf_graph *graph, mf_node *node)
+{
+    enum { WORTH_A_COPY = 1 << 22 }; /* multiplications */
+    const mf_product_layout layout = mf_product_layout_of(&graph->counts, node);
+    const mf_product_size size = layout.size;
+    if (!target->copies_for_library || !target->uses_library(target, size) ||
+        size.rows * size.columns * size.depth < WORTH_A_COPY || mf_has_count(&layout.right.node->shape) ||
+        (mf_is_strided(&layout.right, &layout.depth) && mf_is_strided(&layout.right, &layout.columns)))
+        return node;
+    const mf_letters order = mf_join_letters(layout.depth.text, layout.columns.text);
+    const mf_labelled operands[] = {layout.left, {mf_arrange(graph, layout.right, order.text), order}};
+    return mf_contract(graph, operands, 2, layout.result.letters.text);
+}
+
+/* Puts each product's right operand in the order that a scan, or the library, takes. */
+static bool arrange_right_operands(mf_compilation *compilation)
+{
+    const mf_target *target = compilation->target;
+    const mf_scans scans = mf_find_scans(compilation->graph);
+    mf_rebuild rebuild = mf_start_rebuild(compilation->graph, compilation->error);
+    MF_EACH (mf_node *, old, rebuild.old->nodes) {
+        mf_node *copy = mf_copy_node(&rebuild, *old);
+        if (copy && copy->op == &mf_contraction_op)
+            mf_replace_node(&rebuild, *old,
+                            scans.scan[(*old)->id]
+                                ? mf_make_step_product(target, rebuild.graph, &scans, *old, copy)
+                                : gather_right_axes(target, rebuild.graph, copy));
+        if (!rebuild.copies[(*old)->id])
+            return false;
+    }
+    compilation->graph = mf_finish_rebuild(&rebuild);
+    return true;
+}
+
+static bool copy_outputs(mf_graph *graph)
+{
+    bool *taken = MF_NEW(graph->pool, bool, graph->nodes.count);
+    MF_EACH (mf_named, output, graph->outputs) {
+        mf_node *node = output->node;
+        graph->origin = node->origin;
+        if (taken[node->id] || node->op->fusion == MF_SOURCE) {
+            const mf_attributes distinct = {.offset = output - graph->outputs.items};
+            output->node = mf_make_unary(graph, mf_find_map("copy"), node, distinct);
+        }
+        taken[node->id] = true;
+        if (!output->node)
+            return false;
+    }
+    return true;
+}
+
+static bool copy_updates(mf_graph *graph)
+{
+    MF_EACH (mf_update, update, graph->updates) {
+        graph->origin = update->value->origin;
+        const mf_attributes into = {.declared = update->target->with.declared};
+        update->value = mf_make_unary(graph, mf_find_map("copy"), update->value, into);
+        if (!update->value)
+            return false;
+    }
+    return true;
+}
+
+bool mf_prepare(mf_compilation *compilation)
+{
+    static const mf_rule rule = {"copy an operand into matrix order", gather_left_axes};
+    const bool scans = compilation->graph->knots.count > 0;
+    if (((scans || compilation->target->copies_for_library) && !arrange_right_operands(compilation)) ||
+        !mf_separate_previous_nodes(compilation->graph) || !mf_apply_rules(compilation, &rule, 1) ||
+        (scans && !mf_put_scans_together(compilation)))
+        return false;
+    return copy_outputs(compilation->graph) && copy_updates(compilation->graph);
+}

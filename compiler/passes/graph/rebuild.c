@@ -1,0 +1,137 @@
+#include "passes/graph/rebuild.h"
+
+#include "passes/costs.h"
+
+bool *mf_find_live(const mf_graph *graph)
+{
+    bool *live = MF_NEW(graph->pool, bool, graph->nodes.count);
+    if (graph->loss)
+        live[graph->loss->id] = true;
+    MF_EACH (mf_named, output, graph->outputs)
+        live[output->node->id] = true;
+    MF_EACH (mf_update, update, graph->updates)
+        live[update->target->id] = live[update->value->id] = true;
+    MF_EACH (mf_node *, watched, graph->watched)
+        live[(*watched)->id] = true;
+    mf_mark_sources(graph, live, NULL);
+    return live;
+}
+
+mf_rebuild mf_start_rebuild(const mf_graph *old, mf_error *error)
+{
+    mf_graph *graph = mf_new_graph(old->pool, old->name, error);
+    mf_set_reserve(old->pool, &graph->distinct, (size_t)old->nodes.count);
+    graph->counts = old->counts;
+    graph->next_salt = old->next_salt;
+    return (mf_rebuild){old, graph, MF_NEW(old->pool, mf_node *, old->nodes.count), mf_find_live(old)};
+}
+
+void mf_replace_node(mf_rebuild *rebuild, const mf_node *old, mf_node *replacement)
+{
+    rebuild->copies[old->id] = replacement;
+    if (replacement && !replacement->name && replacement->op != &mf_constant_op)
+        replacement->name = old->name;
+}
+
+mf_node *mf_copy_node(mf_rebuild *rebuild, const mf_node *old)
+{
+    mf_node draft = *old;
+    draft.args = MF_NEW(rebuild->graph->pool, mf_node *, old->arg_count);
+    for (int k = 0; k < old->arg_count; k++)
+        draft.args[k] = rebuild->copies[old->args[k]->id];
+    rebuild->graph->origin = old->origin;
+    mf_replace_node(rebuild, old, mf_make(rebuild->graph, draft));
+    return rebuild->copies[old->id];
+}
+
+void mf_copy_knots(mf_rebuild *rebuild)
+{
+    mf_node **copies = rebuild->copies;
+    bool *tied = MF_NEW(rebuild->graph->pool, bool, rebuild->graph->nodes.count);
+    MF_EACH (mf_knot, knot, rebuild->graph->knots)
+        tied[knot->previous->id] = true;
+    MF_EACH (mf_knot, knot, rebuild->old->knots) {
+        const mf_knot copy = {copies[knot->previous->id], copies[knot->next->id]};
+        if (copy.previous && copy.next && copy.previous->op == &mf_previous_op && !tied[copy.previous->id])
+            MF_PUSH(rebuild->graph->pool, rebuild->graph->knots, copy);
+    }
+}
+
+mf_graph *mf_finish_rebuild(mf_rebuild *rebuild)
+{
+    const mf_graph *old = rebuild->old;
+    mf_graph *graph = rebuild->graph;
+    mf_node **copies = rebuild->copies;
+    mf_copy_knots(rebuild);
+    graph->loss = old->loss ? copies[old->loss->id] : NULL;
+    MF_EACH (mf_named, output, old->outputs)
+        MF_PUSH(graph->pool, graph->outputs, (mf_named){output->name, copies[output->node->id]});
+    MF_EACH (mf_update, update, old->updates)
+        MF_PUSH(graph->pool, graph->updates,
+                (mf_update){copies[update->target->id], copies[update->value->id]});
+    MF_EACH (mf_node *, watched, old->watched)
+        MF_PUSH(graph->pool, graph->watched, copies[(*watched)->id]);
+    return graph;
+}
+
+/* A rule that goes on with its own result is one rewrite, so that what lay between is not counted. */
+static void record(mf_compilation *compilation, mf_fired_rewrite fired, bool continues)
+{
+    mf_plan *plan = compilation->plan;
+    if (continues)
+        plan->rewrites.items[plan->rewrites.count - 1].flops_after += fired.flops_after - fired.flops_before;
+    else
+        MF_PUSH(compilation->pool, plan->rewrites, fired);
+}
+
+/* `last` is the rule that made the node, if any, and becomes the one that replaces it. */
+static mf_node *apply_first(mf_compilation *compilation, const mf_rule *rules, int rule_count,
+                            mf_graph *graph, mf_node *node, const mf_rule **last)
+{
+    const int first_new = graph->nodes.count;
+    for (int at = 0; at < rule_count; at++) {
+        const mf_rule *rule = &rules[at];
+        mf_node *replacement = rule->apply(graph, node);
+        if (!replacement || replacement == node)
+            continue;
+        if (rule->name && compilation->plan)
+            record(compilation,
+                   (mf_fired_rewrite){rule->name, graph->origin, mf_flops_since(graph, node, node->id),
+                                      mf_flops_since(graph, replacement, first_new)},
+                   rule == *last);
+        *last = rule;
+        return replacement;
+    }
+    return NULL;
+}
+
+/* One pass over the graph. It does not look again at the inner nodes that a rule makes. */
+static bool apply_once(mf_compilation *compilation, const mf_rule *rules, int rule_count, bool *fired)
+{
+    mf_rebuild rebuild = mf_start_rebuild(compilation->graph, compilation->error);
+    compilation->error->message[0] = '\0';
+    MF_EACH (mf_node *, old, rebuild.old->nodes) {
+        if (!rebuild.live[(*old)->id])
+            continue;
+        const mf_rule *last = NULL;
+        for (mf_node *node = mf_copy_node(&rebuild, *old); node;) {
+            mf_replace_node(&rebuild, *old, node);
+            node = apply_first(compilation, rules, rule_count, rebuild.graph, node, &last);
+            *fired |= node != NULL;
+        }
+        if (compilation->error->message[0] != '\0') /* a builder refused */
+            return false;
+    }
+    compilation->graph = mf_finish_rebuild(&rebuild);
+    return true;
+}
+
+bool mf_apply_rules(mf_compilation *compilation, const mf_rule *rules, int rule_count)
+{
+    for (bool fired = true; fired;) {
+        fired = false;
+        if (!apply_once(compilation, rules, rule_count, &fired))
+            return false;
+    }
+    return true;
+}

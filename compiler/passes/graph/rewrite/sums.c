@@ -1,0 +1,110 @@
+/* Rules that regroup the terms of sums and scatters. */
+#include <string.h>
+
+#include "passes/graph/rewrite/rules.h"
+
+/* A table that is looked up several times gets one gradient buffer, not one for each lookup. */
+mf_node *mf_merge_scatters(mf_graph *graph, mf_node *node)
+{
+    if (!mf_is_map(node, "add"))
+        return NULL;
+    const mf_node *a = node->args[0];
+    const mf_node *b = node->args[1];
+    if (a->op != &mf_scatter_add_op || b->op != &mf_scatter_add_op || a->with.axis != b->with.axis ||
+        a->arg_count + b->arg_count > 2 * MF_MAX_OPERANDS)
+        return NULL;
+    mf_node *args[2 * MF_MAX_OPERANDS];
+    memcpy(args, a->args, (size_t)a->arg_count * sizeof(mf_node *));
+    memcpy(args + a->arg_count, b->args, (size_t)b->arg_count * sizeof(mf_node *));
+    return mf_make(
+        graph,
+        (mf_node){.op = a->op, .arg_count = a->arg_count + b->arg_count, .args = args, .with = a->with});
+}
+
+/* A large sum over rows and more first sums within each row, which the thread that has the row can do. */
+mf_node *mf_split_large_sum(mf_graph *graph, mf_node *node)
+{
+    enum { MANY_TERMS = 1 << 16 };
+    if (node->op != &mf_sum_op || !(node->with.axes & 1) || node->with.axes == 1 ||
+        mf_typical_elements(&graph->counts, &node->args[0]->shape) < MANY_TERMS)
+        return NULL;
+    return mf_partial_sum(graph, mf_partial_sum(graph, node->args[0], node->with.axes & ~1U), 1);
+}
+
+/* Likewise a large scatter into a few rows, which would otherwise be one thread's work. */
+mf_node *mf_split_large_scatter(mf_graph *graph, mf_node *node)
+{
+    enum { MANY_TERMS = 1 << 18, CROWDING = 4 };
+    if (node->op != &mf_scatter_add_op || node->with.axis != 0 || node->arg_count != 2)
+        return NULL;
+    mf_node *values = node->args[0];
+    mf_node *indices = node->args[1];
+    if (indices->shape.rank < 2 || mf_typical_elements(&graph->counts, &values->shape) < MANY_TERMS)
+        return NULL;
+    const double examples = mf_typical_elements(&graph->counts, &(mf_shape){1, {values->shape.axes[0]}});
+    if (mf_typical_elements(&graph->counts, &values->shape) <
+        CROWDING * examples * mf_typical_elements(&graph->counts, &node->shape))
+        return NULL;
+    return mf_partial_sum(graph, mf_partial_scatter_add(graph, values, 1, indices, node->shape.axes[0]), 1);
+}
+
+/* For many threads, a long sum with few results takes its last axis first, which has many. */
+mf_node *mf_split_long_sum(mf_graph *graph, mf_node *node)
+{
+    enum { LONG_SUM = 1 << 11, FEW_RESULTS = 1 << 10 };
+    if (node->op != &mf_sum_op || __builtin_popcount(node->with.axes) < 2)
+        return NULL;
+    const double results = mf_typical_elements(&graph->counts, &node->shape);
+    if (results > FEW_RESULTS ||
+        mf_typical_elements(&graph->counts, &node->args[0]->shape) < LONG_SUM * results)
+        return NULL;
+    unsigned last = node->with.axes;
+    while (last & (last - 1))
+        last &= last - 1;
+    return mf_partial_sum(graph, mf_partial_sum(graph, node->args[0], last), node->with.axes & ~last);
+}
+
+/* A place along the axis of a concatenation. */
+typedef struct {
+    mf_node *const *part;
+    int64_t used; /* of that part */
+} cursor;
+
+static mf_node *take_piece(mf_graph *graph, cursor *at, int axis, int64_t width)
+{
+    mf_node *piece = mf_slice(graph, *at->part, axis, at->used, width);
+    at->used += width;
+    if (at->used == (*at->part)->shape.axes[axis])
+        *at = (cursor){at->part + 1, 0};
+    return piece;
+}
+
+/* The gradients of slices are padded with zeros. Added up, they fill in each other's gaps. */
+mf_node *mf_merge_padded_pieces(mf_graph *graph, mf_node *node)
+{
+    if (!mf_is_map(node, "add"))
+        return NULL;
+    const mf_node *a = node->args[0];
+    const mf_node *b = node->args[1];
+    const int axis = a->with.axis;
+    if (a->op != &mf_concat_op || b->op != &mf_concat_op || b->with.axis != axis)
+        return NULL;
+    MF_LIST(mf_node *) pieces = {0};
+    for (cursor in_a = {a->args, 0}, in_b = {b->args, 0};
+         in_a.part < a->args + a->arg_count && in_b.part < b->args + b->arg_count;) {
+        const bool from_a = mf_is_constant(*in_b.part, 0);
+        if (!from_a && !mf_is_constant(*in_a.part, 0))
+            return NULL;
+        const int64_t left_in_a = (*in_a.part)->shape.axes[axis] - in_a.used;
+        const int64_t left_in_b = (*in_b.part)->shape.axes[axis] - in_b.used;
+        const int64_t width = left_in_a < left_in_b ? left_in_a : left_in_b;
+        const bool gap = from_a && mf_is_constant(*in_a.part, 0);
+        mf_node *of_a = take_piece(graph, &in_a, axis, width);
+        mf_node *of_b = take_piece(graph, &in_b, axis, width);
+        MF_PUSH(graph->pool, pieces,
+                gap && of_a ? mf_constant(graph, node->dtype, of_a->shape, 0)
+                : from_a    ? of_a
+                            : of_b);
+    }
+    return mf_concat(graph, pieces.items, pieces.count, axis);
+}

@@ -1,0 +1,355 @@
+/* The Lua module moonfuse.ir: the builders of ir/graph/build.h, one to one and with their arguments in the
+ * same order. The language that users see is Lua on top of it, in graphs/moonfuse. */
+#include <string.h>
+
+#include "ir/graph/build.h"
+#include "ir/graph/scans.h"
+#include "ir/ops/ops.h"
+#include "script/sandbox.h"
+#include "script/values.h"
+
+static const char *const dtype_names[] = {[MF_FLOAT] = "float", [MF_INT] = "int", NULL};
+
+static mf_graph *graph_of(lua_State *lua)
+{
+    return mf_while_building(lua)->script->graph;
+}
+
+static int check_done(lua_State *lua, bool succeeded)
+{
+    return succeeded ? 0 : mf_raise(lua, graph_of(lua)->error->message);
+}
+
+static mf_dtype check_dtype(lua_State *lua, int at)
+{
+    return (mf_dtype)luaL_checkoption(lua, at, NULL, dtype_names);
+}
+
+static int check_position(lua_State *lua, int at)
+{
+    const lua_Integer position = luaL_checkinteger(lua, at);
+    luaL_argcheck(lua, position >= 0 && position < MF_MAX_RANK, at, "not the position of an axis");
+    return (int)position;
+}
+
+/* A list of positions has the form of a shape of widths. */
+static mf_shape check_positions(lua_State *lua, int at)
+{
+    const mf_shape positions = mf_expect_shape(lua, at);
+    for (int n = 0; n < positions.rank; n++)
+        luaL_argcheck(lua, positions.axes[n] >= 0 && positions.axes[n] < MF_MAX_RANK, at, "not positions");
+    return positions;
+}
+
+static const char *check_name(lua_State *lua, int at)
+{
+    size_t size_bytes = 0;
+    const char *name = luaL_checklstring(lua, at, &size_bytes);
+    mf_charge_memory(lua, size_bytes);
+    return name;
+}
+
+/* Room for a copy of the list at `at`, which lasts until the binding returns. */
+static void *room_for_list(lua_State *lua, int at, size_t item_bytes, int *count)
+{
+    luaL_checktype(lua, at, LUA_TTABLE);
+    *count = (int)lua_rawlen(lua, at);
+    return lua_newuserdatauv(lua, (size_t)*count * item_bytes, 0);
+}
+
+static mf_node **check_nodes(lua_State *lua, int at, int *count)
+{
+    mf_node **nodes = (mf_node **)room_for_list(lua, at, sizeof(mf_node *), count);
+    mf_charge_memory(lua, (size_t)*count * sizeof(mf_node *)); /* the graph keeps a copy */
+    for (int n = 0; n < *count; n++) {
+        lua_rawgeti(lua, at, n + 1);
+        nodes[n] = mf_expect_node(lua, -1);
+        lua_pop(lua, 1);
+    }
+    return nodes;
+}
+
+static int ir_count(lua_State *lua)
+{
+    const mf_count count = {check_name(lua, 1), mf_expect_axis(lua, 2), luaL_checkinteger(lua, 3),
+                            lua_toboolean(lua, 4)};
+    const mf_axis axis = mf_declare_count(graph_of(lua), count);
+    check_done(lua, axis != 0);
+    return mf_push_axis(lua, axis);
+}
+
+/* declare(role, name, dtype, shape, distribution, centre, spread, zero_row, into); the last five may be nil.
+ */
+static int ir_declare(lua_State *lua)
+{
+    static const char *const roles[] = {
+        [MF_INPUT] = "input", [MF_PARAMETER] = "parameter", [MF_STATE] = "state", NULL};
+    static const char *const distributions[] = {[MF_NORMAL] = "normal", [MF_UNIFORM] = "uniform", NULL};
+    const mf_buffer declaration = {
+        .role = (mf_role)luaL_checkoption(lua, 1, NULL, roles),
+        .name = check_name(lua, 2),
+        .dtype = check_dtype(lua, 3),
+        .shape = mf_expect_shape(lua, 4),
+        .init = {luaL_checkoption(lua, 5, "normal", distributions), luaL_optnumber(lua, 6, 0),
+                 luaL_optnumber(lua, 7, 0), luaL_optinteger(lua, 8, 0)},
+        .into = lua_isnoneornil(lua, 9) ? 0 : mf_expect_axis(lua, 9),
+    };
+    luaL_argcheck(lua, !declaration.init.zero_row || declaration.shape.rank > 0, 8, "a scalar has no rows");
+    return mf_push_node(lua, mf_declare(graph_of(lua), &declaration));
+}
+
+static int ir_constant(lua_State *lua)
+{
+    return mf_push_node(lua, mf_constant(graph_of(lua), check_dtype(lua, 1), mf_expect_shape(lua, 2),
+                                         luaL_checknumber(lua, 3)));
+}
+
+static int ir_literal(lua_State *lua)
+{
+    mf_graph *graph = graph_of(lua);
+    const mf_shape shape = mf_expect_shape(lua, 2);
+    int count = 0;
+    double *data = room_for_list(lua, 3, sizeof(double), &count);
+    luaL_argcheck(lua, count == mf_typical_elements(&graph->counts, &shape), 3, "does not fill the shape");
+    for (int n = 0; n < count; n++) {
+        lua_rawgeti(lua, 3, n + 1);
+        data[n] = lua_tonumber(lua, -1);
+        lua_pop(lua, 1);
+    }
+    mf_charge_memory(lua, (size_t)count * sizeof(double));
+    return mf_push_node(lua, mf_literal(graph, check_dtype(lua, 1), shape, data));
+}
+
+static int ir_iota(lua_State *lua)
+{
+    return mf_push_node(lua, mf_iota(graph_of(lua), mf_expect_shape(lua, 1), check_position(lua, 2)));
+}
+
+static int ir_random(lua_State *lua)
+{
+    return mf_push_node(lua, mf_random(graph_of(lua), mf_expect_shape(lua, 1)));
+}
+
+static int ir_size_of(lua_State *lua)
+{
+    return mf_push_node(lua, mf_size_of(graph_of(lua), mf_expect_axis(lua, 1)));
+}
+
+static int ir_step_number(lua_State *lua)
+{
+    return mf_push_node(lua, mf_step_number(graph_of(lua)));
+}
+
+static int ir_total_steps(lua_State *lua)
+{
+    return mf_push_node(lua, mf_total_steps(graph_of(lua)));
+}
+
+/* map(primitive, tensors...) */
+static int ir_map(lua_State *lua)
+{
+    const mf_op *op = mf_find_map(luaL_checkstring(lua, 1));
+    luaL_argcheck(lua, op, 1, "not an elementwise primitive");
+    mf_node *args[MF_MAX_OPERANDS] = {0};
+    for (int n = 0; n < mf_arity(op); n++)
+        args[n] = mf_expect_node(lua, n + 2);
+    return mf_push_node(lua, mf_map(graph_of(lua), op, args));
+}
+
+static int ir_reshape(lua_State *lua)
+{
+    return mf_push_node(lua, mf_reshape(graph_of(lua), mf_expect_node(lua, 1), mf_expect_shape(lua, 2)));
+}
+
+static int ir_transpose(lua_State *lua)
+{
+    const mf_shape positions = check_positions(lua, 2);
+    int order[MF_MAX_RANK] = {0};
+    for (int n = 0; n < positions.rank; n++)
+        order[n] = (int)positions.axes[n];
+    return mf_push_node(lua, mf_transpose(graph_of(lua), mf_expect_node(lua, 1), order));
+}
+
+static int ir_broadcast(lua_State *lua)
+{
+    return mf_push_node(lua, mf_broadcast(graph_of(lua), mf_expect_node(lua, 1), mf_expect_shape(lua, 2)));
+}
+
+static int ir_slice(lua_State *lua)
+{
+    return mf_push_node(lua, mf_slice(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2),
+                                      luaL_checkinteger(lua, 3), luaL_checkinteger(lua, 4)));
+}
+
+static int ir_concat(lua_State *lua)
+{
+    const int axis = check_position(lua, 2);
+    int count = 0;
+    mf_node **parts = check_nodes(lua, 1, &count);
+    luaL_argcheck(lua, count > 0, 1, "no parts");
+    return mf_push_node(lua, mf_concat(graph_of(lua), parts, count, axis));
+}
+
+static int ir_shift(lua_State *lua)
+{
+    return mf_push_node(lua, mf_shift(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2),
+                                      luaL_checkinteger(lua, 3)));
+}
+
+/* sum(tensor, positions) */
+static int ir_sum(lua_State *lua)
+{
+    const mf_shape positions = check_positions(lua, 2);
+    unsigned axes = 0;
+    for (int n = 0; n < positions.rank; n++)
+        axes |= 1U << positions.axes[n];
+    return mf_push_node(lua, mf_sum(graph_of(lua), mf_expect_node(lua, 1), axes));
+}
+
+static int ir_max(lua_State *lua)
+{
+    return mf_push_node(lua, mf_max(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2)));
+}
+
+static int ir_argmax(lua_State *lua)
+{
+    return mf_push_node(lua, mf_argmax(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2)));
+}
+
+static int ir_gather(lua_State *lua)
+{
+    return mf_push_node(lua, mf_gather(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2),
+                                       mf_expect_node(lua, 3)));
+}
+
+static int ir_scatter_add(lua_State *lua)
+{
+    return mf_push_node(lua, mf_scatter_add(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2),
+                                            mf_expect_node(lua, 3), mf_expect_axis(lua, 4)));
+}
+
+static int ir_scatter_max(lua_State *lua)
+{
+    return mf_push_node(lua, mf_scatter_max(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2),
+                                            mf_expect_node(lua, 3), mf_expect_axis(lua, 4)));
+}
+
+static int ir_einsum(lua_State *lua)
+{
+    int count = 0;
+    mf_node **operands = check_nodes(lua, 3, &count);
+    return mf_push_node(
+        lua, mf_einsum(graph_of(lua), luaL_checkstring(lua, 1), luaL_checkstring(lua, 2), operands, count));
+}
+
+static int ir_previous(lua_State *lua)
+{
+    return mf_push_node(lua, mf_previous(graph_of(lua), mf_expect_shape(lua, 1), check_position(lua, 2),
+                                         lua_toboolean(lua, 3)));
+}
+
+static int ir_tie(lua_State *lua)
+{
+    return check_done(lua, mf_tie(graph_of(lua), mf_expect_node(lua, 1), mf_expect_node(lua, 2)));
+}
+
+static int ir_check_scans(lua_State *lua)
+{
+    return check_done(lua, mf_check_scans(graph_of(lua), graph_of(lua)->error));
+}
+
+static int ir_attend(lua_State *lua)
+{
+    return mf_push_node(lua, mf_attend(graph_of(lua), mf_expect_node(lua, 1), mf_expect_node(lua, 2),
+                                       lua_isnoneornil(lua, 3) ? NULL : mf_expect_node(lua, 3)));
+}
+
+static int ir_stop_gradient(lua_State *lua)
+{
+    return mf_push_node(lua, mf_stop_gradient(graph_of(lua), mf_expect_node(lua, 1)));
+}
+
+static int ir_if_training(lua_State *lua)
+{
+    return mf_push_node(lua, mf_if_training(graph_of(lua), mf_expect_node(lua, 1), mf_expect_node(lua, 2)));
+}
+
+static int ir_gradient_of(lua_State *lua)
+{
+    return mf_push_node(lua, mf_gradient_of(graph_of(lua), mf_expect_node(lua, 1)));
+}
+
+static int ir_add_output(lua_State *lua)
+{
+    return check_done(lua, mf_add_output(graph_of(lua), check_name(lua, 1), mf_expect_node(lua, 2)));
+}
+
+static int ir_set_loss(lua_State *lua)
+{
+    return check_done(lua, mf_set_loss(graph_of(lua), mf_expect_node(lua, 1)));
+}
+
+static int ir_add_update(lua_State *lua)
+{
+    return check_done(lua, mf_add_update(graph_of(lua), mf_expect_node(lua, 1), mf_expect_node(lua, 2)));
+}
+
+static int ir_shape(lua_State *lua)
+{
+    return mf_push_shape(lua, &mf_expect_node(lua, 1)->shape);
+}
+
+static int ir_dtype(lua_State *lua)
+{
+    lua_pushstring(lua, dtype_names[mf_expect_node(lua, 1)->dtype]);
+    return 1;
+}
+
+static int ir_name(lua_State *lua)
+{
+    const mf_node *node = mf_expect_node(lua, 1);
+    lua_pushstring(lua, node->with.declared ? node->with.declared->name : node->name);
+    return 1;
+}
+
+/* The name of the primitive that made a tensor, and a list of its operands. */
+static int ir_definition(lua_State *lua)
+{
+    const mf_node *node = mf_expect_node(lua, 1);
+    lua_pushstring(lua, node->op->name);
+    lua_createtable(lua, node->arg_count, 0);
+    for (int n = 0; n < node->arg_count; n++) {
+        mf_push_node(lua, node->args[n]);
+        lua_rawseti(lua, -2, n + 1);
+    }
+    return 2;
+}
+
+static int ir_set_name(lua_State *lua)
+{
+    mf_expect_node(lua, 1)->name = mf_format(graph_of(lua)->pool, "%s", check_name(lua, 2));
+    return 0;
+}
+
+int mf_open_ir(lua_State *lua)
+{
+#define BIND(name)       \
+    {                    \
+#name, ir_##name \
+    }
+    static const luaL_Reg functions[] = {
+        BIND(count),       BIND(declare),     BIND(constant),      BIND(literal),     BIND(iota),
+        BIND(random),      BIND(size_of),     BIND(step_number),   BIND(total_steps), BIND(map),
+        BIND(reshape),     BIND(transpose),   BIND(broadcast),     BIND(slice),       BIND(concat),
+        BIND(shift),       BIND(sum),         BIND(max),           BIND(argmax),      BIND(gather),
+        BIND(scatter_add), BIND(scatter_max), BIND(einsum),        BIND(previous),    BIND(tie),
+        BIND(check_scans), BIND(attend),      BIND(stop_gradient), BIND(if_training), BIND(gradient_of),
+        BIND(add_output),  BIND(set_loss),    BIND(add_update),    BIND(shape),       BIND(dtype),
+        BIND(name),        BIND(definition),  BIND(set_name),      {NULL, NULL},
+    };
+#undef BIND
+    luaL_newlib(lua, functions);
+    mf_open_values(lua);
+    lua_setfield(lua, -2, "tensor_metatable");
+    return 1;
+}

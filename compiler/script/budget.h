@@ -1,0 +1,126 @@
+/* What a script may spend in work and memory. docs/limits.md gives the rules in words.
+ *
+ * Work is counted in steps, of about one instruction of Lua's each. Every call into a script has a limit,
+ * which grows with the input that the script has been given. */
+#ifndef MF_SCRIPT_BUDGET_H
+#define MF_SCRIPT_BUDGET_H
+
+#include <lua.h>
+#include <stdatomic.h>
+
+#include "ir/graph/graph.h"
+
+enum {
+    MF_MAX_SCRIPT_MIB = 512,
+    MF_MAX_SCRIPT_LINES = 30000000, /* lines run and calls made, while the graph is built */
+    MF_STEPS_PER_HOOK = 100,
+    MF_BYTES_PER_STEP = 16, /* allocated, copied or compared */
+};
+
+/* What a call's limit is in proportion to. */
+typedef enum {
+    MF_NO_CALL,
+    MF_BUILDING,  /* nothing */
+    MF_READING,   /* the lines that it reads */
+    MF_ON_RECORD, /* the longest entry of the input */
+    MF_ON_CORPUS, /* all the input */
+    MF_UNBOUNDED,
+} mf_call_kind;
+
+typedef struct {
+    mf_call_kind kind;
+    int64_t steps, step_limit, next_check;
+    int64_t nanoseconds; /* of processor time */
+    int64_t refused_mib; /* the limit on memory, if an allocation has met it */
+    bool is_paused;
+    mf_origin line; /* the user's, where it last took much memory or ran out of steps */
+} mf_metered_call;
+
+/* A task may relate each part of a line to each other part, so the squares of the lines' sizes count too. */
+typedef struct {
+    int64_t bytes, pairs;
+} mf_input_size;
+
+typedef struct {
+    const char *name;       /* the script's */
+    lua_State *lua;         /* its main thread */
+    mf_metered_call call;   /* the innermost */
+    int64_t base_steps;     /* what a call gets with no input */
+    int64_t record_steps;   /* spent on single records since the last call of another kind */
+    int64_t leftover_steps; /* the last call's, for taking its result apart */
+    int64_t wall_nanoseconds, thread_nanoseconds; /* when the clocks were last read */
+
+    int64_t line_count;
+    mf_input_size input, entry; /* an entry is what is read between two records */
+    int64_t most_entry_steps;
+    /* What C has put in Lua's heap, such as a state or outputs: in all, for the next call, and for any one.
+     */
+    int64_t given_bytes, fresh_bytes, most_fresh_bytes;
+
+    int64_t used_bytes;
+    int64_t located_bytes, measured_bytes; /* the sizes past which to note the line, and to ask the system */
+    bool cannot_refuse;
+} mf_budget;
+
+/* A state whose memory and instructions count against the budget. */
+lua_State *mf_new_lua(mf_budget *budget, const char *name);
+void mf_count_steps(lua_State *lua, lua_Debug *frame); /* its hook */
+
+/* The same for a state and its coroutines. */
+static inline mf_budget *mf_budget_of(lua_State *lua)
+{
+    return *(mf_budget **)lua_getextraspace(lua);
+}
+
+/* Calls nest: the second takes what the first gave, and gives the call that has ended. */
+mf_metered_call mf_begin_call(lua_State *lua, mf_call_kind kind);
+mf_metered_call mf_end_call(lua_State *lua, const mf_metered_call *outer);
+
+static inline bool mf_is_overrun(const mf_metered_call *call)
+{
+    return call->steps > call->step_limit;
+}
+
+/* Raises an error if the call is past its limit. From then on so does each instruction, so pcall is no help.
+ */
+void mf_check_budget(lua_State *lua);
+
+/* For a C function that Lua calls, whose work grows with its arguments. It may raise an error. */
+static inline void mf_spend(lua_State *lua, int64_t steps)
+{
+    mf_metered_call *call = &mf_budget_of(lua)->call;
+    if ((call->steps += steps) > call->next_check)
+        mf_check_budget(lua);
+}
+
+void mf_charge_memory(lua_State *lua, size_t bytes); /* likewise, for what it keeps outside Lua's heap */
+_Noreturn void mf_overrun(lua_State *lua);           /* spends all that is left */
+
+/* Lua unwinds its stack at once when an allocation is refused, so the line to blame must be noted before. */
+void mf_note_line(lua_State *lua);
+
+/* For C that takes a script's value apart, in the call that made it or just after. Tables can share their
+ * items and lie about their length, so a value may be far larger than the work that made it. */
+bool mf_afford(lua_State *lua, int64_t steps, mf_error *error);
+
+/* Around the work that a lent function does for Moonfuse, such as reading a line or running the model. */
+void mf_pause_call(lua_State *lua, bool is_paused);
+
+/* Around C that holds memory of its own, which an error would leak. It must have paid for what it will push.
+ */
+static inline void mf_put_off_refusals(lua_State *lua, bool put_off)
+{
+    mf_budget_of(lua)->cannot_refuse = put_off;
+}
+
+/* For a watchdog, in a process where one thread runs scripts: when the running call is out of time, in
+ * nanoseconds of that thread's clock, or 0 if none is running; and whose call it is. */
+extern _Atomic int64_t mf_call_deadline;
+extern _Atomic(const char *) mf_called_script;
+
+/* Input raises the limits. */
+void mf_credit_line(lua_State *lua, size_t size_bytes);
+void mf_end_entry(lua_State *lua);
+void mf_credit_file(lua_State *lua, size_t size_bytes); /* of which only the largest counts */
+
+#endif

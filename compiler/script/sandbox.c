@@ -1,0 +1,262 @@
+/* A Lua state without files, processes, native code or binary chunks, since a model folder carries its script
+ * and gets passed around. */
+#include "script/sandbox.h"
+
+#include <lualib.h>
+#include <string.h>
+
+#include "base/terminal.h"
+#include "data/text/text.h"
+
+int mf_raise(lua_State *lua, const char *message)
+{
+    lua_pushstring(lua, message);
+    lua_error(lua);
+    __builtin_unreachable();
+}
+
+mf_sandbox *mf_while_building(lua_State *lua)
+{
+    mf_sandbox *sandbox = mf_sandbox_of(lua);
+    if (!sandbox->request)
+        mf_raise(lua, "the graph is finished: tensors and options exist only while the script first runs");
+    return sandbox;
+}
+
+/* Lua runs finalizers with hooks off, where nothing would count their steps. */
+static void refuse_finalizer(lua_State *lua, int metatable)
+{
+    lua_pushliteral(lua, "__gc");
+    if (lua_istable(lua, metatable) && lua_rawget(lua, metatable) != LUA_TNIL)
+        luaL_error(lua, "scripts cannot use __gc");
+    lua_pop(lua, 1);
+}
+
+void mf_set_type(lua_State *lua, const char *type)
+{
+    luaL_getmetatable(lua, type);
+    refuse_finalizer(lua, lua_gettop(lua));
+    lua_setmetatable(lua, -2);
+}
+
+void mf_replace_functions(lua_State *lua, const char *library, const luaL_Reg *functions)
+{
+    lua_getglobal(lua, library);
+    for (; functions->name; functions++) {
+        lua_getfield(lua, -1, functions->name);
+        lua_pushcclosure(lua, functions->func, 1);
+        lua_setfield(lua, -2, functions->name);
+    }
+    lua_pop(lua, 1);
+}
+
+/* With no frame of its own, its messages name it and the line as before, and it may yield. */
+int mf_call_original(lua_State *lua)
+{
+    return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+}
+
+int mf_spend_for_arguments(lua_State *lua)
+{
+    enum { STEPS_PER_ARGUMENT = 16, BYTES_PER_STEP = 4 };
+    for (int at = lua_gettop(lua); at > 0; at--) {
+        const size_t size_bytes = lua_type(lua, at) == LUA_TSTRING ? lua_rawlen(lua, at) : 0;
+        mf_spend(lua, STEPS_PER_ARGUMENT + (int64_t)size_bytes / BYTES_PER_STEP);
+    }
+    return mf_call_original(lua);
+}
+
+/* Dear enough that a script which prints for ever stops after a few megabytes. */
+void mf_spend_for_printing(lua_State *lua, size_t size_bytes)
+{
+    enum { STEPS_PER_WRITE = 1000, STEPS_PER_BYTE = 100 };
+    mf_spend(lua, STEPS_PER_WRITE + STEPS_PER_BYTE * (int64_t)size_bytes);
+}
+
+/* Standard output is for results. A user's own script may colour what it prints. */
+static int print_to_standard_error(lua_State *lua)
+{
+    mf_spend_for_printing(lua, 1);
+    for (int at = 1, count = lua_gettop(lua); at <= count; at++, lua_pop(lua, 1)) {
+        size_t size_bytes = 0;
+        const char *text = luaL_tolstring(lua, at, &size_bytes);
+        mf_spend_for_printing(lua, size_bytes);
+        fputs(at > 1 ? "\t" : "", stderr);
+        if (mf_sandbox_of(lua)->script->is_stored)
+            mf_print_masked(stderr, text, size_bytes);
+        else
+            fputs(text, stderr);
+    }
+    fputc('\n', stderr);
+    return 0;
+}
+
+static void spend_for_compiling(lua_State *lua, int text)
+{
+    enum { STEPS_PER_PIECE = 16, STEPS_PER_BYTE = 4 };
+    const size_t size_bytes = lua_type(lua, text) == LUA_TSTRING ? lua_rawlen(lua, text) : 0;
+    mf_spend(lua, STEPS_PER_PIECE + STEPS_PER_BYTE * (int64_t)size_bytes);
+}
+
+/* Its upvalue is the function that gives `load` a chunk's pieces. */
+static int read_piece(lua_State *lua)
+{
+    lua_pushvalue(lua, lua_upvalueindex(1));
+    lua_call(lua, 0, 1);
+    spend_for_compiling(lua, -1);
+    return 1;
+}
+
+static void wrap_argument(lua_State *lua, int index, lua_CFunction wrapper)
+{
+    luaL_checktype(lua, index, LUA_TFUNCTION);
+    lua_pushvalue(lua, index);
+    lua_pushcclosure(lua, wrapper, 1);
+    lua_replace(lua, index);
+}
+
+/* Lua's `load`, with its mode fixed. No chunk may pass for a file of the library. */
+static int load_text_only(lua_State *lua)
+{
+    enum { NAME_AT = 2, MODE_AT };
+    if (lua_gettop(lua) < MODE_AT)
+        lua_settop(lua, MODE_AT);
+    const char *name = luaL_optstring(lua, NAME_AT, "=(load)");
+    if (name[0] == '=') {
+        lua_pushfstring(lua, "@%s", name + 1);
+        lua_replace(lua, NAME_AT);
+    }
+    lua_pushliteral(lua, "t");
+    lua_replace(lua, MODE_AT);
+    spend_for_compiling(lua, 1);
+    if (lua_isfunction(lua, 1))
+        wrap_argument(lua, 1, read_piece);
+    return mf_call_original(lua);
+}
+
+static int set_metatable_without_finalizer(lua_State *lua)
+{
+    lua_settop(lua, 2);
+    refuse_finalizer(lua, 2);
+    return mf_call_original(lua);
+}
+
+/* Hooks are also off in the handler of an error that a hook has raised. Its upvalue is the script's handler.
+ */
+static int handle_unless_overrun(lua_State *lua)
+{
+    if (!mf_is_overrun(&mf_budget_of(lua)->call)) {
+        lua_pushvalue(lua, lua_upvalueindex(1));
+        lua_insert(lua, 1);
+        lua_call(lua, 1, 1);
+    }
+    return 1;
+}
+
+static int xpcall_within_limits(lua_State *lua)
+{
+    wrap_argument(lua, 2, handle_unless_overrun);
+    return mf_call_original(lua);
+}
+
+static int collect_garbage(lua_State *lua)
+{
+    const char *option = luaL_optstring(lua, 1, "collect");
+    const bool is_step = strcmp(option, "step") == 0, is_whole = strcmp(option, "collect") == 0;
+    const int64_t heap_bytes = mf_budget_of(lua)->used_bytes;
+    const int result_count = mf_call_original(lua);
+    const bool has_ended_cycle = is_whole || (is_step && lua_toboolean(lua, -1));
+    mf_spend(lua, has_ended_cycle ? heap_bytes / MF_BYTES_PER_STEP : MF_STEPS_PER_HOOK);
+    return result_count;
+}
+
+static int finish_body(lua_State *lua, int status, lua_KContext unused)
+{
+    (void)unused;
+    return status == LUA_OK || status == LUA_YIELD ? lua_gettop(lua) : lua_error(lua);
+}
+
+/* And they stay off in a coroutine that such an error has ended, while its variables are closed. A protected
+ * call turns them on again first. Its upvalue is the coroutine's body. */
+static int run_body(lua_State *lua)
+{
+    lua_pushvalue(lua, lua_upvalueindex(1));
+    lua_insert(lua, 1);
+    return finish_body(lua, lua_pcallk(lua, lua_gettop(lua) - 1, LUA_MULTRET, 0, 0, finish_body), 0);
+}
+
+/* A coroutine has a count of its own, and may end before the hook has seen any of it. */
+static int make_coroutine(lua_State *lua)
+{
+    mf_spend(lua, MF_STEPS_PER_HOOK);
+    wrap_argument(lua, 1, run_body);
+    return mf_call_original(lua);
+}
+
+static void meter_libraries(lua_State *lua)
+{
+    static const luaL_Reg globals[] = {
+        {"print", print_to_standard_error},
+        {"load", load_text_only},
+        {"setmetatable", set_metatable_without_finalizer},
+        {"xpcall", xpcall_within_limits},
+        {"collectgarbage", collect_garbage},
+        {"tonumber", mf_spend_for_arguments},
+        {NULL, NULL},
+    };
+    static const luaL_Reg coroutines[] = {{"create", make_coroutine}, {"wrap", make_coroutine}, {NULL, NULL}};
+    mf_replace_functions(lua, LUA_GNAME, globals);
+    mf_replace_functions(lua, LUA_COLIBNAME, coroutines);
+    mf_meter_strings(lua);
+    mf_meter_tables(lua);
+}
+
+static void remove_field(lua_State *lua, const char *name)
+{
+    lua_pushnil(lua);
+    lua_setfield(lua, -2, name);
+}
+
+/* `require` keeps the package table as its upvalue, where scripts cannot reach it. */
+static void open_require(lua_State *lua)
+{
+    luaopen_package(lua);
+    lua_createtable(lua, 1, 0);
+    lua_pushcfunction(lua, mf_search_module);
+    lua_rawseti(lua, -2, 1);
+    lua_setfield(lua, -2, "searchers");
+}
+
+void mf_open_libraries(lua_State *lua)
+{
+    static const luaL_Reg globals[] = {
+        {LUA_GNAME, luaopen_base},        {LUA_COLIBNAME, luaopen_coroutine}, {LUA_TABLIBNAME, luaopen_table},
+        {LUA_STRLIBNAME, luaopen_string}, {LUA_MATHLIBNAME, luaopen_math},    {LUA_UTF8LIBNAME, luaopen_utf8},
+    };
+    static const luaL_Reg modules[] = {
+        {"moonfuse.ir", mf_open_ir},
+        {"moonfuse.host", mf_open_host},
+        {"moonfuse.text", mf_open_text},
+    };
+    const int top = lua_gettop(lua);
+    for (int at = 0; at < MF_LENGTH(globals); at++)
+        luaL_requiref(lua, globals[at].name, globals[at].func, true);
+    lua_settop(lua, top);
+    for (int at = 0; at < MF_LENGTH(modules); at++)
+        luaL_requiref(lua, modules[at].name, modules[at].func, false);
+    lua_settop(lua, top);
+    open_require(lua);
+
+    lua_pushglobaltable(lua);
+    remove_field(lua, "dofile");
+    remove_field(lua, "loadfile");
+    lua_getglobal(lua, LUA_STRLIBNAME);
+    remove_field(lua, "dump");
+    meter_libraries(lua);
+
+    lua_getglobal(lua, LUA_MATHLIBNAME);
+    lua_getfield(lua, -1, "randomseed");
+    lua_pushinteger(lua, 0);
+    lua_call(lua, 1, 0);
+    lua_settop(lua, top);
+}

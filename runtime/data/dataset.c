@@ -1,0 +1,386 @@
+/* Datasets. Building one and gathering from it are the same work: appending rows of one batch to another. */
+#include "moonfuse/dataset.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../core/internal.h"
+#include "moonfuse/random.h"
+#include "moonfuse/runner.h"
+
+/* A batch's extents are its rows of each count, then its elements of each column. */
+static int extent_count(const mf_batch *batch)
+{
+    return batch->counts->count + batch->columns.count;
+}
+
+static int64_t extent(const mf_batch *batch, int index)
+{
+    const int counts = batch->counts->count;
+    return index < counts ? batch->sizes.rows[index] : batch->columns.items[index - counts]->count;
+}
+
+/* An example of a dataset, or with no `starts`, a whole batch. */
+typedef struct {
+    const mf_batch *batch;
+    const int64_t *starts;
+} part;
+
+static mf_span span_of(part rows, int index)
+{
+    if (!rows.starts)
+        return (mf_span){0, extent(rows.batch, index)};
+    return (mf_span){rows.starts[index], rows.starts[extent_count(rows.batch) + index] - rows.starts[index]};
+}
+
+static part example_of(const mf_dataset *dataset, int64_t number)
+{
+    return (part){&dataset->all, dataset->starts + number * extent_count(&dataset->all)};
+}
+
+mf_span mf_rows_of_example(const mf_dataset *dataset, int64_t number, mf_axis count)
+{
+    return span_of(example_of(dataset, number), mf_count_index(count));
+}
+
+mf_span mf_elements_of_example(const mf_dataset *dataset, int64_t number, int column)
+{
+    return span_of(example_of(dataset, number), dataset->all.counts->count + column);
+}
+
+static bool check_divisible(const mf_counts *counts, const mf_tensor *column, mf_error *error)
+{
+    bool ok = !column->into || mf_has_count(&column->shape);
+    for (int at = 1; at < column->shape.rank; at++)
+        ok = ok && (!mf_is_count(column->shape.axes[at]) || mf_is_ragged(counts, column->shape.axes[at]));
+    return ok || mf_fail(error,
+                         "\"%s\" is %s, which cannot be divided among examples: it needs one top-level "
+                         "count, as its first axis",
+                         column->name, mf_type_text(counts, column->dtype, &column->shape).text);
+}
+
+/* Gives an empty batch the columns of another: with no rows, or whole if all examples share them. */
+static bool copy_layout(mf_batch *batch, const mf_batch *model, mf_error *error)
+{
+    batch->counts = model->counts;
+    for (int at = 0; at < model->columns.count; at++) {
+        const mf_tensor *from = model->columns.items[at];
+        mf_tensor *to = mf_add_empty_tensor(&batch->columns, from->name, from->dtype, from->shape, error);
+        if (!to || !check_divisible(batch->counts, from, error) ||
+            !mf_resize_tensor(to, mf_has_count(&from->shape) ? 0 : from->count, error))
+            return false;
+        to->into = from->into;
+        memcpy(to->data, from->data, (size_t)to->count * MF_ELEMENT_BYTES);
+    }
+    return true;
+}
+
+static void bind_lengths(mf_batch *batch)
+{
+    for (int at = 0; at < batch->counts->count; at++) {
+        const mf_tensor *lengths = mf_find_tensor(&batch->columns, batch->counts->items[at].name);
+        batch->sizes.lengths[at] = lengths ? lengths->data : NULL;
+    }
+}
+
+static bool append_part(mf_batch *batch, part rows, mf_error *error)
+{
+    const mf_counts *counts = batch->counts;
+    for (int at = 0; at < batch->columns.count; at++) {
+        mf_tensor *column = batch->columns.items[at];
+        if (!mf_has_count(&column->shape))
+            continue;
+        const mf_span elements = span_of(rows, counts->count + at);
+        if (!mf_resize_tensor(column, column->count + elements.count, error))
+            return false;
+        int32_t *added = (int32_t *)column->data + (column->count - elements.count);
+        memcpy(added, (const int32_t *)rows.batch->columns.items[at]->data + elements.first,
+               (size_t)elements.count * MF_ELEMENT_BYTES);
+        if (column->into) {
+            const int into = mf_count_index(column->into);
+            const int64_t offset = batch->sizes.rows[into] - span_of(rows, into).first;
+            for (int64_t element = 0; element < elements.count; element++)
+                added[element] = (int32_t)(added[element] + offset);
+        }
+    }
+    for (int at = 0; at < counts->count; at++)
+        batch->sizes.rows[at] += span_of(rows, at).count;
+    bind_lengths(batch);
+    return true;
+}
+
+static bool check_same_columns(const mf_batch *batch, const mf_batch *more, mf_error *error)
+{
+    if (batch->columns.count != more->columns.count)
+        return mf_fail(error, "it has %d inputs, and those before it have %d", more->columns.count,
+                       batch->columns.count);
+    for (int at = 0; at < batch->columns.count; at++) {
+        const mf_tensor *a = batch->columns.items[at], *b = more->columns.items[at];
+        if (strcmp(a->name, b->name) != 0 || a->dtype != b->dtype || !mf_same_shape(&a->shape, &b->shape))
+            return mf_fail(error, "it has input \"%s\" where those before it have \"%s\"", b->name, a->name);
+    }
+    return true;
+}
+
+bool mf_append_batch(mf_batch *batch, const mf_batch *more, mf_error *error)
+{
+    return (batch->counts ? check_same_columns(batch, more, error) : copy_layout(batch, more, error)) &&
+           append_part(batch, (part){more, NULL}, error);
+}
+
+/* A row number that left its example would point at a different one in every batch. */
+static bool check_self_contained(part example, mf_error *error)
+{
+    const mf_batch *batch = example.batch;
+    for (int at = 0; at < batch->columns.count; at++) {
+        const mf_tensor *column = batch->columns.items[at];
+        if (!column->into)
+            continue;
+        const mf_span elements = span_of(example, batch->counts->count + at);
+        const mf_span rows = span_of(example, mf_count_index(column->into));
+        for (int64_t element = 0; element < elements.count; element++) {
+            const int32_t value = ((const int32_t *)column->data)[elements.first + element];
+            if (value < rows.first || value >= rows.first + rows.count)
+                return mf_fail(error,
+                               "input \"%s\": index %" PRId32 " is outside [%" PRId64 ", %" PRId64
+                               "), the example's own rows of %s",
+                               column->name, value, rows.first, rows.first + rows.count,
+                               mf_axis_text(batch->counts, column->into).text);
+        }
+    }
+    return true;
+}
+
+static bool check_like_earlier(const mf_batch *all, const mf_batch *example, mf_error *error)
+{
+    if (all->counts && !check_same_columns(all, example, error))
+        return false;
+    for (int at = 0; at < all->columns.count; at++) {
+        const mf_tensor *a = all->columns.items[at], *b = example->columns.items[at];
+        if (!mf_has_count(&a->shape) && memcmp(a->data, b->data, (size_t)a->count * MF_ELEMENT_BYTES) != 0)
+            return mf_fail(error, "input \"%s\" has no count, so it must be the same in all examples",
+                           a->name);
+    }
+    return true;
+}
+
+/* Makes room in `starts` for this many examples. Its first row is zeros. */
+static bool reserve_examples(mf_dataset *dataset, int64_t count, mf_error *error)
+{
+    if (count < dataset->capacity)
+        return true;
+    const size_t row_bytes = (size_t)extent_count(&dataset->all) * sizeof(int64_t);
+    const int64_t capacity = count + 1 + dataset->capacity;
+    int64_t *starts = mf_allocate_aligned(capacity, row_bytes, error);
+    if (!starts)
+        return mf_fail_in(error, "the table of examples");
+    memset(starts, 0, row_bytes);
+    if (dataset->starts)
+        memcpy(starts, dataset->starts, (size_t)dataset->capacity * row_bytes);
+    free(dataset->starts);
+    dataset->starts = starts;
+    dataset->capacity = capacity;
+    return true;
+}
+
+bool mf_add_example(mf_dataset *dataset, const mf_batch *example, mf_error *error)
+{
+    mf_batch *all = &dataset->all;
+    if (!check_self_contained((part){example, NULL}, error) || !check_like_earlier(all, example, error) ||
+        !mf_append_batch(all, example, error) ||
+        !reserve_examples(dataset, dataset->example_count + 1, error))
+        return mf_fail_in(error, "example %" PRId64, dataset->example_count);
+    int64_t *ends = dataset->starts + ++dataset->example_count * extent_count(all);
+    for (int at = 0; at < extent_count(all); at++)
+        ends[at] = extent(all, at);
+    all->source = mf_all_examples(dataset);
+    return true;
+}
+
+/* The rows that all top-level counts have. One that nothing uses has none. */
+static bool count_rows(const mf_batch *batch, int64_t *rows, mf_error *error)
+{
+    const mf_counts *counts = batch->counts;
+    bool has_count = false;
+    for (int at = 0; at < batch->columns.count; at++) {
+        if (!check_divisible(counts, batch->columns.items[at], error))
+            return false;
+        has_count = has_count || mf_has_count(&batch->columns.items[at]->shape);
+    }
+    int most = 0;
+    for (int at = 0; at < counts->count; at++)
+        most = batch->sizes.rows[at] > batch->sizes.rows[most] ? at : most;
+    *rows = batch->sizes.rows[most];
+    for (int at = 0; at < counts->count; at++) {
+        const int64_t own = batch->sizes.rows[at];
+        if (!counts->items[at].parent && own != *rows &&
+            (own > 0 || mf_column_with_axis(batch, MF_COUNT(at))))
+            return mf_fail(error,
+                           "an example is a row of each count, but \"%s\" has %" PRId64
+                           " and \"%s\" has %" PRId64,
+                           counts->items[most].name, *rows, counts->items[at].name, own);
+    }
+    return has_count || mf_fail(error, "no input has a count, so there are no examples to tell apart");
+}
+
+bool mf_split_rows(mf_dataset *dataset, mf_batch *batch, mf_error *error)
+{
+    mf_batch *all = &dataset->all;
+    *all = *batch;
+    *batch = (mf_batch){0};
+    int64_t rows = 0;
+    if (!count_rows(all, &rows, error) || !reserve_examples(dataset, rows, error))
+        return false;
+    const int counts = all->counts->count, extents = extent_count(all);
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t *starts = dataset->starts + row * extents, *ends = starts + extents;
+        for (int at = 0; at < counts; at++)
+            ends[at] = all->counts->items[at].parent ? 0 : row + 1;
+        for (int at = counts; at < extents; at++)
+            ends[at] = starts[at] +
+                       mf_block_size(all->counts, &all->sizes, &all->columns.items[at - counts]->shape, row);
+        if (!check_self_contained(example_of(dataset, row), error))
+            return mf_fail_in(error, "example %" PRId64, row);
+    }
+    dataset->example_count = rows;
+    all->source = mf_all_examples(dataset);
+    return true;
+}
+
+/* A file's only tensor is a program's only input, whatever it is called. */
+static bool name_lone_tensor(mf_tensors *file, const mf_program *program, mf_error *error)
+{
+    const char *name = NULL;
+    int inputs = 0;
+    for (const mf_buffer *buffer = program->buffers; buffer < program->buffers + program->buffer_count;
+         buffer++)
+        if (buffer->role == MF_INPUT && inputs++ == 0)
+            name = buffer->name;
+    if (file->count != 1 || inputs != 1 || mf_find_tensor(file, name))
+        return true;
+    mf_tensor renamed = *file->items[0];
+    renamed.name = (char *)name;
+    return mf_share_tensor(file, &renamed, error);
+}
+
+bool mf_read_dataset(mf_dataset *dataset, const char *path, const mf_program *const *programs,
+                     int program_count, mf_error *error)
+{
+    mf_tensors file = {0};
+    mf_batch batch = {.counts = programs[0]->counts};
+    const bool read = mf_read_tensors(&file, path, error);
+    bool ok = read && name_lone_tensor(&file, programs[0], error);
+    for (int at = 0; ok && at < program_count; at++)
+        ok = mf_pack_inputs(&batch, programs[at], &file, error);
+    mf_free_tensors(&file);
+    ok = ok && mf_split_rows(dataset, &batch, error);
+    mf_free_batch(&batch);
+    for (int at = 0; ok && at < program_count; at++)
+        ok = mf_check_batch(programs[at], &dataset->all, error);
+    return ok || (read && mf_fail_in(error, "%s", path));
+}
+
+void mf_free_dataset(mf_dataset *dataset)
+{
+    mf_free_batch(&dataset->all);
+    free(dataset->starts);
+    json_decref(dataset->names);
+    *dataset = (mf_dataset){0};
+}
+
+mf_selection mf_all_examples(const mf_dataset *dataset)
+{
+    return (mf_selection){.dataset = dataset, .count = dataset->example_count};
+}
+
+mf_selection mf_select_examples(mf_selection from, int64_t first, int64_t count)
+{
+    first = first < from.count ? first : from.count;
+    from.count = count < from.count - first ? count : from.count - first;
+    if (from.examples)
+        from.examples += first;
+    else
+        from.first += first;
+    return from;
+}
+
+int64_t mf_example_number(mf_selection selection, int64_t at)
+{
+    return selection.examples ? selection.examples[at] : selection.first + at;
+}
+
+int64_t mf_example_of_row(const mf_batch *batch, mf_axis count, int64_t row)
+{
+    for (int64_t at = 0; at < batch->source.count; at++) {
+        const int64_t number = mf_example_number(batch->source, at);
+        row -= mf_rows_of_example(batch->source.dataset, number, count).count;
+        if (row < 0)
+            return number;
+    }
+    return row;
+}
+
+static mf_short_text numbered_name(int64_t number)
+{
+    mf_short_text name;
+    snprintf(name.text, sizeof name.text, "example %" PRId64, number);
+    return name;
+}
+
+void mf_name_example(mf_dataset *dataset, int64_t number, const char *name)
+{
+    if (!dataset->names)
+        dataset->names = json_object();
+    json_object_set_new(dataset->names, numbered_name(number).text, json_string_nocheck(name));
+}
+
+bool mf_fail_for_size(mf_error *error, const mf_batch *batch)
+{
+    const mf_dataset *dataset = batch->source.dataset;
+    int64_t largest = 0, most = -1;
+    for (int64_t at = 0; at < batch->source.count; at++) {
+        const int64_t number = mf_example_number(batch->source, at);
+        int64_t elements = 0;
+        for (int column = 0; column < dataset->all.columns.count; column++)
+            elements += mf_elements_of_example(dataset, number, column).count;
+        largest = elements > most ? number : largest;
+        most = elements > most ? elements : most;
+    }
+    if (batch->source.count == 0)
+        return mf_fail_in(error, "the batch is too large");
+    const mf_short_text numbered = numbered_name(largest);
+    const char *name = json_string_value(json_object_get(dataset->names, numbered.text));
+    if (batch->source.count == 1)
+        return mf_fail_in(error, "%s is too large", name ? name : numbered.text);
+    return mf_fail_in(error, "%s is the largest in a batch of %" PRId64 " that is too large",
+                      name ? name : numbered.text, batch->source.count);
+}
+
+void mf_shuffle(int64_t *numbers, int64_t count, uint64_t key)
+{
+    for (int64_t last = count - 1; last > 0; last--) {
+        key = mf_mix64(key);
+        const int64_t chosen = (int64_t)(key % (uint64_t)(last + 1)), number = numbers[chosen];
+        numbers[chosen] = numbers[last];
+        numbers[last] = number;
+    }
+}
+
+bool mf_gather_examples(mf_batch *batch, mf_selection examples, mf_error *error)
+{
+    if (!batch->counts && !copy_layout(batch, &examples.dataset->all, error))
+        return false;
+    batch->sizes = (mf_sizes){0};
+    batch->source = examples;
+    for (int at = 0; at < batch->columns.count; at++)
+        if (mf_has_count(&batch->columns.items[at]->shape))
+            batch->columns.items[at]->count = 0;
+    bind_lengths(batch); /* even with no examples */
+    for (int64_t at = 0; at < examples.count; at++)
+        if (!append_part(batch, example_of(examples.dataset, mf_example_number(examples, at)), error))
+            return false;
+    return true;
+}

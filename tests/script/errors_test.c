@@ -1,0 +1,171 @@
+/* Mistakes in a script, and the lines and names that its nodes get. */
+#include "script/scripts.h"
+
+#define INPUTS OPENING "local x, y = mf.input('x', { batch, 256 }), mf.input('y', { 128, 9 })\n"
+
+static void a_shape_error_shows_the_line_and_both_shapes(void **state)
+{
+    (void)state;
+    const char *mistakes[] = {"x + y",
+                              "mf.matmul(x, y)",
+                              "mf.einsum('bi,io->bo', x, y)",
+                              "mf.concat({ x, y }, 1)",
+                              "mf.where(x:gt(0), x, y)",
+                              "nn.mse_loss(x, y)",
+                              "nn.cross_entropy(x, y)"};
+    for (int at = 0; at < MF_LENGTH(mistakes); at++) {
+        char text[512];
+        snprintf(text, sizeof text, INPUTS "local scores = %s" ENDING, mistakes[at]);
+        const char *message = assert_refused(text, 3, mistakes[at]);
+        assert_contains(message, "[batch, 256]");
+        assert_contains(message, "f32[128, 9]");
+    }
+}
+
+static void a_reused_layer_refuses_another_width(void **state)
+{
+    (void)state;
+    const char *message =
+        assert_refused(INPUTS "local f = nn.linear('f', 4)\nf(x)\nf(y)" ENDING, 5, "f32[4, 256]");
+    assert_contains(message, "f32[128, 9]");
+}
+
+static void a_tail_call_keeps_its_line(void **state)
+{
+    (void)state;
+    assert_refused(INPUTS "local function f(a)\n  return a:matmul(y)\nend\nf(x)" ENDING, 4,
+                   "return a:matmul(y)");
+    assert_refused(INPUTS "local function same(a)\n  return a\nend\nreturn x:matmul(same(y))", 6, "matmul");
+    assert_refused(INPUTS "\nreturn mf.model { loss = x }", 4, "f32[batch, 256]");
+}
+
+static void errors_of_lua_itself_show_the_line(void **state)
+{
+    (void)state;
+    assert_refused(OPENING "local x = = 1", 2, "local x = = 1");
+    assert_refused(OPENING "\nlocal x = nothing.here", 3, "global 'nothing'");
+    assert_refused(OPENING "local function f()\n  error('my words', 2)\nend\nf()", 5, "error: my words");
+    assert_refused(OPENING "error(setmetatable({}, { __tostring = function() return 'odd' end }))", 2, "odd");
+    assert_refused(OPENING "local function f() return 1 + f() end\nf()", 2, "stack overflow");
+    assert_refused(INPUTS "mf.square(nil)", 3, "x must be given");
+    assert_refused(INPUTS "local _, why = pcall(mf.matmul, x, y)\nerror(why, 0)", 3, "matmul");
+}
+
+static void common_slips_say_what_to_write(void **state)
+{
+    (void)state;
+    assert_refused(INPUTS "local mask = x < 0", 3, "x:lt(y)");
+    assert_refused(INPUTS "mf.where(x == 0, x, 1)", 3, ":eq");
+    assert_refused(INPUTS "local row = x[1]", 3, "select");
+    assert_refused(INPUTS "x:tanhh()", 3, "no method \"tanhh\"");
+    assert_refused(INPUTS "local mean = x / batch", 3, "mf.size_of(batch)");
+    assert_refused(INPUTS "x:sum(2)", 3, "f32[batch, 256] has no axis 2");
+    assert_refused(INPUTS "y:softmax(batch)", 3, "f32[128, 9] has no axis batch");
+    assert_refused(INPUTS "x:softmax()", 3, "axes must be given");
+    assert_refused(INPUTS "x:slice(0, 0, 1)", 3, "is a count");
+    assert_refused(INPUTS "x:reshape(batch, 5, -1)", 3, "f32[batch, 256]");
+    assert_refused(INPUTS "mf.input('z', { batch, nil, 3 })", 3, "got nil");
+    assert_refused(INPUTS "mf.input('z', { 2.5 })", 3, "got 2.5");
+    assert_refused(INPUTS "mf.input('x', {})", 3, "\"x\"");
+    assert_refused(INPUTS "nn.dropout(x, 1.5)", 3, "from 0 to 1");
+    assert_refused(INPUTS "mf.adam { lr = 1 }", 3, "unknown field \"lr\"; it takes accumulate, betas");
+    assert_refused(INPUTS "mf.model { loss = x:sum(), optimiser = mf.sgd() }", 3,
+                   "unknown field \"optimiser\"");
+    assert_refused(INPUTS "mf.model { loss = x:sum(), optimizer = mf.sgd }", 3, "the result of a call");
+    assert_refused(INPUTS "mf.model { outputs = { x } }", 3, "its name");
+    assert_refused(INPUTS "mf.model { loss = x:sum() }" ENDING, 4, "only once");
+}
+
+static void a_misused_scan_names_the_line_and_the_cause(void **state)
+{
+    (void)state;
+    const char *mistakes[][2] = {
+        {"old + old:sum(1, true)", "mixes the steps"},
+        {"old:shift(1, 1)", "mixes the steps"},
+        {"old - old:mean(0, true)", "mixes the steps, or the sequences"},
+        {"old:scan(1, start, mf.maximum, { reverse = true })", "goes another way"},
+        {"nn.attention(old, old, old)", "scan: "},
+        {"old:slice(-1, 0, 2)", "f32[batch, 5, 2]"},
+        {"nil", "the body's result 1"},
+    };
+    for (int at = 0; at < MF_LENGTH(mistakes); at++) {
+        char text[512];
+        snprintf(text, sizeof text,
+                 OPENING "local x, start = mf.input('x', { batch, 5, 3 }), mf.full({ 3 }, 0)\n"
+                         "x:scan(1, start, function(input, old) return %s end)" ENDING,
+                 mistakes[at][0]);
+        assert_refused(text, 3, mistakes[at][1]);
+    }
+}
+
+static void a_script_without_a_model_is_refused(void **state)
+{
+    (void)state;
+    mf_script script;
+    mf_error error;
+    assert_false(load_text(&script, INPUTS "return { outputs = { x = x } }", NULL, &error));
+    assert_contains(error.message, "mf.model");
+    mf_close_script(&script);
+}
+
+static void files_saved_on_any_system_count_lines_alike(void **state)
+{
+    (void)state;
+    assert_refused("\xEF\xBB\xBF-- one\r\n\r\nerror 'here'\r\n-- four", 3, "| error 'here'\n");
+    assert_refused("-- one\r\rerror 'here'\r", 3, "| error 'here'\n");
+    assert_refused("#!/usr/bin/env moonfuse\n\nerror 'here'", 3, "| error 'here'\n");
+}
+
+static void an_error_in_a_users_module_shows_that_file(void **state)
+{
+    (void)state;
+    mf_script script;
+    mf_error error;
+    scratch_file("layers.lua", "return function(a, b)\n  return a:matmul(b)\nend\n");
+    assert_false(load_text(&script, INPUTS "require 'layers'(x, y)", NULL, &error));
+    assert_contains(error.message, "/layers.lua:2: error: matmul");
+    mf_close_script(&script);
+}
+
+static void nodes_get_the_users_lines_and_names(void **state)
+{
+    (void)state;
+    mf_script script;
+    mf_error error;
+    const char *text = INPUTS "local function squash(a)\n"
+                              "  local inner = a * 2\n"
+                              "  return inner:tanh()\n"
+                              "end\n"
+                              "local hidden = squash(nn.linear('f', 3)(x))\n"
+                              "local alias, total = hidden, hidden:sum():named 'chosen'\n"
+                              "local optimizer = mf.adam()\n"
+                              "return mf.model { loss = total, optimizer = optimizer }";
+    assert_succeeds(load_text(&script, text, NULL, &error), error);
+    const mf_graph *graph = script.graph;
+    assert_string_equal(graph->name, "model");
+    assert_int_equal(mf_find_named(graph, "inner")->origin.line, 4);
+    assert_string_equal(mf_find_named(graph, "hidden")->origin.text, "  return inner:tanh()");
+    assert_null(mf_find_named(graph, "alias"));
+    assert_ptr_equal(mf_find_named(graph, "chosen"), graph->loss);
+    assert_int_equal(graph->updates.count, 6);
+    MF_EACH (const mf_update, update, graph->updates)
+        assert_int_equal(update->value->origin.line, 9);
+    mf_close_script(&script);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_shape_error_shows_the_line_and_both_shapes),
+        cmocka_unit_test(a_reused_layer_refuses_another_width),
+        cmocka_unit_test(a_tail_call_keeps_its_line),
+        cmocka_unit_test(errors_of_lua_itself_show_the_line),
+        cmocka_unit_test(common_slips_say_what_to_write),
+        cmocka_unit_test(a_misused_scan_names_the_line_and_the_cause),
+        cmocka_unit_test(a_script_without_a_model_is_refused),
+        cmocka_unit_test(files_saved_on_any_system_count_lines_alike),
+        cmocka_unit_test(an_error_in_a_users_module_shows_that_file),
+        cmocka_unit_test(nodes_get_the_users_lines_and_names),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
