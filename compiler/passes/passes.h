@@ -8,10 +8,10 @@
 
 /* Where a node's value is found. */
 typedef enum {
-    MF_INLINED,  /* nowhere: each reader computes it again */
-    MF_STORED,   /* in memory */
-    MF_COMPACT,  /* a scatter, stored as the rows that it touched and a map from row to slot */
-    MF_ABSORBED, /* a product whose only reader is computed from its sums, before they are stored */
+    MF_INLINED,      /* nowhere: each reader computes it again */
+    MF_STORED,       /* in memory */
+    MF_COMPACT,      /* a scatter, stored as the rows that it touched and a map from row to slot */
+    MF_HAS_EPILOGUE, /* a product whose only reader is computed from its sums, before they are stored */
 } mf_placement;
 
 /* How a node takes part in attention: see stream.c. */
@@ -20,7 +20,7 @@ typedef struct {
     const mf_node
         *weights;  /* of a node that an attention kernel stores: the operand that it takes by tiles */
     int kept_axis; /* of the last two of that operand, the one that it does not sum over */
-} mf_stream;
+} mf_attention_part;
 
 /* What fusion decided about one node. */
 typedef struct {
@@ -28,11 +28,11 @@ typedef struct {
     bool is_result;         /* an output or an update */
     bool watched;           /* see mf_graph.watched */
     bool feeds_library;     /* see mf_argument */
-    const mf_node *product; /* that its kernel computes: itself, one that it absorbed, or NULL */
+    const mf_node *product; /* that its kernel computes: itself, one whose epilogue it is, or NULL */
     const mf_node *scan;    /* see mf_scans */
     const mf_node *next;    /* of a `previous` node */
     bool streamed;          /* only attention kernels read it, and each computes it again */
-    mf_stream stream;
+    mf_attention_part stream;
     int family; /* of an update: those that read each other's old values have the same */
 
     int group, nest;                /* that compute it; -1 if none does */
@@ -67,7 +67,7 @@ bool mf_join_products(mf_compilation *compilation);
 bool mf_rewrite(mf_compilation *compilation);
 bool mf_differentiate(mf_compilation *compilation);
 bool mf_prepare(mf_compilation *compilation);
-bool mf_place(mf_compilation *compilation);
+bool mf_place_values(mf_compilation *compilation);
 bool mf_round_for_library(mf_compilation *compilation);
 bool mf_fuse(mf_compilation *compilation);
 bool mf_lower(mf_compilation *compilation);
@@ -82,7 +82,8 @@ mf_node *mf_make_step_product(const mf_target *target, mf_graph *graph, const mf
 bool mf_separate_previous_nodes(mf_graph *graph);
 bool mf_put_scans_together(mf_compilation *compilation);
 
-/* Part of mf_place, once that has marked the results, the watched nodes and the knots' ends as stored. */
+/* Part of mf_place_values, once that has marked the results, the watched nodes and the back edges' ends as
+ * stored. */
 void mf_find_streams(const mf_compilation *compilation);
 
 /* A reshape moves nothing, so what it views is as good as itself. */

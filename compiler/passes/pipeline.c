@@ -16,7 +16,7 @@ static void print_graph(const mf_compilation *compilation, FILE *out)
 
 static void print_decisions(const mf_compilation *compilation, FILE *out)
 {
-    static const char *const placements[] = {"inlined", "stored", "compact", "absorbed"};
+    static const char *const placements[] = {"inlined", "stored", "compact", "has an epilogue"};
     MF_EACH (mf_node *, node, compilation->graph->nodes) {
         const mf_decision *decision = &compilation->decisions[(*node)->id];
         fprintf(out, "%%%-4d %-12s %s", (*node)->id, (*node)->op->name, placements[decision->placement]);
@@ -49,7 +49,7 @@ static const pass passes[] = {
     {"rewrite", mf_rewrite, print_graph},
     {"simplify", mf_simplify, print_graph},
     {"prepare", mf_prepare, print_graph},
-    {"place", mf_place, print_decisions},
+    {"place", mf_place_values, print_decisions},
     {"round", mf_round_for_library, print_decisions},
     {"fuse", mf_fuse, print_decisions},
     {"lower", mf_lower, print_plan},

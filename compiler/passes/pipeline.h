@@ -27,7 +27,7 @@ typedef struct {
 /* What the passes ask of a back end. */
 typedef struct mf_target {
     bool fuse;
-    /* Whether a library computes this product. One that does absorbs no other work. */
+    /* Whether a library computes this product. One that does has no epilogue. */
     bool (*uses_library)(const struct mf_target *target, mf_product_size size);
     /* Each nest gets at most one loop of each kind, since every loop that is shared out needs a level of
      * threads to itself. A scatter's nests also name their rows: see mf_nest.row. */
@@ -35,7 +35,7 @@ typedef struct mf_target {
     bool many_threads; /* thousands, which a batch's examples would not keep busy: see mf_split_long_sum */
     bool copies_for_library; /* it outruns tiles by more than it costs to put a large operand in its order */
     bool library_takes_bfloat16; /* see round.c */
-    bool cheap_scatters;         /* a turn costs little more than its additions, and may claim a slot */
+    bool cheap_scatters;         /* an iteration costs little more than its additions, and may claim a slot */
     int panel_width;             /* the columns of a scan's weights that lie together in memory */
     double enough_rows;          /* for a row kernel to keep all threads busy, however heavy its rows */
     double small_update;         /* the most elements of an update that shares a kernel with others */

@@ -30,10 +30,10 @@ MF_KERNEL compute_hidden(mf_step *step, float *restrict hidden, const float *res
             for (int64_t col = block.col; col < block.col_end; col++) {
                 for (int64_t k = block.k; k < block.k_end; k += MF_LANES) {
                     const int lanes = mf_lanes(block.k_end - k);
-                    mf_pack_turned(&block, k, col, mf_load(hidden_weight + col * 64 + k, lanes), lanes);
+                    mf_pack_transposed(&block, k, col, mf_load(hidden_weight + col * 64 + k, lanes), lanes);
                 }
             }
-            mf_turn_panels(&block);
+            mf_transpose_panels(&block);
         }
         mf_tiles_6x2(&block, (mf_operand_matrix){x, 64, 1});
         if (!block.completes)
@@ -67,10 +67,10 @@ MF_KERNEL compute_logits(mf_step *step, float *restrict logits, const float *res
                 for (int64_t k = block.k; k < block.k_end; k += MF_LANES) {
                     const int lanes = mf_lanes(block.k_end - k);
                     const mf_vec classify_weight_at = mf_load(classify_weight + col * 128 + k, lanes);
-                    mf_pack_turned(&block, k, col, classify_weight_at, lanes);
+                    mf_pack_transposed(&block, k, col, classify_weight_at, lanes);
                 }
             }
-            mf_turn_panels(&block);
+            mf_transpose_panels(&block);
         }
         mf_tiles_6x2(&block, (mf_operand_matrix){hidden, 128, 1});
         if (!block.completes)

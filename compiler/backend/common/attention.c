@@ -16,24 +16,24 @@ static const char *matrix_text(const mf_printer *printer, const arrays *all, con
     return mf_format(printer->pool, "%s{%s}", all->style->matrix_type, mf_spell_matrix(printer, matrix));
 }
 
-static const char *declare(mf_printer *printer, const char *wish, const char *lines, const char *start)
+static const char *declare(mf_printer *printer, const char *name_hint, const char *lines, const char *start)
 {
-    const char *name = mf_new_name(printer->pool, &printer->names, wish);
+    const char *name = mf_new_name(printer->pool, &printer->names, name_hint);
     mf_line(printer->writer, "mf_tile_line %s[%s]%s;", name, lines, start);
     return name;
 }
 
 /* Pairs past the ends of a GPU's tile are never computed, so there the arrays start as zeros. */
-static const char *declare_pairs(mf_printer *printer, const arrays *all, const char *wish)
+static const char *declare_pairs(mf_printer *printer, const arrays *all, const char *name_hint)
 {
-    return declare(printer, wish, "MF_BLOCK_KEYS", all->style->packs_rows ? "" : " = {0}");
+    return declare(printer, name_hint, "MF_BLOCK_KEYS", all->style->packs_rows ? "" : " = {0}");
 }
 
-static const char *declare_computed(mf_printer *printer, arrays *all, const char *wish, mf_expr *value)
+static const char *declare_computed(mf_printer *printer, arrays *all, const char *name_hint, mf_expr *value)
 {
     if (!value)
         return NULL;
-    const mf_pair_array array = {value, declare_pairs(printer, all, wish)};
+    const mf_pair_array array = {value, declare_pairs(printer, all, name_hint)};
     MF_PUSH(printer->pool, all->computed, array);
     return array.name;
 }
@@ -130,7 +130,7 @@ void mf_write_attention(mf_printer *printer, const mf_attention_style *style)
     for (int at = 0; at < attention->mixtures.count; at++)
         write_result(printer, &attention->mixtures.items[at].result, all.sums[at],
                      attention->mixtures.items[at].width);
-    if (attention->log_totals.start)
-        write_result(printer, &attention->log_totals, "&tile.peak", 1);
+    if (attention->logsumexps.start)
+        write_result(printer, &attention->logsumexps, "&tile.peak", 1);
     mf_close_block(printer->writer, "");
 }

@@ -4,7 +4,7 @@
 
 #include "backend/common/printer.h"
 
-/* An array with a value for each row and key in hand. */
+/* An array with a value for each current row and key. */
 typedef struct {
     mf_expr *value;
     const char *name;
@@ -15,11 +15,11 @@ typedef MF_LIST(mf_pair_array) mf_pair_arrays;
 typedef struct {
     const char *matrix_type; /* what goes before a matrix's braces */
     bool packs_rows;
-    /* Fills the arrays, whose values are in hand, from those of the products. */
+    /* Fills the arrays, whose values are current, from those of the products. */
     void (*write_pairs)(mf_printer *printer, mf_pair_arrays arrays, const char *const *products);
 } mf_attention_style;
 
-/* One turn of the outer loop. The kernel's roots must be in hand, and `tile` declared. */
+/* One iteration of the outer loop. The kernel's roots must be current, and `tile` declared. */
 void mf_write_attention(mf_printer *printer, const mf_attention_style *style);
 
 #endif

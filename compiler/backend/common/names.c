@@ -27,13 +27,13 @@ static bool is_reserved(mf_pool *pool, const char *name)
            (length > 2 && strcmp(name + length - 2, "_t") == 0);
 }
 
-const char *mf_identifier(mf_pool *pool, const char *wish)
+const char *mf_identifier(mf_pool *pool, const char *name_hint)
 {
     char name[LONGEST_NAME + 1] = "";
     size_t length = 0;
-    for (; *wish && length < LONGEST_NAME; wish++)
-        if (isascii(*wish) && isalnum(*wish))
-            name[length++] = (char)tolower(*wish);
+    for (; *name_hint && length < LONGEST_NAME; name_hint++)
+        if (isascii(*name_hint) && isalnum(*name_hint))
+            name[length++] = (char)tolower(*name_hint);
         else if (length > 0 && name[length - 1] != '_')
             name[length++] = '_';
     if (length > 0 && name[length - 1] == '_')
@@ -70,10 +70,10 @@ static bool take(mf_pool *pool, mf_names *names, const char *name)
     return true;
 }
 
-const char *mf_new_name(mf_pool *pool, mf_names *names, const char *wish)
+const char *mf_new_name(mf_pool *pool, mf_names *names, const char *name_hint)
 {
     enum { TRIES = 50 }; /* past them, the count of names is a quicker place to look */
-    const char *base = mf_identifier(pool, wish);
+    const char *base = mf_identifier(pool, name_hint);
     const char *name = base;
     for (int number = 2; !take(pool, names, name); number++)
         name = mf_format(pool, "%s_%d", base, number < TRIES ? number : number + names->count);

@@ -11,11 +11,11 @@ typedef struct {
     mf_set places; /* of every name that was ever taken, in `items` */
 } mf_names;
 
-/* Lower-case letters, digits and underscores, as close to `wish` as they can be, and never a keyword. */
-const char *mf_identifier(mf_pool *pool, const char *wish);
+/* Lower-case letters, digits and underscores, as close to `name_hint` as they can be, and never a keyword. */
+const char *mf_identifier(mf_pool *pool, const char *name_hint);
 
 /* The same, with a number after it if it is taken. It is taken afterwards. */
-const char *mf_new_name(mf_pool *pool, mf_names *names, const char *wish);
+const char *mf_new_name(mf_pool *pool, mf_names *names, const char *name_hint);
 
 const char *mf_upper_case(mf_pool *pool, const char *identifier);
 

@@ -78,8 +78,8 @@ const char *mf_passed_name(const mf_source_text *source, const mf_argument *argu
 
 static const char *new_enumerator(mf_source_text *source, const char *stem, const char *kind)
 {
-    const char *wish = mf_format(source->pool, "%.32s_%s", stem, kind);
-    return mf_upper_case(source->pool, mf_new_name(source->pool, &source->globals, wish));
+    const char *name_hint = mf_format(source->pool, "%.32s_%s", stem, kind);
+    return mf_upper_case(source->pool, mf_new_name(source->pool, &source->globals, name_hint));
 }
 
 static void name_enumerators(mf_source_text *source)

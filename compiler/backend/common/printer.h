@@ -30,7 +30,7 @@ typedef struct {
     unsigned down_columns;        /* a bit for each open loop that runs inside that one, down a wide matrix */
     bool by_lanes;                /* we are inside a loop over `lane` */
 
-    mf_expr_list roots, exprs; /* in hand */
+    mf_expr_list roots, exprs; /* the current ones */
     const mf_nest *nest;       /* that they come from, or NULL */
 } mf_printer;
 
@@ -76,18 +76,19 @@ mf_scope mf_enter_scope(const mf_printer *printer);
 void mf_leave_scope(mf_printer *printer, mf_scope scope);
 
 /* Names a loop's variable, and counts the loop as open. The caller writes the loop itself. */
-const char *mf_open_loop(mf_printer *printer, const mf_loop *loop, const char *wish);
-const char *mf_loop_wish(const mf_printer *printer, const mf_loop *loop, bool is_last);
+const char *mf_open_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint);
+const char *mf_loop_name_hint(const mf_printer *printer, const mf_loop *loop, bool is_last);
 
-/* Takes these expressions in hand. mf_write_ready then declares those of them that the open loops decide. */
+/* Makes these the current expressions. mf_write_ready then declares those of them that the open loops decide.
+ */
 void mf_take_roots(mf_printer *printer, mf_expr_list roots);
 void mf_take_nest(mf_printer *printer, const mf_nest *nest);
 void mf_write_ready(mf_printer *printer);
 
-/* Declares the sizes of the outer loop's example, which serve every nest, from the expressions in hand. */
+/* Declares the sizes of the outer loop's example, which serve every nest, from the current expressions. */
 void mf_write_example_sizes(mf_printer *printer);
 
-mf_expr_list mf_reductions_in_hand(const mf_printer *printer);
+mf_expr_list mf_current_reductions(const mf_printer *printer);
 const char *mf_accumulator_kind(const mf_printer *printer, const mf_expr *reduction); /* as "int_sum" */
 const char *mf_name_accumulator(mf_printer *printer, const mf_expr *reduction);
 

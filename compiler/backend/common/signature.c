@@ -18,8 +18,9 @@ mf_printer mf_start_printer(mf_source_text *source, const mf_kernel *kernel)
                           .vector = MF_NO_VECTORS};
     for (int index = 0; index < kernel->arguments.count; index++) {
         const mf_argument *argument = &kernel->arguments.items[index];
-        const char *wish = argument->buffer == MF_LOCAL ? argument->name : mf_passed_name(source, argument);
-        printer.arguments[index] = mf_new_name(pool, &printer.names, wish);
+        const char *name_hint =
+            argument->buffer == MF_LOCAL ? argument->name : mf_passed_name(source, argument);
+        printer.arguments[index] = mf_new_name(pool, &printer.names, name_hint);
     }
     for (int index = 0; index < kernel->salts.count; index++) {
         printer.keys[index] = mf_new_name(pool, &printer.names, "key");

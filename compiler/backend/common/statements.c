@@ -23,7 +23,7 @@ void mf_bind(mf_printer *printer, const mf_expr *expr, const char *text)
     MF_PUSH(printer->pool, printer->bindings, (mf_binding){expr, text});
 }
 
-const char *mf_loop_wish(const mf_printer *printer, const mf_loop *loop, bool is_last)
+const char *mf_loop_name_hint(const mf_printer *printer, const mf_loop *loop, bool is_last)
 {
     const mf_counts *counts = printer->kernel->exprs->counts;
     if (loop->axis_count > 1)
@@ -36,15 +36,15 @@ const char *mf_loop_wish(const mf_printer *printer, const mf_loop *loop, bool is
     return is_last && !mf_is_count(loop->first_axis) ? "col" : "row";
 }
 
-const char *mf_open_loop(mf_printer *printer, const mf_loop *loop, const char *wish)
+const char *mf_open_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint)
 {
-    const char *name = mf_new_name(printer->pool, &printer->names, wish);
+    const char *name = mf_new_name(printer->pool, &printer->names, name_hint);
     mf_bind(printer, mf_loop_variable(printer->kernel->exprs, loop->variable), name);
     printer->open |= 1U << loop->variable;
     return name;
 }
 
-static const char *index_wish(const mf_printer *printer, const mf_expr *index)
+static const char *index_name_hint(const mf_printer *printer, const mf_expr *index)
 {
     const mf_expr *arg = index->arg_count > 0 ? index->args[0] : NULL;
     if (index->kind == MF_ROWS || index->kind == MF_LENGTH_OF)
@@ -53,16 +53,16 @@ static const char *index_wish(const mf_printer *printer, const mf_expr *index)
         return printer->kernel->arguments.items[arg->number].slots
                    ? "slot"
                    : mf_format(printer->pool, "%s_index", printer->arguments[arg->number]);
-    static const char *const wishes[MF_NUMBER] = {
+    static const char *const name_hints[MF_NUMBER] = {
         [MF_TOTAL] = "row_count", [MF_START] = "start",   [MF_OWNER] = "example", [MF_QUOTIENT] = "part",
         [MF_CLAMPED] = "nearest", [MF_TRUSTED] = "index", [MF_CHECKED] = "index", [MF_CLAIMED] = "slot"};
-    return wishes[index->kind];
+    return name_hints[index->kind];
 }
 
-static const char *wish_for(const mf_printer *printer, const mf_expr *expr)
+static const char *name_hint_for(const mf_printer *printer, const mf_expr *expr)
 {
     if (mf_is_index(expr))
-        return index_wish(printer, expr);
+        return index_name_hint(printer, expr);
     if (expr->kind == MF_LOAD)
         return mf_format(printer->pool, "%s_at", printer->arguments[expr->number]);
     if (expr->node && expr->node->name) {
@@ -73,10 +73,10 @@ static const char *wish_for(const mf_printer *printer, const mf_expr *expr)
     }
     if (expr->op)
         return expr->op->noun;
-    static const char *const wishes[] = {
+    static const char *const name_hints[] = {
         [MF_INTEGER] = "position",        [MF_INSIDE] = "inside",           [MF_UNIFORM_AT] = "draw",
         [MF_STEP_NUMBER] = "step_number", [MF_TOTAL_STEPS] = "total_steps", [MF_MULTIPLIED] = "product"};
-    return wishes[expr->kind];
+    return name_hints[expr->kind];
 }
 
 static const char *type_of(const mf_printer *printer, const mf_expr *expr)
@@ -88,7 +88,7 @@ static const char *type_of(const mf_printer *printer, const mf_expr *expr)
     return expr->dtype == MF_FLOAT ? "float" : "int32_t";
 }
 
-/* The name of the scalar local that the nest in hand stores this value in, or NULL. */
+/* The name of the scalar local that the current nest stores this value in, or NULL. */
 static const char *home_of(const mf_printer *printer, const mf_expr *expr)
 {
     for (int at = 0; printer->nest && at < printer->nest->stores.count; at++) {
@@ -102,7 +102,7 @@ static const char *home_of(const mf_printer *printer, const mf_expr *expr)
 void mf_write_variable(mf_printer *printer, const mf_expr *expr, const char *text)
 {
     const char *name = home_of(printer, expr);
-    name = name ? name : mf_new_name(printer->pool, &printer->names, wish_for(printer, expr));
+    name = name ? name : mf_new_name(printer->pool, &printer->names, name_hint_for(printer, expr));
     mf_line(printer->writer, "const %s %s = %s;", type_of(printer, expr), name, text);
     mf_bind(printer, expr, name);
 }
@@ -142,7 +142,7 @@ static void close_lanes(mf_printer *printer, mf_scope scope)
 
 static void write_by_lanes(mf_printer *printer, const mf_expr *expr)
 {
-    const char *name = mf_new_name(printer->pool, &printer->names, wish_for(printer, expr));
+    const char *name = mf_new_name(printer->pool, &printer->names, name_hint_for(printer, expr));
     mf_line(printer->writer, "%s %s = {0};", type_of(printer, expr), name);
     const mf_scope scope = open_lanes(printer, expr->args, expr->arg_count);
     mf_line(printer->writer, "%s[lane] = %s;", name, mf_spell(printer, expr));
@@ -240,7 +240,7 @@ void mf_write_example_sizes(mf_printer *printer)
     mf_write_ready(printer);
 }
 
-mf_expr_list mf_reductions_in_hand(const mf_printer *printer)
+mf_expr_list mf_current_reductions(const mf_printer *printer)
 {
     mf_expr_list all = {0};
     MF_EACH (mf_expr *, expr, printer->exprs)

@@ -1,4 +1,4 @@
-/* What scans look like on every target. Several sequences are in hand at once, each with a slot for its
+/* What scans look like on every target. Several sequences are under way at once, each with a slot for its
  * locals. */
 #include <inttypes.h>
 

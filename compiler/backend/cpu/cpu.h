@@ -9,16 +9,17 @@
 int mf_choose_vector_loop(const mf_kernel *kernel, const mf_nest *nest, int lanes);
 
 /* Opens a loop from `first` to `end`, by vectors if it is the printer's vector loop. */
-mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *first,
+mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint, const char *first,
                         const char *end);
 void mf_close_c_loop(mf_printer *printer, mf_scope scope);
 
-/* Opens the kernel's outer loop, with all its roots in hand. If it is shared, a thread takes only its part.
+/* Opens the kernel's outer loop, with all its roots current. If it is shared, a thread takes only its part.
  */
 mf_scope mf_open_outer_loop(mf_printer *printer, bool shared);
 
 /* Opens a loop over this thread's part of [0, end). */
-mf_scope mf_open_shared_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *end);
+mf_scope mf_open_shared_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint,
+                             const char *end);
 
 /* Declares this thread's part of [0, end), cut at multiples of `grain`, and gives its name. */
 const char *mf_write_share(mf_printer *printer, const char *end, const char *grain);

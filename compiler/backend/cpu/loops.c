@@ -1,11 +1,11 @@
 /* Loops in C, and how threads share them. */
 #include "backend/cpu/cpu.h"
 
-mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *first,
+mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint, const char *first,
                         const char *end)
 {
     const mf_scope scope = mf_enter_scope(printer);
-    const char *name = mf_open_loop(printer, loop, wish);
+    const char *name = mf_open_loop(printer, loop, name_hint);
     const bool by_vectors = loop->variable == printer->vector;
     mf_open_block(printer->writer, "for (int64_t %s = %s; %s < %s; %s%s)", name, first, name, end, name,
                   by_vectors ? " += MF_LANES" : "++");
@@ -27,10 +27,10 @@ const char *mf_write_share(mf_printer *printer, const char *end, const char *gra
     return name;
 }
 
-mf_scope mf_open_shared_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *end)
+mf_scope mf_open_shared_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint, const char *end)
 {
     const char *part = mf_write_share(printer, end, loop->variable == printer->vector ? "MF_LANES" : "1");
-    return mf_open_c_loop(printer, loop, wish, mf_format(printer->pool, "%s.first", part),
+    return mf_open_c_loop(printer, loop, name_hint, mf_format(printer->pool, "%s.first", part),
                           mf_format(printer->pool, "%s.end", part));
 }
 
@@ -58,14 +58,14 @@ static const char *heaviest_packing(const mf_printer *printer)
 mf_scope mf_open_outer_loop(mf_printer *printer, bool shared)
 {
     const mf_loop *outer = &printer->kernel->outer;
-    const char *wish = mf_loop_wish(printer, outer, false);
+    const char *name_hint = mf_loop_name_hint(printer, outer, false);
     const char *end = mf_spell(printer, outer->extent);
     const char *packing = shared ? heaviest_packing(printer) : NULL;
     if (packing) {
         mf_line(printer->writer, "const mf_range share = mf_share_examples(&step->packings[%s], %s, step);",
                 packing, end);
-        return mf_open_c_loop(printer, outer, wish, "share.first", "share.end");
+        return mf_open_c_loop(printer, outer, name_hint, "share.first", "share.end");
     }
-    return shared ? mf_open_shared_loop(printer, outer, wish, end)
-                  : mf_open_c_loop(printer, outer, wish, "0", end);
+    return shared ? mf_open_shared_loop(printer, outer, name_hint, end)
+                  : mf_open_c_loop(printer, outer, name_hint, "0", end);
 }

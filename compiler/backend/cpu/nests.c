@@ -35,7 +35,7 @@ static loop_order order_loops(const mf_printer *printer, const mf_nest *nest, in
  * short, light loops that run very often. */
 static void unroll_if_hot(mf_printer *printer, const loop_order *order, int at)
 {
-    enum { MOST_TURNS = 24, MOST_OPERATIONS = 240, MANY_RUNS = 4096 };
+    enum { MOST_ITERATIONS = 24, MOST_OPERATIONS = 240, MANY_RUNS = 4096 };
     const mf_loop *loop = order->loops[at];
     if (at == 0 || at < order->count - 1 || loop->variable != printer->vector ||
         !mf_is_constant_index(loop->extent))
@@ -47,8 +47,9 @@ static void unroll_if_hot(mf_printer *printer, const loop_order *order, int at)
     MF_EACH (mf_expr *, expr, printer->exprs)
         if (!mf_is_index(*expr) && mf_varies(printer, *expr))
             operations += (*expr)->op ? (*expr)->op->cost : 1;
-    const int64_t turns = (loop->extent->number + order->lanes - 1) / order->lanes;
-    if (runs >= MANY_RUNS && turns > 1 && turns <= MOST_TURNS && turns * operations <= MOST_OPERATIONS)
+    const int64_t iterations = (loop->extent->number + order->lanes - 1) / order->lanes;
+    if (runs >= MANY_RUNS && iterations > 1 && iterations <= MOST_ITERATIONS &&
+        iterations * operations <= MOST_OPERATIONS)
         mf_verbatim(printer->writer, "#pragma GCC unroll 24");
 }
 
@@ -57,12 +58,13 @@ static void open_loops(mf_printer *printer, const loop_order *order, int first, 
     for (int at = first; at < end; at++) {
         const mf_loop *loop = order->loops[at];
         const bool is_last = loop == &order->nest->loops.items[order->count - 1];
-        const char *wish = mf_loop_wish(printer, loop, is_last), *extent = mf_spell(printer, loop->extent);
+        const char *name_hint = mf_loop_name_hint(printer, loop, is_last),
+                   *extent = mf_spell(printer, loop->extent);
         if (at == 0 && order->is_shared) {
-            scopes[at] = mf_open_shared_loop(printer, loop, wish, extent);
+            scopes[at] = mf_open_shared_loop(printer, loop, name_hint, extent);
         } else {
             unroll_if_hot(printer, order, at);
-            scopes[at] = mf_open_c_loop(printer, loop, wish, "0", extent);
+            scopes[at] = mf_open_c_loop(printer, loop, name_hint, "0", extent);
         }
         mf_write_ready(printer);
     }
@@ -113,7 +115,7 @@ static unsigned loops_down_columns(const mf_printer *printer, const loop_order *
 /* Lanes are either shares of one result, or results of their own. With no vector loop, one lane does. */
 static void write_reductions(mf_printer *printer, const loop_order *order)
 {
-    const mf_expr_list reductions = mf_reductions_in_hand(printer);
+    const mf_expr_list reductions = mf_current_reductions(printer);
     if (reductions.count == 0)
         return;
     const mf_accumulators all =
@@ -175,7 +177,7 @@ static bool goes_by_strips(const mf_printer *printer, const loop_order *order)
             return false;
     const int narrowest = shares_columns(order) ? STRIPS_TO_SHARE * STRIP : 2 * order->lanes;
     return columns->typical >= narrowest && order->loops[order->count - 1]->typical >= FEWEST_ROWS &&
-           mf_typical_turns(printer->kernel, order->nest) >= MANY_TERMS &&
+           mf_typical_iterations(printer->kernel, order->nest) >= MANY_TERMS &&
            cost_of_columns(printer, order) <= BEARABLE_COST;
 }
 
@@ -194,7 +196,7 @@ static mf_scope open_columns(mf_printer *printer, strip across)
 
 static void write_strip(mf_printer *printer, const loop_order *order, strip across)
 {
-    const mf_expr_list reductions = mf_reductions_in_hand(printer);
+    const mf_expr_list reductions = mf_current_reductions(printer);
     mf_accumulators all = {0};
     MF_EACH (mf_expr *, sum, reductions) {
         MF_PUSH(printer->pool, all, (mf_binding){*sum, mf_name_accumulator(printer, *sum)});

@@ -134,17 +134,17 @@ static void write_packing(mf_printer *printer, const mf_product *product, tile s
 {
     mf_open_block(printer->writer, "if (block.needs_packing)");
     take(printer, product->right_at, NULL);
-    const bool turned = runs_along_depth(printer);
-    printer->vector = turned ? MF_DEPTH_VARIABLE : MF_COLUMN_VARIABLE;
-    const mf_scope outer = open_packing_loop(printer, product, !turned);
-    const mf_scope inner = open_packing_loop(printer, product, turned);
+    const bool transposed = runs_along_depth(printer);
+    printer->vector = transposed ? MF_DEPTH_VARIABLE : MF_COLUMN_VARIABLE;
+    const mf_scope outer = open_packing_loop(printer, product, !transposed);
+    const mf_scope inner = open_packing_loop(printer, product, transposed);
     mf_line(printer->writer, "mf_pack%s%s(&block, %s, %s, %s, lanes);", size.paired ? "_pairs" : "",
-            turned ? "_turned" : "", mf_variable_name(printer, MF_DEPTH_VARIABLE),
+            transposed ? "_transposed" : "", mf_variable_name(printer, MF_DEPTH_VARIABLE),
             mf_variable_name(printer, MF_COLUMN_VARIABLE), mf_spell_as_vector(printer, product->right_at));
     mf_close_c_loop(printer, inner);
     mf_close_c_loop(printer, outer);
-    if (turned)
-        mf_line(printer->writer, "mf_turn_panels(&block);");
+    if (transposed)
+        mf_line(printer->writer, "mf_transpose_panels(&block);");
     mf_close_block(printer->writer, "");
 }
 

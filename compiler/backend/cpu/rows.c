@@ -9,7 +9,7 @@ static double work_of(const mf_kernel *kernel)
 {
     double work = 0;
     MF_EACH (mf_nest, nest, kernel->nests)
-        work += mf_typical_turns(kernel, nest);
+        work += mf_typical_iterations(kernel, nest);
     return work;
 }
 

@@ -1,5 +1,5 @@
 /* Scan kernels in C: see moonfuse/kernel/scan.h. The nests between two products make one loop over the
- * sequences in hand. */
+ * current sequences. */
 #include <math.h>
 
 #include "backend/cpu/cpu.h"

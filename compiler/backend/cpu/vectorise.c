@@ -19,8 +19,8 @@ static double access_cost(mf_exprs *exprs, mf_expr *address, int variable, doubl
     return lanes * (stride ? strided_lane_cost : irregular_lane_cost);
 }
 
-static double turn_cost(const mf_kernel *kernel, const mf_nest *nest, mf_expr_list exprs, int variable,
-                        double lanes)
+static double iteration_cost(const mf_kernel *kernel, const mf_nest *nest, mf_expr_list exprs, int variable,
+                             double lanes)
 {
     double cost = 1;
     MF_EACH (mf_expr *, each, exprs) {
@@ -39,13 +39,13 @@ static double nest_cost(const mf_kernel *kernel, const mf_nest *nest, mf_expr_li
                         const mf_loop *vector, int lanes)
 {
     const double vectors = ceil(vector->typical / lanes);
-    double turns = vectors;
+    double iterations = vectors;
     double results = 1;
     MF_EACH (mf_loop, loop, nest->loops) {
-        turns *= loop == vector ? 1 : loop->typical;
+        iterations *= loop == vector ? 1 : loop->typical;
         results *= loop->kind == MF_FREE_LOOP ? loop->typical : 1;
     }
-    return turns * turn_cost(kernel, nest, exprs, vector->variable, vector->typical / vectors) +
+    return iterations * iteration_cost(kernel, nest, exprs, vector->variable, vector->typical / vectors) +
            (vector->kind == MF_REDUCED_LOOP ? results * joining_lanes_cost : 0);
 }
 

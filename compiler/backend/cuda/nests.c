@@ -2,19 +2,20 @@
 #include "backend/cuda/cuda.h"
 #include "ir/ops/ops.h"
 
-static const char *turns_text(const mf_printer *printer, const char *sharers, const mf_loop *loop)
+static const char *iterations_text(const mf_printer *printer, const char *sharers, const mf_loop *loop)
 {
     return mf_format(printer->pool, "%s(%s)", sharers, mf_spell(printer, loop->extent));
 }
 
-static const char *wish_in(const mf_printer *printer, const mf_nest *nest, const mf_loop *loop)
+static const char *name_hint_in(const mf_printer *printer, const mf_nest *nest, const mf_loop *loop)
 {
-    return mf_loop_wish(printer, loop, loop == &nest->loops.items[nest->loops.count - 1]);
+    return mf_loop_name_hint(printer, loop, loop == &nest->loops.items[nest->loops.count - 1]);
 }
 
-static mf_scope open_loop(mf_printer *printer, const mf_nest *nest, const mf_loop *loop, const char *turns)
+static mf_scope open_loop(mf_printer *printer, const mf_nest *nest, const mf_loop *loop,
+                          const char *iterations)
 {
-    const mf_scope scope = mf_open_cuda_loop(printer, loop, wish_in(printer, nest, loop), turns);
+    const mf_scope scope = mf_open_cuda_loop(printer, loop, name_hint_in(printer, nest, loop), iterations);
     mf_write_ready(printer);
     return scope;
 }
@@ -29,10 +30,11 @@ static mf_scope open_condition(mf_printer *printer, const char *condition)
 
 static void write_reductions(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
 {
-    const mf_accumulators all = mf_start_accumulators(printer, mf_reductions_in_hand(printer));
+    const mf_accumulators all = mf_start_accumulators(printer, mf_current_reductions(printer));
     const mf_loop *terms = mf_find_loop(nest, MF_REDUCED_LOOP);
     const mf_scope scope =
-        terms ? open_loop(printer, nest, terms, turns_text(printer, sharing->terms, terms)) : (mf_scope){0};
+        terms ? open_loop(printer, nest, terms, iterations_text(printer, sharing->terms, terms))
+              : (mf_scope){0};
     MF_EACH (mf_binding, sum, all) {
         const char *operands = "";
         for (int k = 0; k < sum->expr->arg_count; k++)
@@ -78,7 +80,7 @@ static void write_results(mf_printer *printer, const mf_nest *nest, const mf_sha
     mf_scope scope = mf_enter_scope(printer);
     if (results) {
         mf_write_ready(printer);
-        scope = open_loop(printer, nest, results, turns_text(printer, sharing->results, results));
+        scope = open_loop(printer, nest, results, iterations_text(printer, sharing->results, results));
     } else if (whole_grid) {
         scope = open_condition(printer, "blockIdx.x == 0");
     } else {
@@ -90,19 +92,20 @@ static void write_results(mf_printer *printer, const mf_nest *nest, const mf_sha
         mf_close_cuda_block(printer, scope);
 }
 
-/* A scatter whose turns are its rows, as when it is cleared, or are all one warp's. A row of one element is
- * left to one lane, even to load: the others would race with its store. */
+/* A scatter whose iterations are its rows, as when it is cleared, or are all one warp's. A row of one element
+ * is left to one lane, even to load: the others would race with its store. */
 static void write_rows(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
 {
     const mf_loop *rows = mf_find_loop(nest, MF_ORDERED_LOOP);
     const mf_loop *along = mf_find_loop(nest, MF_FREE_LOOP);
     mf_write_ready(printer);
-    const mf_scope outer = mf_open_cuda_loop(printer, rows, wish_in(printer, nest, rows),
-                                             turns_text(printer, sharing->results, rows));
+    const mf_scope outer = mf_open_cuda_loop(printer, rows, name_hint_in(printer, nest, rows),
+                                             iterations_text(printer, sharing->results, rows));
     if (along)
         mf_write_ready(printer);
-    const mf_scope inner = along ? open_loop(printer, nest, along, turns_text(printer, sharing->terms, along))
-                                 : open_condition(printer, sharing->storer);
+    const mf_scope inner =
+        along ? open_loop(printer, nest, along, iterations_text(printer, sharing->terms, along))
+              : open_condition(printer, sharing->storer);
     mf_write_stores(printer, nest->stores.items, nest->stores.count);
     mf_close_cuda_block(printer, inner);
     mf_close_cuda_block(printer, outer);
@@ -145,6 +148,6 @@ void mf_write_cuda_nests(mf_printer *printer, const mf_schedule *schedule)
     for (int index = 0; index < kernel->nests.count; index++)
         mf_write_cuda_nest(printer, schedule, index);
     if (kernel->outer.axis_count > 0 && has_shared_locals(kernel))
-        mf_line(printer->writer, "__syncthreads(); /* before the next turn overwrites shared memory */");
+        mf_line(printer->writer, "__syncthreads(); /* before the next iteration overwrites shared memory */");
     mf_close_cuda_outer(printer, scope);
 }

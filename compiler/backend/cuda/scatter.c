@@ -8,13 +8,13 @@ static bool combines(const mf_store *store)
     return so_far && so_far->kind == MF_LOAD && so_far->number == store->argument;
 }
 
-static const char *write_term(mf_printer *printer, const mf_nest *nest, mf_lambda_parameter turn)
+static const char *write_term(mf_printer *printer, const mf_nest *nest, mf_lambda_parameter iteration)
 {
     const mf_store *store = nest->stores.items;
     const mf_loop *along = mf_find_loop(nest, MF_FREE_LOOP);
     mf_expr *term = combines(store) ? store->value->args[1] : store->value;
     const mf_lambda lambda =
-        mf_open_lambda(printer, "term_of", (mf_lambda_parameter[]){turn, {along, "col"}, {0}},
+        mf_open_lambda(printer, "term_of", (mf_lambda_parameter[]){iteration, {along, "col"}, {0}},
                        along ? "" : ", int64_t", (mf_expr *[]){store->address, term, NULL});
     mf_write_ready(printer);
     mf_line(printer->writer, "return mf_term_at(&%s[%s], %s);", printer->arguments[store->argument],
@@ -41,12 +41,12 @@ void mf_write_cuda_scatter(mf_printer *printer, const mf_nest *nest, const mf_sh
     const mf_loop *ordered = mf_find_loop(nest, MF_ORDERED_LOOP);
     const mf_loop *along = mf_find_loop(nest, MF_FREE_LOOP);
     mf_write_ready(printer);
-    const mf_lambda_parameter turn = {ordered, mf_loop_wish(printer, ordered, false)};
-    const mf_lambda_parameter list[] = {turn, {0}};
+    const mf_lambda_parameter iteration = {ordered, mf_loop_name_hint(printer, ordered, false)};
+    const mf_lambda_parameter list[] = {iteration, {0}};
     const char *row_of = mf_write_lambda(printer, "row_of", list, nest->row);
     const char *width_of = mf_write_lambda(printer, "width_of", list,
                                            along ? along->extent : mf_index(printer->kernel->exprs, 1));
-    const char *term_of = write_term(printer, nest, turn);
+    const char *term_of = write_term(printer, nest, iteration);
     mf_line(printer->writer, "mf_scatter(%s(%s), %s, %s, %s, %s);", sharing->owners,
             mf_spell(printer, ordered->extent), row_of, width_of, term_of,
             combiner_text(printer, nest->stores.items));

@@ -3,7 +3,8 @@
 
 #include "backend/cuda/cuda.h"
 
-/* A launch costs more than a small product does, and tiles save one by absorbing the maps that follow. */
+/* A launch costs more than a small product does, and tiles save one by taking the maps that follow as an
+ * epilogue. */
 static bool uses_library(const mf_target *target, mf_product_size size)
 {
     enum { SMALL_PRODUCT = 1 << 18 };

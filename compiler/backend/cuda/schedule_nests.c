@@ -14,7 +14,7 @@ enum {
 typedef enum { A_THREAD, A_WARP, A_BLOCK, A_COLUMN, A_ROW_OWNER } worker;
 
 static const mf_sharing in_grid[] = {
-    [A_THREAD] = {"mf_threads_of_grid", "mf_every_turn", NULL, NULL, 1, 0, NULL},
+    [A_THREAD] = {"mf_threads_of_grid", "mf_every_iteration", NULL, NULL, 1, 0, NULL},
     [A_WARP] = {"mf_warps_of_grid", "mf_lanes_of_warp", "mf_join_lanes", "mf_lane() == 0", MF_WARP, 0, NULL},
     [A_BLOCK] = {"mf_blocks_of_grid", "mf_threads_of_block", "mf_join_threads", "threadIdx.x == 0", 0, 0,
                  NULL},
@@ -26,10 +26,10 @@ static const mf_sharing in_grid[] = {
 
 static const char *const in_block[] = {[A_THREAD] = "mf_threads_of_block",
                                        [A_WARP] = "mf_warps_of_block",
-                                       [A_BLOCK] = "mf_every_turn",
+                                       [A_BLOCK] = "mf_every_iteration",
                                        [A_ROW_OWNER] = "mf_warps_of_block"};
 
-double mf_turns_of(const mf_nest *nest, mf_loop_kind kind)
+double mf_iterations_of(const mf_nest *nest, mf_loop_kind kind)
 {
     const mf_loop *loop = mf_find_loop(nest, kind);
     return loop ? loop->typical : 1;
@@ -60,8 +60,8 @@ static bool terms_are_adjacent(const mf_kernel *kernel, const mf_nest *nest)
 static worker choose_worker(const mf_kernel *kernel, const mf_nest *nest, bool whole_grid)
 {
     enum { LONG_ROW = 1024, MANY_RESULTS = MF_MANY_BLOCKS * 256 };
-    const double results = mf_turns_of(nest, MF_FREE_LOOP);
-    const double terms = mf_turns_of(nest, MF_REDUCED_LOOP);
+    const double results = mf_iterations_of(nest, MF_FREE_LOOP);
+    const double terms = mf_iterations_of(nest, MF_REDUCED_LOOP);
     if (nest->row)
         return A_ROW_OWNER;
     if (!mf_find_loop(nest, MF_FREE_LOOP))
@@ -77,7 +77,7 @@ mf_sharing mf_share_in_team(const mf_kernel *kernel, const mf_nest *nest)
 {
     const worker chosen = choose_worker(kernel, nest, false);
     mf_sharing sharing = in_grid[chosen == A_BLOCK ? A_WARP : chosen];
-    sharing.results = chosen == A_THREAD ? "scan.threads_of_team" : "mf_every_turn";
+    sharing.results = chosen == A_THREAD ? "scan.threads_of_team" : "mf_every_iteration";
     sharing.owners = NULL;
     return sharing;
 }
@@ -130,14 +130,15 @@ static bool suits_whole_grid(const mf_kernel *kernel, const bool *waits)
 static double useful_threads(const mf_nest *nest, const mf_sharing *sharing)
 {
     if (nest->row)
-        return fmin(mf_turns_of(nest, MF_ORDERED_LOOP) * MF_WARP, MF_MOST_THREADS);
-    return mf_turns_of(nest, MF_FREE_LOOP) *
-           (sharing->threads_a_turn ? sharing->threads_a_turn : mf_turns_of(nest, MF_REDUCED_LOOP));
+        return fmin(mf_iterations_of(nest, MF_ORDERED_LOOP) * MF_WARP, MF_MOST_THREADS);
+    return mf_iterations_of(nest, MF_FREE_LOOP) * (sharing->threads_per_iteration
+                                                       ? sharing->threads_per_iteration
+                                                       : mf_iterations_of(nest, MF_REDUCED_LOOP));
 }
 
 static int choose_threads(const mf_kernel *kernel, const mf_schedule *schedule)
 {
-    enum { TURNS_WHEN_CROWDED = 4 }; /* with many blocks, fewer threads wait at each barrier */
+    enum { ITERATIONS_WHEN_CROWDED = 4 }; /* with many blocks, fewer threads wait at each barrier */
     double useful = 0;
     int most = USUAL_THREADS; /* which is all that a scatter can use */
     for (int at = 0; at < kernel->nests.count; at++) {
@@ -145,43 +146,45 @@ static int choose_threads(const mf_kernel *kernel, const mf_schedule *schedule)
         if (sharing->block_threads)
             return sharing->block_threads;
         useful = fmax(useful, useful_threads(&kernel->nests.items[at], sharing));
-        if (sharing->threads_a_turn == 0 || (!schedule->whole_grid && !kernel->nests.items[at].row))
+        if (sharing->threads_per_iteration == 0 || (!schedule->whole_grid && !kernel->nests.items[at].row))
             most = MF_MOST_THREADS;
     }
-    useful /= kernel->outer.typical >= MF_MANY_BLOCKS ? TURNS_WHEN_CROWDED : 1;
+    useful /= kernel->outer.typical >= MF_MANY_BLOCKS ? ITERATIONS_WHEN_CROWDED : 1;
     int threads = MF_WARP;
     while (threads < useful && threads < most)
         threads *= 2;
     return threads;
 }
 
-static int turns_a_block(const mf_schedule *schedule, const mf_sharing *sharing)
+static int iterations_per_block(const mf_schedule *schedule, const mf_sharing *sharing)
 {
-    return sharing->threads_a_turn ? schedule->threads / sharing->threads_a_turn : 1;
+    return sharing->threads_per_iteration ? schedule->threads / sharing->threads_per_iteration : 1;
 }
 
 /* Every block of a scatter reads all its indices, so it has few: at most one for each row of the result. */
 static double typical_blocks(const mf_kernel *kernel, const mf_schedule *schedule, int index)
 {
-    enum { FEW_TURNS = 8 };
+    enum { FEW_ITERATIONS = 8 };
     const mf_nest *nest = &kernel->nests.items[index];
     if (!nest->row)
-        return ceil(mf_turns_of(nest, MF_FREE_LOOP) / turns_a_block(schedule, &schedule->sharings[index]));
+        return ceil(mf_iterations_of(nest, MF_FREE_LOOP) /
+                    iterations_per_block(schedule, &schedule->sharings[index]));
     const mf_node *result = kernel->arguments.items[nest->stores.items[0].argument].node;
     const mf_shape rows = {1, {result->shape.axes[result->with.axis]}};
-    return fmin(fmin(ceil(mf_turns_of(nest, MF_ORDERED_LOOP) / FEW_TURNS), MF_MANY_BLOCKS / 2.0),
+    return fmin(fmin(ceil(mf_iterations_of(nest, MF_ORDERED_LOOP) / FEW_ITERATIONS), MF_MANY_BLOCKS / 2.0),
                 ceil(mf_typical_elements(kernel->exprs->counts, &rows)));
 }
 
-/* The turns that land in one row go one after another, so wide rows are cut into strips along the grid's y.
- * Every strip would repeat any other kind of nest, and could not wait for the others. */
+/* The iterations that land in one row go one after another, so wide rows are cut into strips along the grid's
+ * y. Every strip would repeat any other kind of nest, and could not wait for the others. */
 static int count_strips(const mf_kernel *kernel, const mf_schedule *schedule, double blocks)
 {
     double strips = floor(8 * MF_MANY_BLOCKS / blocks);
     for (int at = 0; at < kernel->nests.count; at++) {
         const mf_nest *nest = &kernel->nests.items[at];
-        strips = fmin(
-            strips, nest->row && !schedule->waits[at] ? ceil(mf_turns_of(nest, MF_FREE_LOOP) / MF_WARP) : 1);
+        strips = fmin(strips, nest->row && !schedule->waits[at]
+                                  ? ceil(mf_iterations_of(nest, MF_FREE_LOOP) / MF_WARP)
+                                  : 1);
     }
     return (int)fmax(1, strips);
 }
@@ -192,14 +195,14 @@ static void size_whole_grid(const mf_kernel *kernel, mf_schedule *schedule)
     const mf_loop *only = kernel->nests.count == 1 ? mf_find_loop(kernel->nests.items, MF_FREE_LOOP) : NULL;
     if (only) {
         schedule->work = only->extent;
-        schedule->work_per_block = turns_a_block(schedule, schedule->sharings);
+        schedule->work_per_block = iterations_per_block(schedule, schedule->sharings);
         return;
     }
     double largest = 1, next_block = 0;
     for (int at = 0; at < kernel->nests.count; at++) {
         const double wanted = fmin(typical_blocks(kernel, schedule, at), 8 * MF_MANY_BLOCKS);
         largest = fmax(largest, wanted);
-        if (schedule->sharings[at].threads_a_turn != 1)
+        if (schedule->sharings[at].threads_per_iteration != 1)
             continue;
         if (next_block > 0)
             schedule->sharings[at].results =
@@ -222,7 +225,7 @@ void mf_schedule_nests(mf_pool *pool, const mf_kernel *kernel, mf_schedule *sche
         if (schedule->whole_grid)
             continue;
         schedule->sharings[at].results = in_block[chosen];
-        schedule->sharings[at].owners = "mf_every_turn";
+        schedule->sharings[at].owners = "mf_every_iteration";
     }
     schedule->threads = choose_threads(kernel, schedule);
     if (schedule->whole_grid)

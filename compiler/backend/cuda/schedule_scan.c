@@ -92,7 +92,7 @@ void mf_schedule_scan(mf_pool *pool, const mf_kernel *kernel, mf_schedule *sched
         const mf_nest *nest = &kernel->nests.items[at];
         products += nest->product != NULL;
         schedule->sharings[at] = mf_share_in_team(kernel, nest);
-        while (team < mf_turns_of(nest, MF_FREE_LOOP) && 2 * team * schedule->slots <= most &&
+        while (team < mf_iterations_of(nest, MF_FREE_LOOP) && 2 * team * schedule->slots <= most &&
                keep_to_themselves(kernel, uses, 2 * team))
             team *= 2;
         while (nest->product && threads < most && threads < THREADS_A_COLUMN * nest->product->columns)

@@ -1,10 +1,12 @@
 /* The loops and lambdas that generated CUDA is made of. */
 #include "backend/cuda/cuda.h"
 
-mf_scope mf_open_cuda_loop(mf_printer *printer, const mf_loop *loop, const char *wish, const char *turns)
+mf_scope mf_open_cuda_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint,
+                           const char *iterations)
 {
     const mf_scope scope = mf_enter_scope(printer);
-    mf_open_block(printer->writer, "for (const int64_t %s : %s)", mf_open_loop(printer, loop, wish), turns);
+    mf_open_block(printer->writer, "for (const int64_t %s : %s)", mf_open_loop(printer, loop, name_hint),
+                  iterations);
     return scope;
 }
 
@@ -20,14 +22,14 @@ const char *mf_open_parameters(mf_printer *printer, const mf_lambda_parameter *p
     for (; parameters->loop; parameters++)
         list = mf_listed(printer->pool, list,
                          mf_format(printer->pool, "int64_t %s",
-                                   mf_open_loop(printer, parameters->loop, parameters->wish)));
+                                   mf_open_loop(printer, parameters->loop, parameters->name_hint)));
     return list;
 }
 
-mf_lambda mf_open_lambda(mf_printer *printer, const char *wish, const mf_lambda_parameter *parameters,
+mf_lambda mf_open_lambda(mf_printer *printer, const char *name_hint, const mf_lambda_parameter *parameters,
                          const char *more, mf_expr *const *roots)
 {
-    const char *name = mf_new_name(printer->pool, &printer->names, wish);
+    const char *name = mf_new_name(printer->pool, &printer->names, name_hint);
     const mf_scope scope = mf_enter_scope(printer);
     mf_open_block(printer->writer, "const auto %s = [&](%s%s)", name, mf_open_parameters(printer, parameters),
                   more);
@@ -45,10 +47,10 @@ const char *mf_close_lambda(mf_printer *printer, mf_lambda lambda)
     return lambda.name;
 }
 
-const char *mf_write_lambda(mf_printer *printer, const char *wish, const mf_lambda_parameter *parameters,
+const char *mf_write_lambda(mf_printer *printer, const char *name_hint, const mf_lambda_parameter *parameters,
                             mf_expr *result)
 {
-    const mf_lambda lambda = mf_open_lambda(printer, wish, parameters, "", (mf_expr *[]){result, NULL});
+    const mf_lambda lambda = mf_open_lambda(printer, name_hint, parameters, "", (mf_expr *[]){result, NULL});
     mf_write_ready(printer);
     mf_line(printer->writer, "return %s;", mf_spell(printer, result));
     return mf_close_lambda(printer, lambda);
@@ -65,7 +67,7 @@ mf_scope mf_open_cuda_outer(mf_printer *printer)
         return mf_enter_scope(printer);
     }
     return mf_open_cuda_loop(
-        printer, outer, mf_loop_wish(printer, outer, false),
+        printer, outer, mf_loop_name_hint(printer, outer, false),
         mf_format(printer->pool, "mf_blocks_of_grid(%s)", mf_spell(printer, outer->extent)));
 }
 

@@ -113,7 +113,7 @@ static bool read_headers(toolchain *tools, mf_error *error)
                                         "cuda/kernel/scan.cuh",
                                         "cuda/kernel/scatter.cuh",
                                         "cuda/kernel/step_product.cuh",
-                                        "cuda/kernel/turns.cuh"};
+                                        "cuda/kernel/iterations.cuh"};
     for (int at = 0; at < MF_LENGTH(names); at++) {
         const char *name = mf_format(&tools->pool, "moonfuse/%s", names[at]);
         MF_PUSH(&tools->pool, tools->header_names, name);

@@ -36,7 +36,7 @@ static utf8proc_ssize_t decode(const char *text, size_t size_bytes, size_t at, i
 }
 
 /* Moves past one grapheme, and returns the class of its first character. */
-static token_class step(const char *text, size_t size_bytes, mf_place *place)
+static token_class step(const char *text, size_t size_bytes, mf_text_offset *place)
 {
     int32_t first = 0, next = 0, state = 0;
     utf8proc_ssize_t width = decode(text, size_bytes, place->byte, &first);
@@ -67,7 +67,7 @@ bool mf_next_token(const char *text, size_t size_bytes, mf_token *token)
         token->start = token->end;
         class = step(text, size_bytes, &token->end);
     }
-    mf_place ahead = token->end;
+    mf_text_offset ahead = token->end;
     while (class == IN_RUN && ahead.byte < size_bytes && step(text, size_bytes, &ahead) == IN_RUN)
         token->end = ahead;
     return true;

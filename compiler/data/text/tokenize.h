@@ -8,10 +8,10 @@
 /* A place in a text. Characters are code points. */
 typedef struct {
     size_t byte, character;
-} mf_place;
+} mf_text_offset;
 
 typedef struct {
-    mf_place start, end; /* the end is excluded */
+    mf_text_offset start, end; /* the end is excluded */
 } mf_token;
 
 /* The size of the longest start of `text` that is UTF-8 without a zero byte. */

@@ -80,7 +80,7 @@ typedef struct {
 /* What closes a scan's cycle. */
 typedef struct {
     mf_node *previous, *next;
-} mf_knot;
+} mf_back_edge;
 
 struct mf_graph {
     mf_pool *pool;
@@ -88,7 +88,7 @@ struct mf_graph {
     mf_counts counts;
     MF_LIST(mf_node *) nodes;
     MF_LIST(mf_node *) declared; /* inputs, parameters and states */
-    MF_LIST(mf_knot) knots;
+    MF_LIST(mf_back_edge) back_edges;
 
     /* What it computes. */
     MF_LIST(mf_named) outputs;

@@ -6,7 +6,7 @@
 #include "ir/graph/walk.h"
 #include "ir/ops/ops.h"
 
-int64_t mf_size_at(const mf_interpreter *interpreter, mf_axis axis, const mf_place *place)
+int64_t mf_size_at(const mf_interpreter *interpreter, mf_axis axis, const mf_coordinates *place)
 {
     return mf_axis_size(&interpreter->graph->counts, &interpreter->sizes, axis, place->at[0]);
 }
@@ -53,7 +53,7 @@ int64_t mf_elements_of(const mf_interpreter *interpreter, const mf_node *node)
     return mf_element_count(&interpreter->graph->counts, &interpreter->sizes, &node->shape);
 }
 
-double *mf_value_at(const mf_interpreter *interpreter, const mf_node *node, const mf_place *place)
+double *mf_value_at(const mf_interpreter *interpreter, const mf_node *node, const mf_coordinates *place)
 {
     const int64_t *starts = interpreter->starts[node->id];
     int64_t offset = 0;

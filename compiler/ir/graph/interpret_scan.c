@@ -11,8 +11,8 @@
 typedef struct {
     mf_node node;
     const mf_node *whole;
-    mf_place corner; /* in the whole */
-    bool is_whole;   /* the step decides none of its axes */
+    mf_coordinates corner; /* in the whole */
+    bool is_whole;         /* the step decides none of its axes */
 } piece;
 
 /* Which of the step's axes an axis of an argument is, or -1. The node itself is argument -1. */
@@ -26,8 +26,8 @@ static int step_axis_of(const mf_node *node, int which, int axis, int depth)
     return found < depth ? found : -1;
 }
 
-static piece cut(const mf_interpreter *interpreter, const mf_node *node, int which, const mf_place *step,
-                 int depth)
+static piece cut(const mf_interpreter *interpreter, const mf_node *node, int which,
+                 const mf_coordinates *step, int depth)
 {
     const mf_node *whole = which < 0 ? node : node->args[which];
     piece part = {*whole, whole, .is_whole = true};
@@ -44,7 +44,7 @@ static piece cut(const mf_interpreter *interpreter, const mf_node *node, int whi
 static void copy_in(const mf_interpreter *interpreter, const piece *part, double *values)
 {
     MF_WALK (walk, interpreter, mf_space_of(&part->node.shape)) {
-        mf_place place = part->corner;
+        mf_coordinates place = part->corner;
         for (int at = 0; at < part->node.shape.rank; at++)
             place.at[at] += walk.place.at[at];
         values[walk.count] = *mf_value_at(interpreter, part->whole, &place);
@@ -52,7 +52,8 @@ static void copy_in(const mf_interpreter *interpreter, const piece *part, double
 }
 
 /* The node's own piece is in one run of memory, as the step's axes are its first. */
-static void interpret_step(mf_interpreter *interpreter, const mf_node *node, const mf_place *step, int depth)
+static void interpret_step(mf_interpreter *interpreter, const mf_node *node, const mf_coordinates *step,
+                           int depth)
 {
     mf_pool scratch = {0};
     mf_interpreter small = *interpreter;
@@ -75,9 +76,9 @@ static void interpret_step(mf_interpreter *interpreter, const mf_node *node, con
     mf_free_pool(&scratch);
 }
 
-static void take_previous(mf_interpreter *interpreter, const mf_node *node, const mf_place *step)
+static void take_previous(mf_interpreter *interpreter, const mf_node *node, const mf_coordinates *step)
 {
-    mf_place before = *step;
+    mf_coordinates before = *step;
     before.at[node->with.axis] += mf_runs_backward(node) ? 1 : -1;
     const piece own = cut(interpreter, node, -1, step, mf_step_axes(node));
     memcpy(mf_value_at(interpreter, node, step),
@@ -92,7 +93,7 @@ void mf_interpret_scan(mf_interpreter *interpreter, mf_node *const *nodes, int c
     mf_space sequences = mf_space_of(&first->shape);
     sequences.rank = axis;
     MF_WALK (walk, interpreter, sequences) {
-        mf_place step = walk.place;
+        mf_coordinates step = walk.place;
         const int64_t length = mf_size_at(interpreter, first->shape.axes[axis], &step);
         for (int64_t done = 0; done < length; done++) {
             step.at[axis] = mf_runs_backward(first) ? length - 1 - done : done;

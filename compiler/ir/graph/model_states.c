@@ -12,9 +12,9 @@ static bool sweep(const mf_graph *graph, bool *is_read)
             is_read[node->args[at]->id] = true;
     }
     bool found = false;
-    MF_EACH (const mf_knot, knot, graph->knots)
-        if (is_read[knot->previous->id] && !is_read[knot->next->id])
-            found = is_read[knot->next->id] = true;
+    MF_EACH (const mf_back_edge, back_edge, graph->back_edges)
+        if (is_read[back_edge->previous->id] && !is_read[back_edge->next->id])
+            found = is_read[back_edge->next->id] = true;
     return found;
 }
 

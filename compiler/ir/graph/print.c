@@ -41,8 +41,8 @@ void mf_print_graph(const mf_graph *graph, FILE *out)
 {
     MF_EACH (mf_node *, node, graph->nodes)
         print_node(graph, *node, out);
-    MF_EACH (mf_knot, knot, graph->knots)
-        fprintf(out, "tie %%%d to %%%d\n", knot->previous->id, knot->next->id);
+    MF_EACH (mf_back_edge, back_edge, graph->back_edges)
+        fprintf(out, "tie %%%d to %%%d\n", back_edge->previous->id, back_edge->next->id);
     MF_EACH (mf_named, output, graph->outputs)
         fprintf(out, "output \"%s\" = %%%d\n", output->name, output->node->id);
     MF_EACH (mf_node *, watched, graph->watched)

@@ -5,15 +5,15 @@
 
 #include "ir/ops/ops.h"
 
-mf_node **mf_follow_knots(const mf_graph *graph)
+mf_node **mf_follow_back_edges(const mf_graph *graph)
 {
     mf_node **next = MF_NEW(graph->pool, mf_node *, graph->nodes.count);
-    MF_EACH (mf_knot, knot, graph->knots)
-        next[knot->previous->id] = knot->next;
+    MF_EACH (mf_back_edge, back_edge, graph->back_edges)
+        next[back_edge->previous->id] = back_edge->next;
     return next;
 }
 
-/* A node's arguments and then its knot, and NULL after those. */
+/* A node's arguments and then its back edge, and NULL after those. */
 static mf_node *source_of(const mf_node *node, int which, mf_node *const *next)
 {
     return which < node->arg_count ? node->args[which] : which == node->arg_count ? next[node->id] : NULL;
@@ -21,7 +21,7 @@ static mf_node *source_of(const mf_node *node, int which, mf_node *const *next)
 
 void mf_mark_sources(const mf_graph *graph, bool *marks, mf_node_test *passes)
 {
-    mf_node **next = mf_follow_knots(graph);
+    mf_node **next = mf_follow_back_edges(graph);
     MF_LIST(const mf_node *) pending = {0};
     MF_EACH (mf_node *, node, graph->nodes)
         if (marks[(*node)->id])
@@ -44,9 +44,9 @@ void mf_mark_dependents(const mf_graph *graph, bool *marks, mf_node_test *passes
             for (int k = 0; (!passes || passes(*each)) && k < (*each)->arg_count; k++)
                 marks[(*each)->id] |= marks[(*each)->args[k]->id];
         again = false;
-        MF_EACH (mf_knot, knot, graph->knots) {
-            again |= marks[knot->next->id] && !marks[knot->previous->id];
-            marks[knot->previous->id] |= marks[knot->next->id];
+        MF_EACH (mf_back_edge, back_edge, graph->back_edges) {
+            again |= marks[back_edge->next->id] && !marks[back_edge->previous->id];
+            marks[back_edge->previous->id] |= marks[back_edge->next->id];
         }
     }
 }
@@ -125,7 +125,7 @@ mf_scans mf_find_scans(const mf_graph *graph)
     mf_pool *pool = graph->pool;
     const int count = graph->nodes.count;
     search s = {pool,
-                {MF_NEW(pool, mf_node *, count), MF_NEW(pool, mf_node *, count), mf_follow_knots(graph)},
+                {MF_NEW(pool, mf_node *, count), MF_NEW(pool, mf_node *, count), mf_follow_back_edges(graph)},
                 .places = MF_NEW(pool, int, count)};
     /* A `previous` may be made long before its scan, and starting from it would shuffle all that lies
      * between. */
@@ -167,7 +167,7 @@ static bool keeps_steps(const mf_counts *counts, const mf_scans *scans, const mf
 
 bool mf_check_scans(const mf_graph *graph, mf_error *error)
 {
-    const mf_scans scans = graph->knots.count > 0 ? mf_find_scans(graph) : (mf_scans){0};
+    const mf_scans scans = graph->back_edges.count > 0 ? mf_find_scans(graph) : (mf_scans){0};
     for (int id = 0; scans.scan && id < graph->nodes.count; id++) {
         const mf_node *node = graph->nodes.items[id];
         const mf_node *first = scans.scan[id];

@@ -47,16 +47,16 @@ static bool verify_results(const mf_graph *graph, mf_error *error)
     return true;
 }
 
-static bool verify_knots(const mf_graph *graph, mf_error *error)
+static bool verify_back_edges(const mf_graph *graph, mf_error *error)
 {
     int untied = 0;
     MF_EACH (mf_node *, node, graph->nodes)
         untied += (*node)->op == &mf_previous_op;
-    MF_EACH (mf_knot, knot, graph->knots) {
-        if (!belongs(graph, knot->previous) || !belongs(graph, knot->next) ||
-            knot->previous->op != &mf_previous_op || knot->next->dtype != MF_FLOAT ||
-            !mf_same_shape(&knot->previous->shape, &knot->next->shape))
-            return mf_fail(error, "a knot does not fit its ends");
+    MF_EACH (mf_back_edge, back_edge, graph->back_edges) {
+        if (!belongs(graph, back_edge->previous) || !belongs(graph, back_edge->next) ||
+            back_edge->previous->op != &mf_previous_op || back_edge->next->dtype != MF_FLOAT ||
+            !mf_same_shape(&back_edge->previous->shape, &back_edge->next->shape))
+            return mf_fail(error, "a back edge does not fit its ends");
         untied--;
     }
     return untied == 0 ? mf_check_scans(graph, error)
@@ -72,5 +72,5 @@ bool mf_verify_graph(const mf_graph *graph, mf_error *error)
         if (!verify_node(graph, node, error))
             return mf_fail_in(error, "node %d (%s)", id, node->op->name);
     }
-    return verify_results(graph, error) && verify_knots(graph, error);
+    return verify_results(graph, error) && verify_back_edges(graph, error);
 }

@@ -7,12 +7,12 @@
 
 typedef struct {
     int64_t at[MF_MAX_LABELS];
-} mf_place;
+} mf_coordinates;
 
 typedef struct {
     const mf_interpreter *interpreter;
     mf_space space;
-    mf_place place;
+    mf_coordinates place;
     int64_t count; /* of the points before this one */
     bool done;
 } mf_walk;
@@ -24,10 +24,10 @@ mf_walk mf_start_walk(const mf_interpreter *interpreter, mf_space space);
 void mf_advance(mf_walk *walk);
 
 /* The size of an axis in the example that `place` is in. */
-int64_t mf_size_at(const mf_interpreter *interpreter, mf_axis axis, const mf_place *place);
+int64_t mf_size_at(const mf_interpreter *interpreter, mf_axis axis, const mf_coordinates *place);
 
 int64_t mf_elements_of(const mf_interpreter *interpreter, const mf_node *node);
-double *mf_value_at(const mf_interpreter *interpreter, const mf_node *node, const mf_place *place);
+double *mf_value_at(const mf_interpreter *interpreter, const mf_node *node, const mf_coordinates *place);
 
 /* Computes one node, which starts as zeros. */
 void mf_interpret_node(mf_interpreter *interpreter, const mf_node *node);

@@ -84,10 +84,10 @@ mf_expr *mf_quotient(mf_exprs *exprs, mf_expr *a, mf_expr *b);
 bool mf_is_constant_index(const mf_expr *index);
 bool mf_index_is(const mf_expr *index, int64_t constant);
 
-/* How far an index moves with each turn of a loop, or NULL if that varies. */
+/* How far an index moves with each iteration of a loop, or NULL if that varies. */
 mf_expr *mf_stride(mf_exprs *exprs, mf_expr *index, int loop);
 
-/* An index that moves by one with each turn, and by a gap besides after every `length` positions. */
+/* An index that moves by one with each iteration, and by a gap besides after every `length` positions. */
 typedef struct {
     mf_expr *position; /* NULL if the index is not of this form, or its runs are shorter than any vector */
     int64_t length, gap;

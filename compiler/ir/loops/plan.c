@@ -61,8 +61,8 @@ static void add_attention_roots(mf_pool *pool, const mf_attention *attention, mf
     }
     if (attention->score)
         MF_PUSH(pool, *roots, attention->score);
-    if (attention->log_totals.start)
-        add_matrix_roots(pool, &attention->log_totals, roots);
+    if (attention->logsumexps.start)
+        add_matrix_roots(pool, &attention->logsumexps, roots);
 }
 
 mf_expr_list mf_sequence_roots(mf_pool *pool, const mf_sequences *sequences)
@@ -127,10 +127,10 @@ int64_t mf_local_elements(const mf_kernel *kernel)
     return elements;
 }
 
-double mf_typical_turns(const mf_kernel *kernel, const mf_nest *nest)
+double mf_typical_iterations(const mf_kernel *kernel, const mf_nest *nest)
 {
-    double turns = kernel->outer.typical;
+    double iterations = kernel->outer.typical;
     MF_EACH (mf_loop, loop, nest->loops)
-        turns *= loop->typical;
-    return turns;
+        iterations *= loop->typical;
+    return iterations;
 }

@@ -8,9 +8,9 @@
 #include "ir/loops/expr.h"
 
 typedef enum {
-    MF_FREE_LOOP,    /* its turns are independent */
-    MF_ORDERED_LOOP, /* its turns may store to the same place, and must do so in order */
-    MF_REDUCED_LOOP, /* its turns feed the nest's MF_REDUCED expressions; the stores come after it */
+    MF_FREE_LOOP,    /* its iterations are independent */
+    MF_ORDERED_LOOP, /* its iterations may store to the same place, and must do so in order */
+    MF_REDUCED_LOOP, /* its iterations feed the nest's MF_REDUCED expressions; the stores come after it */
 } mf_loop_kind;
 
 typedef struct {
@@ -39,8 +39,8 @@ typedef struct {
 typedef struct {
     MF_LIST(mf_loop) loops;
     MF_LIST(mf_store) stores;
-    /* Of a scatter, if the target asks: the row that a turn of the ordered loop stores to. Turns with
-     * different rows are independent, and the free loop runs along a row. */
+    /* Of a scatter, if the target asks: the row that an iteration of the ordered loop stores to. Iterations
+     * with different rows are independent, and the free loop runs along a row. */
     mf_expr *row;
     const mf_step_product *product; /* which takes the place of loops and stores; or NULL */
 } mf_nest;
@@ -56,7 +56,7 @@ typedef struct {
     bool slots; /* the map from row to slot of a compact scatter; it follows the argument that has the rows */
 } mf_argument;
 enum {
-    MF_LOCAL = -1,   /* one row, alive for one turn of the outer loop */
+    MF_LOCAL = -1,   /* one row, alive for one iteration of the outer loop */
     MF_LITERAL = -2, /* the node's own data */
 };
 
@@ -106,15 +106,15 @@ typedef struct {
     MF_LIST(mf_pairwise_product) products;
     MF_LIST(mf_mixture) mixtures;
     mf_expr *score; /* if not NULL, there is at most one mixture, and the softmax of this gives its weights */
-    mf_matrix log_totals; /* of that softmax, as one column; its `start` is NULL if they are not wanted */
+    mf_matrix logsumexps; /* of that softmax, as one column; its `start` is NULL if they are not wanted */
 } mf_attention;
 
 typedef enum {
     MF_MAP_KERNEL,       /* one nest with no ordered loop */
-    MF_ROW_KERNEL,       /* for each turn of the outer loop, the nests in order */
-    MF_PRODUCT_KERNEL,   /* for each turn of the outer loop, a matrix product */
+    MF_ROW_KERNEL,       /* for each iteration of the outer loop, the nests in order */
+    MF_PRODUCT_KERNEL,   /* for each iteration of the outer loop, a matrix product */
     MF_SCAN_KERNEL,      /* a row kernel whose rows come in sequences. Its locals last through a sequence */
-    MF_ATTENTION_KERNEL, /* for each turn of the outer loop, sums over keys, a tile at a time */
+    MF_ATTENTION_KERNEL, /* for each iteration of the outer loop, sums over keys, a tile at a time */
 } mf_skeleton;
 
 typedef struct mf_kernel mf_kernel;
@@ -123,10 +123,10 @@ struct mf_kernel {
     mf_exprs *exprs;
     MF_LIST(mf_argument) arguments;
     MF_LIST(int64_t) salts; /* of its random streams */
-    mf_loop outer;          /* free; it has no axes if there is just one turn */
+    mf_loop outer;          /* free; it has no axes if there is just one iteration */
     MF_LIST(mf_nest) nests;
     /* If the kernel is one scatter-add into a table of fixed size: that size. The first nest clears the
-     * table, and the turns of the others may be added up in any groups. */
+     * table, and the iterations of the others may be added up in any groups. */
     int64_t table_elements;
     mf_product product;
     mf_sequences sequences;
@@ -167,7 +167,7 @@ typedef struct {
 
 mf_nest_range mf_all_nests(const mf_kernel *kernel);
 
-double mf_typical_turns(const mf_kernel *kernel, const mf_nest *nest); /* in all rows */
+double mf_typical_iterations(const mf_kernel *kernel, const mf_nest *nest); /* in all rows */
 
 /* The size of one row of all its locals. */
 int64_t mf_local_elements(const mf_kernel *kernel);

@@ -94,8 +94,8 @@ static void print_attention(const mf_attention *attention, FILE *out)
     }
     if (attention->score)
         fprintf(out, "    softmax of e%d\n", attention->score->id);
-    if (attention->log_totals.start)
-        print_matrix("  log totals", &attention->log_totals, out);
+    if (attention->logsumexps.start)
+        print_matrix("  log totals", &attention->logsumexps, out);
     MF_EACH (mf_mixture, mixture, attention->mixtures) {
         fprintf(out, "    mixture of width %" PRId64 "\n", mixture->width);
         if (mixture->weight)

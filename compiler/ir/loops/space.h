@@ -27,7 +27,8 @@ mf_run mf_run_of(int first, int end);
 /* `example` matters only if the axis is ragged. */
 mf_expr *mf_size_expr(mf_exprs *exprs, mf_axis axis, mf_expr *example);
 
-/* How many turns a run takes. If it has ragged axes but not their parent, point->at[0] names the example. */
+/* How many iterations a run takes. If it has ragged axes but not their parent, point->at[0] names the
+ * example. */
 mf_expr *mf_run_extent(mf_exprs *exprs, const mf_space *space, const mf_run *run, const mf_point *point);
 double mf_typical_extent(const mf_counts *counts, const mf_space *space, const mf_run *run);
 

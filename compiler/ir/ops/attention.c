@@ -2,7 +2,7 @@
  * factors like the scores, which scale the weights after the softmax, as dropout does.
  *
  * The scores are any node. It is placement that keeps them, and their gradient, out of memory: see
- * passes/schedule/stream.c. log_total is the logarithm of each softmax's denominator, which the gradient
+ * passes/schedule/stream.c. logsumexp is the logarithm of each softmax's denominator, which the gradient
  * needs; it has the same arguments, so that the two share a kernel. */
 #include <float.h>
 #include <math.h>
@@ -32,7 +32,7 @@ static bool infer_attention(mf_graph *graph, mf_node *node)
     node->dtype = MF_FLOAT;
     node->shape = *scores;
     node->shape.axes[last] = values->axes[last];
-    node->shape.rank -= node->op == &mf_log_total_op;
+    node->shape.rank -= node->op == &mf_logsumexp_op;
     return true;
 }
 
@@ -68,10 +68,10 @@ static mf_node *scaled(mf_graph *graph, const mf_node *node, mf_node *x)
  * gradient, which equals a short sum over the result. */
 static mf_node *attention_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
 {
-    mf_node *log_total =
-        mf_make(graph, (mf_node){.op = &mf_log_total_op, .arg_count = node->arg_count, .args = node->args});
+    mf_node *logsumexp =
+        mf_make(graph, (mf_node){.op = &mf_logsumexp_op, .arg_count = node->arg_count, .args = node->args});
     mf_node *weights = MF_APPLY(
-        graph, "exp", MF_APPLY(graph, "subtract", node->args[SCORES], for_each_key(graph, node, log_total)));
+        graph, "exp", MF_APPLY(graph, "subtract", node->args[SCORES], for_each_key(graph, node, logsumexp)));
     if (which == VALUES)
         return multiply(graph, node, scaled(graph, node, weights), gradient,
                         (const char *[]){"qk", "qv", "kv"});
@@ -86,7 +86,7 @@ static mf_node *attention_gradient(mf_graph *graph, mf_node *node, mf_node *grad
 }
 
 /* With no key above -inf it is the lowest float, so that every weight is 0. */
-static double log_total_of(const double *scores, int64_t keys)
+static double logsumexp_of(const double *scores, int64_t keys)
 {
     double peak = -FLT_MAX;
     for (int64_t key = 0; key < keys; key++)
@@ -97,22 +97,22 @@ static double log_total_of(const double *scores, int64_t keys)
     return peak + log(total == 0 ? 1 : total);
 }
 
-static void interpret_query(const mf_interpreter *interpreter, const mf_node *node, mf_place query)
+static void interpret_query(const mf_interpreter *interpreter, const mf_node *node, mf_coordinates query)
 {
     const mf_node *scores = node->args[SCORES];
     const int last = scores->shape.rank - 1;
     const int64_t keys = mf_size_at(interpreter, scores->shape.axes[last], &query);
     const double *row = mf_value_at(interpreter, scores, &query);
-    const double log_total = log_total_of(row, keys);
+    const double logsumexp = logsumexp_of(row, keys);
     double *out = mf_value_at(interpreter, node, &query);
-    if (node->op == &mf_log_total_op) {
-        *out = log_total;
+    if (node->op == &mf_logsumexp_op) {
+        *out = logsumexp;
         return;
     }
     const double *factors =
         node->arg_count > FACTORS ? mf_value_at(interpreter, node->args[FACTORS], &query) : NULL;
     for (int64_t key = 0; key < keys; key++) {
-        const double weight = exp(row[key] - log_total) * (factors ? factors[key] : 1);
+        const double weight = exp(row[key] - logsumexp) * (factors ? factors[key] : 1);
         query.at[last - 1] = key;
         const double *value = mf_value_at(interpreter, node->args[VALUES], &query);
         for (int64_t at = 0; at < node->shape.axes[last]; at++)
@@ -136,11 +136,11 @@ const mf_op mf_attention_op = {.name = "attention",
                                .interpret = interpret_attention,
                                .noun = "attended"};
 
-const mf_op mf_log_total_op = {.name = "log_total",
+const mf_op mf_logsumexp_op = {.name = "logsumexp",
                                .fusion = MF_ATTENTION,
                                .infer = infer_attention,
                                .interpret = interpret_attention,
-                               .noun = "log_total"};
+                               .noun = "logsumexp"};
 
 mf_node *mf_attend(mf_graph *graph, mf_node *scores, mf_node *values, mf_node *factors)
 {

@@ -172,10 +172,10 @@ typedef struct {
 } line;
 
 static line line_of(const mf_interpreter *interpreter, const mf_node *tensor, const mf_run *run,
-                    const mf_place *place, int last)
+                    const mf_coordinates *place, int last)
 {
-    mf_place own = {0};
-    mf_place next = {0};
+    mf_coordinates own = {0};
+    mf_coordinates next = {0};
     for (int at = 0; at < run->count; at++) {
         own.at[at] = place->at[run->positions[at]];
         next.at[at] = own.at[at] + (run->positions[at] == last);

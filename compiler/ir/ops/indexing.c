@@ -25,15 +25,15 @@ static bool check_table(mf_graph *graph, const mf_node *node, const mf_shape *ta
 }
 
 /* Where a place among the picked rows is in the table. */
-static mf_place table_place(mf_interpreter *interpreter, const mf_node *node, const mf_shape *table,
-                            const mf_node *indices, const mf_place *picked)
+static mf_coordinates table_place(mf_interpreter *interpreter, const mf_node *node, const mf_shape *table,
+                                  const mf_node *indices, const mf_coordinates *picked)
 {
     const int axis = node->with.axis;
     const int64_t size = mf_size_at(interpreter, table->axes[axis], picked);
     const int64_t index = (int64_t)*mf_value_at(interpreter, indices, picked);
     if (index < 0 || index >= size)
         mf_note_faults(interpreter, node, MF_BAD_INDEX);
-    mf_place place = *picked;
+    mf_coordinates place = *picked;
     place.at[axis] = index < 0 && size > 0 ? 0 : index >= 0 && index < size ? index : size - 1;
     for (int at = axis + 1; at < table->rank; at++)
         place.at[at] = picked->at[indices->shape.rank + at - axis - 1];
@@ -111,7 +111,8 @@ static void interpret_gather(mf_interpreter *interpreter, const mf_node *node, d
 {
     const mf_node *table = node->args[0];
     MF_WALK (walk, interpreter, mf_space_of(&node->shape)) {
-        const mf_place source = table_place(interpreter, node, &table->shape, node->args[1], &walk.place);
+        const mf_coordinates source =
+            table_place(interpreter, node, &table->shape, node->args[1], &walk.place);
         if (source.at[node->with.axis] >= 0)
             out[walk.count] = *mf_value_at(interpreter, table, &source);
     }
@@ -240,7 +241,7 @@ static void interpret_scatter(mf_interpreter *interpreter, const mf_node *node, 
     for (int k = 0; k < node->arg_count; k += 2) {
         const mf_node *values = node->args[k];
         MF_WALK (walk, interpreter, mf_space_of(&values->shape)) {
-            const mf_place target =
+            const mf_coordinates target =
                 table_place(interpreter, node, &node->shape, node->args[k + 1], &walk.place);
             if (target.at[node->with.axis] < 0)
                 continue;

@@ -89,7 +89,7 @@ extern const mf_op mf_declared_op, mf_literal_op, mf_constant_op, mf_iota_op, mf
 extern const mf_op mf_reshape_op, mf_transpose_op, mf_broadcast_op, mf_slice_op, mf_concat_op, mf_shift_op;
 extern const mf_op mf_sum_op, mf_max_op, mf_argmax_op;
 extern const mf_op mf_gather_op, mf_scatter_add_op, mf_scatter_max_op;
-extern const mf_op mf_contraction_op, mf_previous_op, mf_attention_op, mf_log_total_op;
+extern const mf_op mf_contraction_op, mf_previous_op, mf_attention_op, mf_logsumexp_op;
 extern const mf_op mf_to_bfloat16_op; /* a map that is stored in 16 bits, for a library alone to read */
 extern const mf_op mf_stop_gradient_op, mf_if_training_op, mf_gradient_of_op;
 

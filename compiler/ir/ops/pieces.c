@@ -19,7 +19,7 @@ static void interpret_shift(mf_interpreter *interpreter, const mf_node *node, do
     const mf_node *x = node->args[0];
     const int axis = node->with.axis;
     MF_WALK (walk, interpreter, mf_space_of(&node->shape)) {
-        mf_place source = walk.place;
+        mf_coordinates source = walk.place;
         source.at[axis] += node->with.offset;
         if (source.at[axis] >= 0 &&
             source.at[axis] < mf_size_at(interpreter, x->shape.axes[axis], &walk.place))
@@ -118,7 +118,7 @@ static void interpret_concat(mf_interpreter *interpreter, const mf_node *node, d
 {
     const int axis = node->with.axis;
     MF_WALK (walk, interpreter, mf_space_of(&node->shape)) {
-        mf_place source = walk.place;
+        mf_coordinates source = walk.place;
         mf_node *const *part = node->args;
         for (; source.at[axis] >= (*part)->shape.axes[axis]; part++)
             source.at[axis] -= (*part)->shape.axes[axis];

@@ -10,7 +10,7 @@ static bool infer_previous(mf_graph *graph, mf_node *node)
     return mf_check_axis(graph, node, node);
 }
 
-/* It has no rules of its own: differentiation, the interpreter and lowering all follow its knot. */
+/* It has no rules of its own: differentiation, the interpreter and lowering all follow its back edge. */
 const mf_op mf_previous_op = {
     .name = "previous", .fusion = MF_RECURRENT, .infer = infer_previous, .noun = "previous"};
 
@@ -28,6 +28,6 @@ bool mf_tie(mf_graph *graph, mf_node *previous, mf_node *next)
     if (previous->op != &mf_previous_op || !mf_same_shape(&previous->shape, &next->shape))
         return mf_refuse(graph, (mf_node *[]){previous, next}, 2,
                          "scan: a state's new value must have the shape of its old one");
-    MF_PUSH(graph->pool, graph->knots, (mf_knot){previous, next});
+    MF_PUSH(graph->pool, graph->back_edges, (mf_back_edge){previous, next});
     return true;
 }

@@ -60,7 +60,7 @@ static void interpret_sum(mf_interpreter *interpreter, const mf_node *node, doub
     (void)out;
     const mf_node *x = node->args[0];
     MF_WALK (walk, interpreter, mf_space_of(&x->shape)) {
-        mf_place target = {0};
+        mf_coordinates target = {0};
         for (int at = 0, kept = 0; at < x->shape.rank; at++)
             if (!(node->with.axes >> at & 1))
                 target.at[kept++] = walk.place.at[at];
@@ -111,7 +111,7 @@ static void interpret_max(mf_interpreter *interpreter, const mf_node *node, doub
     const mf_node *x = node->args[0];
     const int axis = first_reduced(node, 0);
     MF_WALK (walk, interpreter, mf_space_of(&node->shape)) {
-        mf_place source = {0};
+        mf_coordinates source = {0};
         for (int at = 0; at < node->shape.rank; at++)
             source.at[at < axis ? at : at + 1] = walk.place.at[at];
         const int64_t size = mf_size_at(interpreter, x->shape.axes[axis], &source);

@@ -141,7 +141,7 @@ static mf_node *transpose_gradient(mf_graph *graph, mf_node *node, mf_node *grad
 static void interpret_transpose(mf_interpreter *interpreter, const mf_node *node, double *out)
 {
     MF_WALK (walk, interpreter, mf_space_of(&node->shape)) {
-        mf_place source = {0};
+        mf_coordinates source = {0};
         for (int at = 0; at < node->shape.rank; at++)
             source.at[node->with.order[at]] = walk.place.at[at];
         out[walk.count] = *mf_value_at(interpreter, node->args[0], &source);
@@ -233,7 +233,7 @@ static void interpret_broadcast(mf_interpreter *interpreter, const mf_node *node
 {
     const mf_node *x = node->args[0];
     MF_WALK (walk, interpreter, mf_space_of(&node->shape)) {
-        mf_place source = {0};
+        mf_coordinates source = {0};
         for (int at = 0; at < x->shape.rank; at++)
             source.at[at] = x->shape.axes[at] == 1 ? 0 : walk.place.at[at + added_axes(node)];
         out[walk.count] = *mf_value_at(interpreter, x, &source);

@@ -2,7 +2,7 @@
  * script's update to the rest, and then drops stop_gradient.
  *
  * A scan's gradient is a scan the other way: what reaches `previous` at one step is carried to the other end
- * of its knot at the step before. */
+ * of its back edge at the step before. */
 #include "passes/graph/rebuild.h"
 
 /* Which old nodes must wait for a gradient. */
@@ -58,26 +58,26 @@ static bool pass_back(mf_graph *graph, mf_node *node, const bool *active, mf_nod
     return true;
 }
 
-/* Knots from the carried gradients to the `previous` nodes whose gradients they will be tied to. */
-typedef MF_LIST(mf_knot) knot_list;
+/* Back edges from the carried gradients to the `previous` nodes whose gradients they will be tied to. */
+typedef MF_LIST(mf_back_edge) back_edge_list;
 
 static bool start_carries(mf_graph *graph, const mf_node *loss, const bool *active, mf_node **gradients,
-                          knot_list *carries)
+                          back_edge_list *carries)
 {
     bool *matters = MF_NEW(graph->pool, bool, graph->nodes.count);
     matters[loss->id] = true;
     mf_mark_sources(graph, matters, passes_gradients);
-    MF_EACH (mf_knot, knot, graph->knots) {
-        mf_node *previous = knot->previous;
+    MF_EACH (mf_back_edge, back_edge, graph->back_edges) {
+        mf_node *previous = back_edge->previous;
         if (!matters[previous->id] || !active[previous->id])
             continue;
         graph->origin = previous->origin;
         graph->origin.backward = true;
         mf_node *carry =
             mf_previous(graph, previous->shape, previous->with.axis, !mf_runs_backward(previous));
-        if (!add_gradient(graph, &gradients[knot->next->id], carry))
+        if (!add_gradient(graph, &gradients[back_edge->next->id], carry))
             return false;
-        MF_PUSH(graph->pool, *carries, (mf_knot){carry, previous});
+        MF_PUSH(graph->pool, *carries, (mf_back_edge){carry, previous});
     }
     return true;
 }
@@ -92,14 +92,14 @@ static mf_node **run_backward(const mf_rebuild *rebuild)
     if (!loss || !active[loss->id])
         return gradients;
     const int last = graph->nodes.count - 1;
-    knot_list carries = {0};
+    back_edge_list carries = {0};
     if (!start_carries(graph, loss, active, gradients, &carries) ||
         !add_gradient(graph, &gradients[loss->id], mf_scalar(graph, 1)))
         return NULL;
     for (int id = last; id >= 0; id--)
         if (gradients[id] && !pass_back(graph, graph->nodes.items[id], active, gradients))
             return NULL;
-    MF_EACH (mf_knot, carry, carries)
+    MF_EACH (mf_back_edge, carry, carries)
         if (!mf_tie(graph, carry->previous, gradients[carry->next->id]))
             return NULL;
     return gradients;
@@ -125,7 +125,7 @@ static bool copy_around_backward(const mf_compilation *compilation, mf_rebuild *
     MF_EACH (mf_node *, node, old->nodes)
         if (!waits[(*node)->id] && !mf_copy_node(rebuild, *node))
             return false;
-    mf_copy_knots(rebuild);
+    mf_copy_back_edges(rebuild);
     mf_node **gradients = run_backward(rebuild);
     if (!gradients)
         return false;

@@ -11,8 +11,8 @@ static void note(mf_compilation *compilation, const mf_node *node)
 static void note_hoisted_products(mf_compilation *compilation, const mf_scans *scans)
 {
     const mf_graph *graph = compilation->graph;
-    MF_EACH (mf_knot, knot, graph->knots)
-        for (int id = knot->previous->id; id < knot->next->id; id++)
+    MF_EACH (mf_back_edge, back_edge, graph->back_edges)
+        for (int id = back_edge->previous->id; id < back_edge->next->id; id++)
             if (graph->nodes.items[id]->op == &mf_contraction_op && !scans->scan[id])
                 note(compilation, graph->nodes.items[id]);
 }
@@ -47,7 +47,7 @@ static mf_node *sum_over_parts(mf_graph *graph, const mf_node *node, int which)
 
 bool mf_hoist(mf_compilation *compilation)
 {
-    if (compilation->graph->knots.count == 0)
+    if (compilation->graph->back_edges.count == 0)
         return true;
     const mf_scans scans = mf_find_scans(compilation->graph);
     note_hoisted_products(compilation, &scans);

@@ -114,8 +114,8 @@ static void find_demands(narrower *n, const bool *live)
         n->demands[output->node->id].whole = true;
     MF_EACH (mf_update, update, graph->updates)
         n->demands[update->value->id].whole = true;
-    MF_EACH (mf_knot, knot, graph->knots)
-        n->demands[knot->next->id].whole = true;
+    MF_EACH (mf_back_edge, back_edge, graph->back_edges)
+        n->demands[back_edge->next->id].whole = true;
     for (int id = graph->nodes.count - 1; id >= 0; id--)
         if (live[id])
             pass_demand_up(n, graph->nodes.items[id]);

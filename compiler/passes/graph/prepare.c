@@ -91,7 +91,7 @@ static bool copy_updates(mf_graph *graph)
 bool mf_prepare(mf_compilation *compilation)
 {
     static const mf_rule rule = {"copy an operand into matrix order", gather_left_axes};
-    const bool scans = compilation->graph->knots.count > 0;
+    const bool scans = compilation->graph->back_edges.count > 0;
     if (((scans || compilation->target->copies_for_library) && !arrange_right_operands(compilation)) ||
         !mf_separate_previous_nodes(compilation->graph) || !mf_apply_rules(compilation, &rule, 1) ||
         (scans && !mf_put_scans_together(compilation)))

@@ -78,11 +78,11 @@ mf_node *mf_make_step_product(const mf_target *target, mf_graph *graph, const mf
 /* A step starts by overwriting its `previous` nodes, so none of them may hold a value for the next. */
 bool mf_separate_previous_nodes(mf_graph *graph)
 {
-    MF_EACH (mf_knot, knot, graph->knots) {
-        graph->origin = knot->previous->origin;
-        if (knot->next->op == &mf_previous_op)
-            knot->next = mf_make_unary(graph, mf_find_map("copy"), knot->next, (mf_attributes){0});
-        if (!knot->next)
+    MF_EACH (mf_back_edge, back_edge, graph->back_edges) {
+        graph->origin = back_edge->previous->origin;
+        if (back_edge->next->op == &mf_previous_op)
+            back_edge->next = mf_make_unary(graph, mf_find_map("copy"), back_edge->next, (mf_attributes){0});
+        if (!back_edge->next)
             return false;
     }
     return true;

@@ -44,16 +44,16 @@ mf_node *mf_copy_node(mf_rebuild *rebuild, const mf_node *old)
     return rebuild->copies[old->id];
 }
 
-void mf_copy_knots(mf_rebuild *rebuild)
+void mf_copy_back_edges(mf_rebuild *rebuild)
 {
     mf_node **copies = rebuild->copies;
     bool *tied = MF_NEW(rebuild->graph->pool, bool, rebuild->graph->nodes.count);
-    MF_EACH (mf_knot, knot, rebuild->graph->knots)
-        tied[knot->previous->id] = true;
-    MF_EACH (mf_knot, knot, rebuild->old->knots) {
-        const mf_knot copy = {copies[knot->previous->id], copies[knot->next->id]};
+    MF_EACH (mf_back_edge, back_edge, rebuild->graph->back_edges)
+        tied[back_edge->previous->id] = true;
+    MF_EACH (mf_back_edge, back_edge, rebuild->old->back_edges) {
+        const mf_back_edge copy = {copies[back_edge->previous->id], copies[back_edge->next->id]};
         if (copy.previous && copy.next && copy.previous->op == &mf_previous_op && !tied[copy.previous->id])
-            MF_PUSH(rebuild->graph->pool, rebuild->graph->knots, copy);
+            MF_PUSH(rebuild->graph->pool, rebuild->graph->back_edges, copy);
     }
 }
 
@@ -62,7 +62,7 @@ mf_graph *mf_finish_rebuild(mf_rebuild *rebuild)
     const mf_graph *old = rebuild->old;
     mf_graph *graph = rebuild->graph;
     mf_node **copies = rebuild->copies;
-    mf_copy_knots(rebuild);
+    mf_copy_back_edges(rebuild);
     graph->loss = old->loss ? copies[old->loss->id] : NULL;
     MF_EACH (mf_named, output, old->outputs)
         MF_PUSH(graph->pool, graph->outputs, (mf_named){output->name, copies[output->node->id]});

@@ -21,8 +21,8 @@ mf_node *mf_copy_node(mf_rebuild *rebuild, const mf_node *old);
 /* Lets another node stand for an old one, and take its name. */
 void mf_replace_node(mf_rebuild *rebuild, const mf_node *old, mf_node *replacement);
 
-/* Ties the knots whose ends have been copied. Finishing does so too. */
-void mf_copy_knots(mf_rebuild *rebuild);
+/* Ties the back edges whose ends have been copied. Finishing does so too. */
+void mf_copy_back_edges(mf_rebuild *rebuild);
 
 /* Points the new graph's results at the copies. */
 mf_graph *mf_finish_rebuild(mf_rebuild *rebuild);

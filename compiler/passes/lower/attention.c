@@ -78,8 +78,8 @@ static void lower_softmax(mf_lowering *lowering, const mf_node *node, const mf_p
     batch[node->args[0]->shape.rank - 2] = '\0';
     const mf_letters square = mf_join_letters(batch, "qk");
     attention->score = mf_read(lowering, node->args[0], point);
-    if (node->op == &mf_log_total_op) {
-        attention->log_totals = result_matrix(
+    if (node->op == &mf_logsumexp_op) {
+        attention->logsumexps = result_matrix(
             lowering, (mf_labelled){(mf_node *)node, mf_join_letters(batch, "q")}, square.text, point);
         return;
     }
@@ -92,7 +92,7 @@ static void lower_softmax(mf_lowering *lowering, const mf_node *node, const mf_p
 void mf_lower_attention(mf_lowering *lowering, const mf_group *group)
 {
     const mf_decision *decisions = lowering->compilation->decisions;
-    const mf_stream *stream = &decisions[group->nests.items[0].items[0]->id].stream;
+    const mf_attention_part *stream = &decisions[group->nests.items[0].items[0]->id].stream;
     const mf_space space = mf_space_of(&stream->weights->shape);
     const int summed = 2 * space.rank - 3 - stream->kept_axis;
     const mf_run batch = mf_run_of(0, space.rank - 2),

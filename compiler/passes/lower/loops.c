@@ -2,7 +2,7 @@
  * apart, which it finds out by trying: the divisions that recover the coordinates either cancel or remain. */
 #include "passes/lower/lower.h"
 
-enum { ENOUGH_TO_SHARE = 64 }; /* turns of a first loop, for threads to get even shares */
+enum { ENOUGH_TO_SHARE = 64 }; /* iterations of a first loop, for threads to get even shares */
 
 typedef struct {
     int count;

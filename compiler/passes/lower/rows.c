@@ -86,7 +86,7 @@ static void lower_concat(mf_lowering *lowering, mf_node_list nodes)
 }
 
 /* The group allows up to group->depth outer axes. More of them make rows smaller and more even, but the last
- * axis is left for vectors, and a row should be worth a turn of the loop. */
+ * axis is left for vectors, and a row should be worth an iteration of the loop. */
 static int choose_depth(const mf_counts *counts, const mf_group *group)
 {
     enum { SMALL_ROW = 1024, MANY_ROWS = 16 };

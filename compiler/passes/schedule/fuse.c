@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     mf_compilation *compilation;
     mf_decision *decisions;
-    MF_LIST(reading) readings; /* of the node in hand */
+    MF_LIST(reading) readings; /* of the current node */
     reading *visits;           /* by id: the worst way that the node `visits[id].node` has reached it */
 } fuser;
 
@@ -48,7 +48,7 @@ static void find_readings(fuser *f, const mf_node *root, reading via)
         }
         *visit = (reading){root, next.depth, next.same_point};
         const mf_placement placement = f->decisions[next.node->id].placement;
-        if (placement == MF_INLINED || placement == MF_ABSORBED)
+        if (placement == MF_INLINED || placement == MF_HAS_EPILOGUE)
             find_readings(f, root, next);
         else if (next.node->op->fusion != MF_SOURCE)
             MF_PUSH(f->compilation->pool, f->readings, next);
@@ -95,7 +95,7 @@ static bool loops_match(const mf_node *a, const mf_node *b)
     return mf_is_elementwise(a) && mf_is_elementwise(b) && mf_same_shape(&a->shape, &b->shape);
 }
 
-/* The first nest that the node in hand can be computed in; one past the last if it needs its own. */
+/* The first nest that the current node can be computed in; one past the last if it needs its own. */
 static int nest_for(const fuser *f, int index, const mf_node *node)
 {
     const mf_group *group = &f->compilation->groups.items[index];
@@ -176,7 +176,7 @@ static void add_to(fuser *f, int index, int nest, const mf_node *node)
     }
 }
 
-static void take_in_hand(fuser *f, const mf_node *node)
+static void make_current(fuser *f, const mf_node *node)
 {
     f->readings.count = 0;
     find_readings(f, node, (reading){node, MF_MAX_RANK, true});
@@ -187,8 +187,8 @@ static bool shares_tiles(const fuser *f, int index, const mf_node *node)
 {
     const mf_group *group = &f->compilation->groups.items[index];
     const mf_node *other = first_of(group);
-    const mf_stream *theirs = &f->decisions[other->id].stream;
-    const mf_stream *ours = &f->decisions[node->id].stream;
+    const mf_attention_part *theirs = &f->decisions[other->id].stream;
+    const mf_attention_part *ours = &f->decisions[node->id].stream;
     if (!theirs->weights || group->nests.items[0].count > 1 || other->op->fusion != node->op->fusion)
         return false;
     if (node->op->fusion == MF_ATTENTION)
@@ -200,7 +200,7 @@ static void add_node(fuser *f, const mf_node *node)
 {
     const mf_compilation *compilation = f->compilation;
     const mf_decision *decision = &f->decisions[node->id];
-    take_in_hand(f, node);
+    make_current(f, node);
     int index = -1; /* the kernel that makes its last operand */
     MF_EACH (reading, read, f->readings)
         index = f->decisions[read->node->id].group > index ? f->decisions[read->node->id].group : index;
@@ -219,13 +219,13 @@ static void add_node(fuser *f, const mf_node *node)
     add_to(f, index, decision->stream.weights ? 0 : nest_for(f, index, node), node);
 }
 
-/* A knot is a reading too, by the next step. */
-static void read_knots(fuser *f)
+/* A back edge is a reading too, by the next step. */
+static void read_back_edges(fuser *f)
 {
-    MF_EACH (mf_knot, knot, f->compilation->graph->knots) {
-        mf_decision *next = &f->decisions[knot->next->id];
+    MF_EACH (mf_back_edge, back_edge, f->compilation->graph->back_edges) {
+        mf_decision *next = &f->decisions[back_edge->next->id];
         next->leaves_nest = true;
-        next->leaves_group |= next->group != f->decisions[knot->previous->id].group;
+        next->leaves_group |= next->group != f->decisions[back_edge->previous->id].group;
     }
 }
 
@@ -238,7 +238,7 @@ static void add_updates(fuser *f)
     MF_EACH (mf_update, update, compilation->graph->updates) {
         const mf_node *node = update->value;
         const mf_node **relative = &eldest[f->decisions[node->id].family];
-        take_in_hand(f, node);
+        make_current(f, node);
         if (*relative) {
             add_to(f, f->decisions[(*relative)->id].group, f->decisions[(*relative)->id].nest, node);
             continue;
@@ -265,7 +265,7 @@ bool mf_fuse(mf_compilation *compilation)
             !mf_is_update(node))
             add_node(&f, node);
     }
-    read_knots(&f);
+    read_back_edges(&f);
     compilation->plan->first_update = compilation->groups.count;
     add_updates(&f);
     return true;

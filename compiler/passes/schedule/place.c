@@ -11,8 +11,8 @@ enum {
     WORTH_EXPANDING = 2, /* for every element of a broadcast */
 };
 
-enum { WORTH_TURNING = 32 }; /* readings of each element of a transposed tensor */
-enum { LONGEST_CHAIN = 64 }; /* of inlined nodes. It bounds loop bodies, and recursion over them */
+enum { WORTH_TRANSPOSING = 32 }; /* readings of each element of a transposed tensor */
+enum { LONGEST_CHAIN = 64 };     /* of inlined nodes. It bounds loop bodies, and recursion over them */
 
 /* A site is a point in a loop at which values are computed, named by a node's id. */
 enum { NO_SITE = -1, MANY_SITES = -2 };
@@ -116,9 +116,9 @@ static const mf_node *where_to_watch(const mf_node *gradient)
 static void store_results(placer *p)
 {
     const mf_graph *graph = p->graph;
-    MF_EACH (mf_knot, knot, graph->knots) {
-        must_be_dense(p, knot->next);
-        p->decisions[knot->previous->id].next = knot->next;
+    MF_EACH (mf_back_edge, back_edge, graph->back_edges) {
+        must_be_dense(p, back_edge->next);
+        p->decisions[back_edge->previous->id].next = back_edge->next;
     }
     MF_EACH (mf_named, output, graph->outputs) {
         must_be_dense(p, output->node);
@@ -172,7 +172,7 @@ static void store_if_above(placer *p, const mf_node *node, int bearable_cost)
 }
 
 /* A view that changes the last axis is read with a stride. */
-static void store_if_turned(placer *p, const mf_node *node)
+static void store_if_transposed(placer *p, const mf_node *node)
 {
     node = mf_under_reshapes(node);
     if (node->op == &mf_transpose_op && node->with.order[node->shape.rank - 1] != node->shape.rank - 1)
@@ -187,12 +187,13 @@ static void weigh(placer *p, const mf_node *node)
     if (is_lone_product(p, node)) { /* each thread may pack it again */
         const mf_node *right = mf_product_layout_of(&p->graph->counts, node).right.node;
         store_if_above(p, right, WORTH_REPEATING);
-        store_if_turned(p, right);
+        store_if_transposed(p, right);
     } else if (mf_is_elementwise(node) && node->arg_count > 0 &&
                elements_of(p, node) > elements_of(p, node->args[0]))
         store_if_above(p, node->args[0], WORTH_EXPANDING);
-    if (node->op == &mf_broadcast_op && elements_of(p, node) > WORTH_TURNING * elements_of(p, node->args[0]))
-        store_if_turned(p, node->args[0]);
+    if (node->op == &mf_broadcast_op &&
+        elements_of(p, node) > WORTH_TRANSPOSING * elements_of(p, node->args[0]))
+        store_if_transposed(p, node->args[0]);
 
     own->cost = node->op->cost;
     for (int k = 0; k < node->arg_count; k++) {
@@ -269,7 +270,7 @@ static void settle_product(placer *p, const mf_node *product)
     if (reader->op->fusion != MF_MAP || p->decisions[site].product || p->decisions[site].scan)
         return;
     p->decisions[site].product = product;
-    p->decisions[product->id].placement = MF_ABSORBED;
+    p->decisions[product->id].placement = MF_HAS_EPILOGUE;
 }
 
 /* Worth it when the scatter touches few of many rows, as the gradient of a vocabulary's vectors does. */
@@ -336,7 +337,7 @@ static void settle(placer *p, const mf_node *node)
     }
 }
 
-bool mf_place(mf_compilation *compilation)
+bool mf_place_values(mf_compilation *compilation)
 {
     const mf_graph *graph = compilation->graph;
     compilation->decisions = MF_NEW(compilation->pool, mf_decision, graph->nodes.count);

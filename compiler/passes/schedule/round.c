@@ -60,5 +60,5 @@ bool mf_round_for_library(mf_compilation *compilation)
     }
     compilation->graph = mf_finish_rebuild(&rebuild);
     return mf_apply_rules(compilation, NULL, 0) && /* which drops the old views */
-           mf_place(compilation) && check_readers(compilation);
+           mf_place_values(compilation) && check_readers(compilation);
 }

@@ -128,10 +128,10 @@ static void decide(mf_decision *decisions, const mf_node *node, bool escapes)
         own->streamed = true;
         own->stream.source = node->op == &mf_contraction_op ? node : source;
     } else if (node->op->fusion == MF_ATTENTION) {
-        own->stream = (mf_stream){source, node->args[0], node->args[0]->shape.rank - 2};
+        own->stream = (mf_attention_part){source, node->args[0], node->args[0]->shape.rank - 2};
     } else if (source) {
         const int which = decisions[node->args[0]->id].streamed ? 0 : 1;
-        own->stream = (mf_stream){source, node->args[which], kept_axis(node, which)};
+        own->stream = (mf_attention_part){source, node->args[which], kept_axis(node, which)};
     }
 }
 

@@ -35,6 +35,6 @@ typedef unsigned long long uint64_t;
 #include "moonfuse/cuda/kernel/scan.cuh"
 #include "moonfuse/cuda/kernel/scatter.cuh"
 #include "moonfuse/cuda/kernel/step_product.cuh"
-#include "moonfuse/cuda/kernel/turns.cuh"
+#include "moonfuse/cuda/kernel/iterations.cuh"
 
 #endif

@@ -23,7 +23,7 @@ typedef mf_vec mf_tile_line[MF_TILE_VECTORS];
 #define MF_ROOM_FOR(count) (((count) + MF_TILE_LINES - 1) / MF_TILE_LINES * MF_TILE_LINES)
 
 typedef struct {
-    int64_t row, row_end, key, key_end; /* the piece in hand */
+    int64_t row, row_end, key, key_end; /* the current piece */
     int vectors;                        /* that its rows fill */
     int64_t rows, keys;
     mf_team team;
@@ -85,15 +85,15 @@ MF_INLINE void mf_put_in_tile(const mf_row_tile *tile, mf_tile_line *lines, int6
 MF_SHARED_CODE void mf_pack_rows(const mf_row_tile *tile, mf_tile_line *packed, mf_operand_matrix rows,
                                  int64_t depth)
 {
-    const int64_t turned = rows.column_stride == 1 ? depth - depth % MF_LANES : 0;
+    const int64_t transposed = rows.column_stride == 1 ? depth - depth % MF_LANES : 0;
     for (int v = 0; v < tile->vectors; v++) {
         const float *first = rows.start + (tile->row + v * MF_LANES) * rows.row_stride;
         const int lanes = mf_lanes(tile->row_end - tile->row - v * MF_LANES);
         for (int row = 0; row < lanes; row++)
-            for (int64_t k = 0; k < turned; k += MF_LANES)
+            for (int64_t k = 0; k < transposed; k += MF_LANES)
                 packed[k + row][v] = mf_load(first + row * rows.row_stride + k, MF_LANES);
-        mf_turn_squares(&packed[0][v], MF_TILE_VECTORS, turned, lanes);
-        for (int64_t k = turned; k < depth; k++)
+        mf_transpose_squares(&packed[0][v], MF_TILE_VECTORS, transposed, lanes);
+        for (int64_t k = transposed; k < depth; k++)
             packed[k][v] = mf_load_strided(first + k * rows.column_stride, rows.row_stride, lanes);
     }
 }
@@ -118,7 +118,7 @@ MF_INLINE void mf_multiply_lines(const mf_row_tile *tile, mf_tile_line *sums, bo
     }
 }
 
-/* The dot product of each key in hand with each packed row. */
+/* The dot product of each current key with each packed row. */
 MF_SHARED_CODE void mf_multiply_keys(const mf_row_tile *tile, mf_tile_line *products, mf_tile_line *packed,
                                      mf_operand_matrix keys, int64_t depth)
 {
@@ -126,7 +126,7 @@ MF_SHARED_CODE void mf_multiply_keys(const mf_row_tile *tile, mf_tile_line *prod
     mf_multiply_lines(tile, products, false, keys, tile->key_end - tile->key, packed, depth);
 }
 
-/* Adds the values of the keys in hand, by their weights. */
+/* Adds the values of the current keys, by their weights. */
 MF_SHARED_CODE void mf_mix_values(const mf_row_tile *tile, mf_tile_line *sums, mf_tile_line *weights,
                                   mf_operand_matrix values, int64_t width)
 {
@@ -175,14 +175,14 @@ MF_SHARED_CODE void mf_finish_softmax(mf_row_tile *tile, mf_tile_line *sums, int
 MF_SHARED_CODE void mf_store_rows(const mf_row_tile *tile, float *result, int64_t row_stride,
                                   int64_t column_stride, mf_tile_line *sums, int64_t width)
 {
-    const int64_t turned = column_stride == 1 ? width - width % MF_LANES : 0;
+    const int64_t transposed = column_stride == 1 ? width - width % MF_LANES : 0;
     for (int v = 0; v < tile->vectors; v++)
-        mf_turn_squares(&sums[0][v], MF_TILE_VECTORS, turned, MF_LANES);
+        mf_transpose_squares(&sums[0][v], MF_TILE_VECTORS, transposed, MF_LANES);
     for (int64_t row = 0; row < tile->row_end - tile->row; row++) {
         float *first = result + (tile->row + row) * row_stride;
-        for (int64_t col = 0; col < turned; col += MF_LANES)
+        for (int64_t col = 0; col < transposed; col += MF_LANES)
             mf_store(first + col, sums[col + row % MF_LANES][row / MF_LANES], MF_LANES);
-        for (int64_t col = turned; col < width; col++)
+        for (int64_t col = transposed; col < width; col++)
             first[col * column_stride] = sums[col][row / MF_LANES][row % MF_LANES];
     }
 }

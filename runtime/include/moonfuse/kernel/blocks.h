@@ -53,7 +53,7 @@ typedef struct {
 } mf_rectangle;
 
 typedef struct {
-    /* The piece in hand. */
+    /* The current piece. */
     int64_t row, row_end, col, col_end, k, k_end;
     bool needs_packing; /* the panels hold something else */
     bool resumes;       /* `sums` hold earlier pieces */
@@ -66,7 +66,7 @@ typedef struct {
     const mf_step *step;
     int ring_size;  /* 1 if each thread does all the depth of its own blocks */
     mf_range depth; /* this thread's part */
-    int64_t row_blocks, turn, turns;
+    int64_t row_blocks, iteration, iterations;
     mf_vec *own_sums;                       /* in the rest of the room, laid out as panels are */
     mf_vec *ring[MF_LARGEST_RING];          /* every member's own_sums */
     mf_vec room[MF_ROOM_FLOATS / MF_LANES]; /* starts with the panels */
@@ -168,7 +168,7 @@ MF_SHARED_CODE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_
     block->ring_size = ring ? team.size : 1;
     block->depth = mf_share(shape.depth, 1, ring ? team : mf_alone());
 
-    /* All take as many turns as the last member, whose share is the largest, or as large but for a part
+    /* All take as many iterations as the last member, whose share is the largest, or as large but for a part
      * vector. */
     const mf_rectangle largest =
         mf_share_product(shape.rows, shape.columns, (mf_team){team.size - 1, team.size});
@@ -177,23 +177,23 @@ MF_SHARED_CODE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_
                               mf_lines_of(mf_pieces(shape.depth, block->ring_size), shape.paired)};
     block->cut = mf_cut_product(shape, share, ring);
     block->row_blocks = mf_pieces(share.rows, block->cut.rows);
-    block->turns = mf_pieces(share.columns, block->cut.columns) * block->row_blocks * block->ring_size;
-    block->turn = block->col = block->k = -1;
+    block->iterations = mf_pieces(share.columns, block->cut.columns) * block->row_blocks * block->ring_size;
+    block->iteration = block->col = block->k = -1;
     block->k_end = block->depth.end;
     block->own_sums = block->room + mf_panels_floats(block->cut) / MF_LANES;
     if (ring)
         mf_form_ring(block);
 }
 
-/* Takes up the block of the current turn. False if its owner has no such block. */
+/* Takes up the block of the current iteration. False if its owner has no such block. */
 static inline bool mf_take_block(mf_block *block)
 {
-    const int64_t round = block->turn / block->ring_size;
+    const int64_t round = block->iteration / block->ring_size;
     mf_team owner = block->team;
     block->sums = block->own_sums;
     if (block->ring_size > 1) {
         mf_barrier(block->step);
-        owner.member = (int)((owner.member + 1 + block->turn) % owner.size);
+        owner.member = (int)((owner.member + 1 + block->iteration) % owner.size);
         block->sums = block->ring[owner.member];
     }
     const mf_rectangle share = mf_share_product(block->shape.rows, block->shape.columns, owner);
@@ -217,11 +217,11 @@ MF_SHARED_CODE bool mf_next_block(mf_block *block)
         block->needs_packing = true;
     } else {
         do
-            if (++block->turn >= block->turns)
+            if (++block->iteration >= block->iterations)
                 return false;
         while (!mf_take_block(block));
     }
-    const int64_t phase = block->turn % block->ring_size;
+    const int64_t phase = block->iteration % block->ring_size;
     block->k_end = mf_least(block->k + block->cut.depth * (block->shape.paired ? 2 : 1), block->depth.end);
     block->resumes = phase > 0 || block->k > block->depth.first;
     block->completes = phase == block->ring_size - 1 && block->k_end == block->depth.end;

@@ -32,8 +32,8 @@ MF_INLINE void mf_pack(mf_block *block, int64_t k, int64_t col, mf_vec x, int la
     *mf_packed(block, k - block->k, col) = mf_only_live(x, lanes);
 }
 
-/* The same for an operand that runs along the depth. mf_turn_panels must follow. */
-MF_INLINE void mf_pack_turned(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
+/* The same for an operand that runs along the depth. mf_transpose_panels must follow. */
+MF_INLINE void mf_pack_transposed(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
 {
     const int64_t lane = (int64_t)((uint64_t)(col - block->col) % MF_LANES);
     *mf_packed(block, k - block->k + lane, col) = mf_only_live(x, lanes);
@@ -49,7 +49,7 @@ MF_INLINE void mf_pack_pairs(mf_block *block, int64_t k, int64_t col, mf_vec x, 
     *line = (mf_vec)(step % 2 ? (mf_uvec)*line | bits << 16 : bits);
 }
 
-MF_INLINE void mf_pack_pairs_turned(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
+MF_INLINE void mf_pack_pairs_transposed(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
 {
     const uint64_t half = (uint64_t)(k - block->k) / MF_LANES, lane = (uint64_t)(col - block->col) % MF_LANES;
     mf_bfloat16s *halves = (mf_bfloat16s *)mf_packed(block, (int64_t)(half / 2 * MF_LANES + lane), col);
@@ -57,7 +57,7 @@ MF_INLINE void mf_pack_pairs_turned(mf_block *block, int64_t k, int64_t col, mf_
 }
 
 /* Transposes the squares that stand one under another, whose first `filled` vectors have been given. */
-MF_SHARED_CODE void mf_turn_squares(mf_vec *squares, int stride, int64_t depth, int filled)
+MF_SHARED_CODE void mf_transpose_squares(mf_vec *squares, int stride, int64_t depth, int filled)
 {
     for (int64_t k = 0; k < depth; k += MF_LANES) {
         for (int spare = filled; spare < MF_LANES; spare++)
@@ -66,16 +66,16 @@ MF_SHARED_CODE void mf_turn_squares(mf_vec *squares, int stride, int64_t depth, 
     }
 }
 
-MF_INLINE int64_t mf_lines_in_hand(const mf_block *block)
+MF_INLINE int64_t mf_current_lines(const mf_block *block)
 {
     return mf_lines_of(block->k_end - block->k, block->shape.paired);
 }
 
-MF_SHARED_CODE void mf_turn_panels(mf_block *block)
+MF_SHARED_CODE void mf_transpose_panels(mf_block *block)
 {
     for (int64_t col = block->col; col < block->col_end; col += MF_LANES)
-        mf_turn_squares(mf_packed(block, 0, col), MF_PANEL_VECTORS, mf_lines_in_hand(block),
-                        mf_lanes(block->col_end - col));
+        mf_transpose_squares(mf_packed(block, 0, col), MF_PANEL_VECTORS, mf_current_lines(block),
+                             mf_lanes(block->col_end - col));
 }
 
 MF_INLINE mf_vec mf_multiplied(const mf_block *block, int64_t row, int64_t col)
@@ -139,7 +139,7 @@ typedef struct {
 /* The tiles that lie side by side at `row`, and share those rows of the left operand. */
 MF_INLINE void mf_multiply_across(mf_block *block, mf_tiling tiling, int64_t row, const float *const *left)
 {
-    const int64_t depth = mf_lines_in_hand(block);
+    const int64_t depth = mf_current_lines(block);
     const int64_t k_stride = tiling.copies_left ? MF_COPY_STRIDE : 1;
     const mf_tile_shape whole = {tiling.rows, tiling.vectors, MF_PANEL_VECTORS, tiling.paired};
     const mf_tile_shape last = {tiling.rows, tiling.last_vectors, MF_PANEL_VECTORS, tiling.paired};

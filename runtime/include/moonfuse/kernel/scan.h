@@ -18,7 +18,7 @@ typedef struct {
     mf_range share;
     int64_t next, sequences;
     int direction, slots;
-    int count;                         /* of the sequences in hand */
+    int count;                         /* of the current sequences */
     mf_sequence active[MF_MOST_SLOTS]; /* those first, and then the free slots */
 } mf_scan;
 
@@ -89,7 +89,7 @@ MF_INLINE void mf_multiply_step_tile(int rows, float *const *result, int64_t col
     }
 }
 
-/* result = left x weights, for the sequences in hand. The weights are in panels, one after another. */
+/* result = left x weights, for the current sequences. The weights are in panels, one after another. */
 MF_SHARED_CODE void mf_multiply_step(const mf_scan *scan, mf_step_rows result, mf_step_rows left,
                                      const float *weights)
 {

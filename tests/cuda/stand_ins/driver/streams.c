@@ -10,7 +10,7 @@
 typedef enum { NOT_CAPTURING, CAPTURING, CAPTURE_SPOILT } capture_state;
 
 struct CUstream_st {
-    bool is_blocking; /* whether it takes turns with the default stream */
+    bool is_blocking; /* whether it takes iterations with the default stream */
     operation_list queue, captured;
     size_t done;      /* of the queue */
     size_t forgotten; /* the work that was done before the queue's first */
@@ -120,7 +120,7 @@ CUresult forbid_during_capture(const char *call)
     return CUDA_SUCCESS;
 }
 
-static CUresult wait_for_turn(CUstream stream)
+static CUresult wait_for_iteration(CUstream stream)
 {
     if (stream->is_blocking)
         return finish(&default_stream);
@@ -146,7 +146,7 @@ CUresult issue(CUstream stream, const operation *issued)
         append_operation(&stream->captured, &captured);
         return CUDA_SUCCESS;
     }
-    TRY(wait_for_turn(stream));
+    TRY(wait_for_iteration(stream));
     append_operation(&stream->queue, issued);
     return CUDA_SUCCESS;
 }
@@ -248,7 +248,7 @@ CUresult cuStreamSynchronize(CUstream stream)
     if (stream->capture)
         return spoil_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "cuStreamSynchronize");
     TRY(forbid_during_capture("cuStreamSynchronize"));
-    TRY(wait_for_turn(stream));
+    TRY(wait_for_iteration(stream));
     return finish(stream);
 }
 

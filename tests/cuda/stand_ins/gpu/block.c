@@ -55,8 +55,8 @@ static uint64_t draw(void)
 static void make_lanes_ready(int warp, unsigned mask)
 {
     const int flip = (int)(draw() % LANES);
-    for (int turn = 0; turn < LANES; turn++) {
-        const int lane = turn ^ flip, index = warp * LANES + lane;
+    for (int iteration = 0; iteration < LANES; iteration++) {
+        const int lane = iteration ^ flip, index = warp * LANES + lane;
         if (mask >> lane & 1 && index < block.thread_count)
             block.ready[block.ready_count++] = index;
     }
@@ -66,8 +66,8 @@ static void make_all_ready(void)
 {
     const int warps = (block.thread_count + LANES - 1) / LANES;
     const int first = (int)(draw() % warps), step = draw() & 1 ? 1 : warps - 1;
-    for (int turn = 0; turn < warps; turn++)
-        make_lanes_ready((first + turn * step) % warps, ~0U);
+    for (int iteration = 0; iteration < warps; iteration++)
+        make_lanes_ready((first + iteration * step) % warps, ~0U);
 }
 
 static void become(int index)

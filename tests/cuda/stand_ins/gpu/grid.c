@@ -31,8 +31,8 @@ void run_grid(const gpu_launch *launch, const void *arguments)
         gpu_here.grid_size = (gpu_index){grid.x, grid.y, grid.z};
         gpu_here.block_size = (gpu_index){block.x, block.y, block.z};
 #pragma omp for schedule(guided) nowait
-        for (uint64_t turn = 0; turn < count; turn++) {
-            const uint64_t at = (first + (backwards ? count - turn : turn)) % count;
+        for (uint64_t iteration = 0; iteration < count; iteration++) {
+            const uint64_t at = (first + (backwards ? count - iteration : iteration)) % count;
             gpu_here.block = (gpu_index){at % grid.x, at / grid.x % grid.y, at / grid.x / grid.y};
             run_block(pointer_to(launch->kernel), arguments, seed + at);
         }

@@ -6,7 +6,7 @@
 #define MOONFUSE_CUDA_KERNEL_ACCUMULATE_CUH
 
 #include "moonfuse/cuda/kernel/elementwise.cuh"
-#include "moonfuse/cuda/kernel/turns.cuh"
+#include "moonfuse/cuda/kernel/iterations.cuh"
 
 template <typename T> MF_DEVICE T mf_from_lane(T x, int distance)
 {

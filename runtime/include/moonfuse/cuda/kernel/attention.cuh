@@ -33,7 +33,7 @@ struct mf_operand_matrix {
 };
 
 struct mf_row_tile {
-    int64_t row, key; /* where the piece in hand starts */
+    int64_t row, key; /* where the current piece starts */
     int col;
     int64_t rows, keys, next;
     int strips;
@@ -139,7 +139,7 @@ MF_DEVICE void mf_load_lines(mf_panel_line *panel, mf_operand_matrix matrix, int
                                                 : 0;
 }
 
-/* The dot product of each key in hand with each row. */
+/* The dot product of each current key with each row. */
 MF_DEVICE void mf_multiply_keys(const mf_row_tile *tile, mf_tile_line *products, mf_operand_matrix rows,
                                 mf_operand_matrix keys, int depth)
 {
@@ -186,7 +186,7 @@ MF_DEVICE void mf_mix_panels(const mf_panels *panels, mf_tile_line *sums, int co
     }
 }
 
-/* Adds the values of the keys in hand, by their weights. */
+/* Adds the values of the current keys, by their weights. */
 MF_DEVICE void mf_mix_values(const mf_row_tile *tile, mf_tile_line *sums, mf_tile_line *weights,
                              mf_operand_matrix values, int width)
 {

@@ -2,7 +2,7 @@
 #ifndef MOONFUSE_CUDA_KERNEL_BATCH_CUH
 #define MOONFUSE_CUDA_KERNEL_BATCH_CUH
 
-#include "moonfuse/cuda/kernel/turns.cuh"
+#include "moonfuse/cuda/kernel/iterations.cuh"
 
 /* Gathers a step's inputs from a dataset that stays on the device, or from its upload. */
 MF_KERNEL(MF_LOADING_THREADS) mf_load_batch(const mf_device_step *step)

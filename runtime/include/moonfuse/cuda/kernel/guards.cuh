@@ -2,7 +2,7 @@
 #ifndef MOONFUSE_CUDA_KERNEL_GUARDS_CUH
 #define MOONFUSE_CUDA_KERNEL_GUARDS_CUH
 
-#include "moonfuse/cuda/kernel/turns.cuh"
+#include "moonfuse/cuda/kernel/iterations.cuh"
 #include "moonfuse/faults.h"
 
 MF_DEVICE int32_t mf_inside(int64_t at, int64_t size)

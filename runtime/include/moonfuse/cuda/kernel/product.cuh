@@ -3,7 +3,7 @@
 #ifndef MOONFUSE_CUDA_KERNEL_PRODUCT_CUH
 #define MOONFUSE_CUDA_KERNEL_PRODUCT_CUH
 
-#include "moonfuse/cuda/kernel/turns.cuh"
+#include "moonfuse/cuda/kernel/iterations.cuh"
 
 /* A block is 16 by 16 threads. It loads this much of each operand at a time, so that a small tile goes far
  * along the depth for each wait. */
@@ -60,7 +60,7 @@ MF_DEVICE void mf_multiply(int64_t rows, int64_t columns, int64_t depth, Left le
     constexpr int DEEP = MF_PANEL_ELEMENTS / SIDE;
     __shared__ float left_panel[DEEP][SIDE + 1], right_panel[DEEP][SIDE + 1];
     const int64_t across = (columns + SIDE - 1) / SIDE;
-    for (const int64_t index : mf_turns{blockIdx.y, gridDim.y, (rows + SIDE - 1) / SIDE * across}) {
+    for (const int64_t index : mf_iterations{blockIdx.y, gridDim.y, (rows + SIDE - 1) / SIDE * across}) {
         const int64_t top = index / across * SIDE, side = index % across * SIDE;
         mf_tile<SIDE> tile = {};
         for (int64_t first = 0; first < depth; first += DEEP) {

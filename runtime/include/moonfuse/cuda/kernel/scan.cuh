@@ -4,7 +4,7 @@
 #define MOONFUSE_CUDA_KERNEL_SCAN_CUH
 
 #include "moonfuse/cuda/kernel/elementwise.cuh"
-#include "moonfuse/cuda/kernel/turns.cuh"
+#include "moonfuse/cuda/kernel/iterations.cuh"
 
 struct mf_sequence {
     int64_t first_row, length; /* the row of its first step; the length is 0 in a free slot */
@@ -14,7 +14,7 @@ template <int SLOTS, int TEAM> struct mf_scan {
     mf_sequence *active; /* in shared memory */
     int64_t next, sequences;
     int direction;
-    int64_t done, longest; /* steps of the sequences in hand */
+    int64_t done, longest; /* steps of the current sequences */
     int leader;            /* a slot that has a step whenever any has */
 
     MF_DEVICE int slot() const
@@ -22,7 +22,7 @@ template <int SLOTS, int TEAM> struct mf_scan {
         return (int)(threadIdx.x / TEAM);
     }
 
-    MF_DEVICE mf_turns threads_of_team(int64_t count) const
+    MF_DEVICE mf_iterations threads_of_team(int64_t count) const
     {
         return {threadIdx.x % TEAM, TEAM, count};
     }

@@ -1,21 +1,21 @@
-/* How a block takes the turns of a scatter that land in its rows. No other block touches those, so there are
- * no atomics, and the terms of each element are combined in the order of their turns.
+/* How a block takes the iterations of a scatter that land in its rows. No other block touches those, so there are
+ * no atomics, and the terms of each element are combined in the order of their iterations.
  *
- * A common word's row may get a tenth of all turns. So the warps compute the terms side by side, a group at a
+ * A common word's row may get a tenth of all iterations. So the warps compute the terms side by side, a group at a
  * time, and only the combining is left to one. */
 #ifndef MOONFUSE_CUDA_KERNEL_SCATTER_CUH
 #define MOONFUSE_CUDA_KERNEL_SCATTER_CUH
 
 #include "moonfuse/cuda/kernel/elementwise.cuh"
-#include "moonfuse/cuda/kernel/turns.cuh"
+#include "moonfuse/cuda/kernel/iterations.cuh"
 
 constexpr int MF_SCATTER_WARPS = 8; /* any more stand by */
-constexpr int MF_LOOKS = 4;         /* the turns that a thread looks at in a round */
+constexpr int MF_LOOKS = 4;         /* the iterations that a thread looks at in a round */
 constexpr int MF_GROUP = MF_WARP;   /* terms, so that a vote compares them all */
 constexpr int MF_OWN_TERMS = MF_GROUP / MF_SCATTER_WARPS;
 
 struct mf_scatter_room {
-    int turns[MF_SCATTER_WARPS * MF_WARP * MF_LOOKS + MF_GROUP]; /* the block's, from the start of a search */
+    int iterations[MF_SCATTER_WARPS * MF_WARP * MF_LOOKS + MF_GROUP]; /* the block's, from the start of a search */
     int found[MF_SCATTER_WARPS];
     const void *lines[MF_GROUP];      /* where each term's first column lands */
     int32_t terms[MF_GROUP][MF_WARP]; /* the bits of floats or integers */
@@ -32,8 +32,8 @@ MF_DEVICE int mf_scatter_warps()
     return mf_minimum(mf_warp_count(), MF_SCATTER_WARPS);
 }
 
-/* Looks at one round of turns from `first` on, and lists those that pass. Returns the list's new length. */
-template <typename Passes> MF_DEVICE int mf_list_turns(int listed, int first, int end, Passes passes)
+/* Looks at one round of iterations from `first` on, and lists those that pass. Returns the list's new length. */
+template <typename Passes> MF_DEVICE int mf_list_iterations(int listed, int first, int end, Passes passes)
 {
     mf_scatter_room *room = mf_shared_scatter_room();
     const int own = first + mf_warp() * MF_LOOKS * MF_WARP + mf_lane();
@@ -58,14 +58,14 @@ template <typename Passes> MF_DEVICE int mf_list_turns(int listed, int first, in
 #pragma unroll
     for (int k = 0; k < MF_LOOKS; k++) {
         if (passed[k])
-            room->turns[place + __popc(votes[k] & ((1U << mf_lane()) - 1))] = own + k * MF_WARP;
+            room->iterations[place + __popc(votes[k] & ((1U << mf_lane()) - 1))] = own + k * MF_WARP;
         place += __popc(votes[k]);
     }
     __syncthreads();
     return listed;
 }
 
-/* What one turn brings to one column. */
+/* What one iteration brings to one column. */
 template <typename T> struct mf_term {
     T *place;
     T value;
@@ -96,7 +96,7 @@ MF_DEVICE bool mf_combine_line(int term, int count, T *result, Combine combine)
 /* Lands 32 columns of a group. Loads never hang on a condition, so that all are under way at once: a warp or
  * a lane with nothing to do repeats another's. */
 template <typename WidthOf, typename TermOf, typename Combine>
-MF_DEVICE void mf_land(const int *turns, int count, int64_t column, WidthOf width_of, TermOf term_of,
+MF_DEVICE void mf_land(const int *iterations, int count, int64_t column, WidthOf width_of, TermOf term_of,
                        Combine combine)
 {
     mf_scatter_room *room = mf_shared_scatter_room();
@@ -107,9 +107,9 @@ MF_DEVICE void mf_land(const int *turns, int count, int64_t column, WidthOf widt
     if (first < count) {
 #pragma unroll
         for (int k = 0; k < MF_OWN_TERMS; k++) {
-            const int turn = turns[first + k * stride < count ? first + k * stride : first];
-            lands[k] = column < width_of(turn);
-            terms[k] = term_of(turn, lands[k] ? column : width_of(turn) - 1);
+            const int iteration = iterations[first + k * stride < count ? first + k * stride : first];
+            lands[k] = column < width_of(iteration);
+            terms[k] = term_of(iteration, lands[k] ? column : width_of(iteration) - 1);
             results[k] = lands[k] ? *terms[k].place : 0;
         }
     }
@@ -128,37 +128,37 @@ MF_DEVICE void mf_land(const int *turns, int count, int64_t column, WidthOf widt
             *terms[k].place = results[k];
 }
 
-/* Lands the turns that are listed. Lanes run along a row, and along its strip if the grid has a y axis. */
+/* Lands the iterations that are listed. Lanes run along a row, and along its strip if the grid has a y axis. */
 template <typename WidthOf, typename TermOf, typename Combine>
 MF_DEVICE void mf_land_list(int listed, WidthOf width_of, TermOf term_of, Combine combine)
 {
     const int group = mf_scatter_warps() * MF_OWN_TERMS;
     for (int first = 0; first < listed; first += group) {
-        const int *turns = mf_shared_scatter_room()->turns + first, count = mf_minimum(listed - first, group);
-        const int64_t width = (int)threadIdx.x < count ? width_of(turns[threadIdx.x]) : 0;
-        for (mf_turns columns = mf_lanes_of_strip(width); __syncthreads_or(*columns - mf_lane() < width);
+        const int *iterations = mf_shared_scatter_room()->iterations + first, count = mf_minimum(listed - first, group);
+        const int64_t width = (int)threadIdx.x < count ? width_of(iterations[threadIdx.x]) : 0;
+        for (mf_iterations columns = mf_lanes_of_strip(width); __syncthreads_or(*columns - mf_lane() < width);
              ++columns)
-            mf_land(turns, count, *columns, width_of, term_of, combine);
+            mf_land(iterations, count, *columns, width_of, term_of, combine);
     }
 }
 
-/* The limit of `blocks` is the number of turns, and a row belongs to the block that a loop over the rows
+/* The limit of `blocks` is the number of iterations, and a row belongs to the block that a loop over the rows
  * would give it to. */
 template <typename RowOf, typename WidthOf, typename TermOf, typename Combine>
-MF_DEVICE void mf_scatter(mf_turns blocks, RowOf row_of, WidthOf width_of, TermOf term_of, Combine combine)
+MF_DEVICE void mf_scatter(mf_iterations blocks, RowOf row_of, WidthOf width_of, TermOf term_of, Combine combine)
 {
     constexpr int64_t LONGEST_SEARCH = 1 << 30;
     for (int64_t start = 0; start < blocks.limit;) {
-        const auto width_at = [&](int turn) -> int64_t { return width_of(start + turn); };
-        const auto term_at = [&](int turn, int64_t column) { return term_of(start + turn, column); };
-        const auto is_ours = [&](int turn) {
-            return (uint32_t)row_of(start + turn) % (uint32_t)blocks.stride == blocks.at &&
-                   width_at(turn) > 0;
+        const auto width_at = [&](int iteration) -> int64_t { return width_of(start + iteration); };
+        const auto term_at = [&](int iteration, int64_t column) { return term_of(start + iteration, column); };
+        const auto is_ours = [&](int iteration) {
+            return (uint32_t)row_of(start + iteration) % (uint32_t)blocks.stride == blocks.at &&
+                   width_at(iteration) > 0;
         };
         const int end = (int)mf_minimum(blocks.limit - start, LONGEST_SEARCH);
         int listed = 0, seen = 0;
         for (; seen < end && listed < MF_GROUP; seen += mf_scatter_warps() * MF_WARP * MF_LOOKS)
-            listed = mf_list_turns(listed, seen, end, is_ours);
+            listed = mf_list_iterations(listed, seen, end, is_ours);
         mf_land_list(listed, width_at, term_at, combine);
         start += mf_minimum(seen, end);
     }

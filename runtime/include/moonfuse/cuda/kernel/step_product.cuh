@@ -1,5 +1,5 @@
 /* A product in a scan. All the threads of a block share it, so that each weight is loaded once for all the
- * sequences in hand. */
+ * current sequences. */
 #ifndef MOONFUSE_CUDA_KERNEL_STEP_PRODUCT_CUH
 #define MOONFUSE_CUDA_KERNEL_STEP_PRODUCT_CUH
 
@@ -97,7 +97,7 @@ template <int SLOTS, int DEPTH> struct mf_step_sums {
     }
 };
 
-/* result = left x weights, for the sequences in hand. Only what reads kept pieces is unrolled in full: with
+/* result = left x weights, for the current sequences. Only what reads kept pieces is unrolled in full: with
  * more loads in sight, the compiler starts so many at once that it spills. */
 template <int SLOTS, int TEAM, int DEPTH, int COLUMNS, int THREADS, int REGISTERS>
 MF_DEVICE void mf_multiply_step(const mf_scan<SLOTS, TEAM> *scan, mf_step_rows result, mf_step_rows left,
