@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backend/toolchain/toolchain.h"
+#include "data/text/text.h"
 #include "ir/graph/model_states.h"
 #include "model/command.h"
 #include "model/output/output.h"
@@ -62,7 +63,9 @@ bool mf_recall_options(mf_definitions *options, const char *path, mf_pool *pool,
 
 static bool load(mf_script *script, const mf_script_request *request, mf_error *error)
 {
-    if (!mf_load_script(script, request, error))
+    mf_script_request full = *request;
+    full.modules = mf_text_modules;
+    if (!mf_load_script(script, &full, error))
         return false;
     mf_mark_model_states(script->graph);
     return true;

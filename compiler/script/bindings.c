@@ -5,6 +5,7 @@
 #include "ir/graph/build.h"
 #include "ir/graph/scans.h"
 #include "ir/ops/ops.h"
+#include "script/errors.h"
 #include "script/sandbox.h"
 #include "script/values.h"
 

@@ -10,7 +10,8 @@
 #include <time.h>
 
 #include "moonfuse/memory.h"
-#include "script/sandbox.h"
+#include "script/errors.h"
+#include "script/origins.h"
 
 enum {
     BUILDING_STEPS = 500000000,

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "script/metering.h"
 #include "script/sandbox.h"
+#include "script/values.h"
 
 static const char origin_type[] = "mf.Origin";
 

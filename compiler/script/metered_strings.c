@@ -2,6 +2,7 @@
  */
 #include <string.h>
 
+#include "script/metering.h"
 #include "script/patterns.h"
 #include "script/sandbox.h"
 

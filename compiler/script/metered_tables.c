@@ -2,6 +2,7 @@
  * far more than the table holds, through `__len` or a few scattered keys. */
 #include <limits.h>
 
+#include "script/metering.h"
 #include "script/sandbox.h"
 
 enum { STEPS_PER_ITEM = 2, STEPS_PER_COMPARISON = 8 };

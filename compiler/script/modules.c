@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "moonfuse/files.h"
+#include "script/errors.h"
 #include "script/sandbox.h"
 
 enum { STEPS_PER_SEARCH = 10000 };

@@ -6,72 +6,7 @@
 #include <string.h>
 
 #include "base/terminal.h"
-#include "data/text/text.h"
-
-int mf_raise(lua_State *lua, const char *message)
-{
-    lua_pushstring(lua, message);
-    lua_error(lua);
-    __builtin_unreachable();
-}
-
-mf_sandbox *mf_while_building(lua_State *lua)
-{
-    mf_sandbox *sandbox = mf_sandbox_of(lua);
-    if (!sandbox->request)
-        mf_raise(lua, "the graph is finished: tensors and options exist only while the script first runs");
-    return sandbox;
-}
-
-/* Lua runs finalizers with hooks off, where nothing would count their steps. */
-static void refuse_finalizer(lua_State *lua, int metatable)
-{
-    lua_pushliteral(lua, "__gc");
-    if (lua_istable(lua, metatable) && lua_rawget(lua, metatable) != LUA_TNIL)
-        luaL_error(lua, "scripts cannot use __gc");
-    lua_pop(lua, 1);
-}
-
-void mf_set_type(lua_State *lua, const char *type)
-{
-    luaL_getmetatable(lua, type);
-    refuse_finalizer(lua, lua_gettop(lua));
-    lua_setmetatable(lua, -2);
-}
-
-void mf_replace_functions(lua_State *lua, const char *library, const luaL_Reg *functions)
-{
-    lua_getglobal(lua, library);
-    for (; functions->name; functions++) {
-        lua_getfield(lua, -1, functions->name);
-        lua_pushcclosure(lua, functions->func, 1);
-        lua_setfield(lua, -2, functions->name);
-    }
-    lua_pop(lua, 1);
-}
-
-/* With no frame of its own, its messages name it and the line as before, and it may yield. */
-int mf_call_original(lua_State *lua)
-{
-    return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
-}
-
-int mf_spend_for_arguments(lua_State *lua)
-{
-    enum { STEPS_PER_ARGUMENT = 16, BYTES_PER_STEP = 4 };
-    for (int at = lua_gettop(lua); at > 0; at--) {
-        const size_t size_bytes = lua_type(lua, at) == LUA_TSTRING ? lua_rawlen(lua, at) : 0;
-        mf_spend(lua, STEPS_PER_ARGUMENT + (int64_t)size_bytes / BYTES_PER_STEP);
-    }
-    return mf_call_original(lua);
-}
-
-/* Dear enough that a script which prints for ever stops after a few megabytes. */
-void mf_spend_for_printing(lua_State *lua, size_t size_bytes)
-{
-    enum { STEPS_PER_WRITE = 1000, STEPS_PER_BYTE = 100 };
-    mf_spend(lua, STEPS_PER_WRITE + STEPS_PER_BYTE * (int64_t)size_bytes);
-}
+#include "script/metering.h"
 
 /* Standard output is for results. A user's own script may colour what it prints. */
 static int print_to_standard_error(lua_State *lua)
@@ -137,7 +72,7 @@ static int load_text_only(lua_State *lua)
 static int set_metatable_without_finalizer(lua_State *lua)
 {
     lua_settop(lua, 2);
-    refuse_finalizer(lua, 2);
+    mf_refuse_finalizer(lua, 2);
     return mf_call_original(lua);
 }
 
@@ -233,17 +168,14 @@ void mf_open_libraries(lua_State *lua)
         {LUA_GNAME, luaopen_base},        {LUA_COLIBNAME, luaopen_coroutine}, {LUA_TABLIBNAME, luaopen_table},
         {LUA_STRLIBNAME, luaopen_string}, {LUA_MATHLIBNAME, luaopen_math},    {LUA_UTF8LIBNAME, luaopen_utf8},
     };
-    static const luaL_Reg modules[] = {
-        {"moonfuse.ir", mf_open_ir},
-        {"moonfuse.host", mf_open_host},
-        {"moonfuse.text", mf_open_text},
-    };
     const int top = lua_gettop(lua);
     for (int at = 0; at < MF_LENGTH(globals); at++)
         luaL_requiref(lua, globals[at].name, globals[at].func, true);
     lua_settop(lua, top);
-    for (int at = 0; at < MF_LENGTH(modules); at++)
-        luaL_requiref(lua, modules[at].name, modules[at].func, false);
+    luaL_requiref(lua, "moonfuse.ir", mf_open_ir, false);
+    luaL_requiref(lua, "moonfuse.host", mf_open_host, false);
+    for (const luaL_Reg *module = mf_sandbox_of(lua)->modules; module && module->name; module++)
+        luaL_requiref(lua, module->name, module->func, false);
     lua_settop(lua, top);
     open_require(lua);
 

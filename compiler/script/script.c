@@ -6,7 +6,8 @@
 #include <string.h>
 
 #include "base/terminal.h"
-#include "data/text/text.h"
+#include "script/errors.h"
+#include "script/origins.h"
 #include "script/sandbox.h"
 
 static void push_module(lua_State *lua, const char *name)
@@ -27,7 +28,7 @@ static int run_script(lua_State *lua)
     lua_settop(lua, 1);
 
     mf_push_script(lua, mf_sandbox_of(lua)->request->path);
-    mf_follow_script(lua);
+    mf_trace_script(lua);
     lua_call(lua, 0, 0);
     lua_setglobal(lua, "pairs");
     return 0;
@@ -96,6 +97,7 @@ static void open_sandbox(mf_script *script, const mf_script_request *request)
     *script->sandbox = (mf_sandbox){
         .script = script,
         .request = request,
+        .modules = request->modules,
         .library = mf_format(pool, "%s", request->library),
         .folder = mf_format(pool, "%.*s", (int)(file - request->path), request->path),
     };
@@ -134,7 +136,9 @@ static int require_module(lua_State *lua)
 bool mf_load_apart(mf_script *apart, const mf_script *script, const char *module, mf_error *error)
 {
     *apart = (mf_script){.edition = MF_EDITION, .model = LUA_NOREF};
-    open_sandbox(apart, &(mf_script_request){.path = module, .library = script->sandbox->library});
+    open_sandbox(apart, &(mf_script_request){.path = module,
+                                             .library = script->sandbox->library,
+                                             .modules = script->sandbox->modules});
     apart->sandbox->request = NULL;
     if (!apart->lua)
         return mf_fail(error, "out of memory");

@@ -2,9 +2,10 @@
 #ifndef MF_SCRIPT_SCRIPT_H
 #define MF_SCRIPT_SCRIPT_H
 
-#include <lua.h>
+#include <lauxlib.h>
 
 #include "ir/graph/graph.h"
+#include "script/budget.h"
 
 /* The language's edition, which rises when a script that ran before would be refused or change its meaning.
  * A model folder records its script's, so that the model answers as it was trained. */
@@ -22,9 +23,10 @@ typedef struct {
     int definition_count;
     const char *const *frozen; /* shell patterns of parameters that do not train; each must match one */
     int frozen_count;
-    bool frozen_may_miss; /* unless this is set */
-    int edition;          /* 0 for MF_EDITION */
-    bool is_stored;       /* in a model folder, which may be a stranger's */
+    bool frozen_may_miss;    /* unless this is set */
+    int edition;             /* 0 for MF_EDITION */
+    bool is_stored;          /* in a model folder, which may be a stranger's */
+    const luaL_Reg *modules; /* more modules in C for `require`, ending with a NULL name; or NULL */
 } mf_script_request;
 
 /* A file that was loaded from outside the library. */
@@ -84,5 +86,8 @@ bool mf_call_lua(mf_script *script, int arg_count, int result_count, mf_error *e
 
 /* The same for a pipeline, which trains, and so takes as long as it likes. */
 bool mf_call_unbounded(mf_script *script, int arg_count, int result_count, mf_error *error);
+
+/* The same with a limit of the given kind. */
+bool mf_call_within(mf_script *script, mf_call_kind kind, int arg_count, int result_count, mf_error *error);
 
 #endif

@@ -3,13 +3,22 @@
 
 #include <string.h>
 
-#include "script/sandbox.h"
+#include "script/errors.h"
+#include "script/metering.h"
 
 enum { MAX_PARTS = 10000 };
 
 static const char tensor_type[] = "mf.Tensor", count_type[] = "mf.Count";
 static const char made_values[] =
     "mf.values"; /* in the registry: by node id, or by a count's negative axis */
+
+mf_sandbox *mf_while_building(lua_State *lua)
+{
+    mf_sandbox *sandbox = mf_sandbox_of(lua);
+    if (!sandbox->request)
+        mf_raise(lua, "the graph is finished: tensors and options exist only while the script first runs");
+    return sandbox;
+}
 
 static const mf_counts *counts_of(lua_State *lua)
 {

@@ -2,9 +2,10 @@
 #ifndef MF_SCRIPT_VALUES_H
 #define MF_SCRIPT_VALUES_H
 
-#include <lua.h>
+#include "script/state.h"
 
-#include "ir/graph/graph.h"
+/* Raises an error if the graph is finished. */
+mf_sandbox *mf_while_building(lua_State *lua);
 
 /* Makes the types, and pushes the metatable of tensors. */
 void mf_open_values(lua_State *lua);

@@ -32,7 +32,8 @@ static bool open_task(mf_answerer *model, const char *folder, mf_error *error)
                                        .definitions = model->manifest.options.items,
                                        .definition_count = model->manifest.options.count,
                                        .edition = model->manifest.edition,
-                                       .is_stored = true};
+                                       .is_stored = true,
+                                       .modules = mf_text_modules};
     json_t *state =
         mf_load_script(&model->script, &request, error) ? mf_read_task_state(folder, error) : NULL;
     const bool ok = state && mf_open_task(&model->task, &model->script, state, NULL, NULL, error);

@@ -2,6 +2,7 @@
 #include <glob.h>
 
 #include "backend/cuda/cuda.h"
+#include "data/text/text.h"
 #include "script/script.h"
 #include "support/test.h"
 
@@ -52,8 +53,11 @@ static int check_graph(const char *path)
 {
     mf_error error;
     mf_script script;
-    assert_succeeds(mf_load_script(&script, &(mf_script_request){.path = path, .library = "graphs"}, &error),
-                    error);
+    assert_succeeds(
+        mf_load_script(&script,
+                       &(mf_script_request){.path = path, .library = "graphs", .modules = mf_text_modules},
+                       &error),
+        error);
     const mf_settings settings = {.device = MF_CUDA, .fuse = true};
     const mf_plan *plan =
         mf_plan_program(script.graph, script.graph->updates.count ? MF_TRAIN : MF_INFER, &settings, &error);

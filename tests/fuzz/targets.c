@@ -8,6 +8,7 @@
 #include "data/pretrained/reply.h"
 #include "data/pretrained/shards.h"
 #include "data/task/ids.h"
+#include "data/text/text.h"
 #include "moonfuse/files.h"
 
 lua_Hook watch_lines;
@@ -70,7 +71,10 @@ static bool parse_reply(const input *given, mf_error *error)
 static bool load(mf_script *script, const char *path, const char *value, mf_error *error)
 {
     const mf_definition given = {"given", value};
-    return mf_load_script(script, &(mf_script_request){path, "graphs", &given, .definition_count = 1}, error);
+    return mf_load_script(
+        script,
+        &(mf_script_request){path, "graphs", &given, .definition_count = 1, .modules = mf_text_modules},
+        error);
 }
 
 static bool parse_equations(const input *given, mf_error *error)

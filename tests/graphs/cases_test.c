@@ -3,6 +3,7 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "data/text/text.h"
 #include "graphs/settings.h"
 #include "moonfuse/runner.h"
 #include "script/script.h"
@@ -149,7 +150,7 @@ static void cases_give_their_expected_values(void **state)
 {
     suite *suite = *state;
     mf_error error;
-    const mf_script_request request = {.path = suite->path, .library = "graphs"};
+    const mf_script_request request = {.path = suite->path, .library = "graphs", .modules = mf_text_modules};
     assert_succeeds(mf_load_script(&suite->script, &request, &error), error);
     lua_State *lua = suite->script.lua;
     lua_rawgeti(lua, LUA_REGISTRYINDEX, suite->script.model);

@@ -1,5 +1,6 @@
 /* Every argument, setting and assigned field is obeyed or refused, and edition 1 keeps its own meanings.
  * Equal nodes are made only once, so `==` on two tensors says whether they compute the same. */
+#include "data/text/text.h"
 #include "script/scripts.h"
 
 #define INPUTS                                                                           \
@@ -37,7 +38,8 @@ static void every_public_function_has_a_signature(void **state)
     (void)state;
     mf_script script;
     mf_error error;
-    const mf_script_request request = {.path = "tests/script/surface.lua", .library = "graphs"};
+    const mf_script_request request = {
+        .path = "tests/script/surface.lua", .library = "graphs", .modules = mf_text_modules};
     assert_succeeds(mf_load_script(&script, &request, &error), error);
     mf_close_script(&script);
 }

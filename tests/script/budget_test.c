@@ -9,8 +9,8 @@
 #include "data/task/calls.h"
 #include "data/text/json.h"
 #include "moonfuse/files.h"
-#include "script/sandbox.h"
 #include "script/scripts.h"
+#include "script/state.h"
 
 enum { SMALL_BUDGET = 1000000, BODY_LINE = 4 };
 

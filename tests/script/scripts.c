@@ -3,11 +3,14 @@
 
 #include <string.h>
 
+#include "data/text/text.h"
+
 bool load_text(mf_script *script, const char *text, const mf_script_request *request, mf_error *error)
 {
     mf_script_request full = request ? *request : (mf_script_request){0};
     full.path = scratch_file("model.lua", text);
     full.library = "graphs";
+    full.modules = mf_text_modules;
     return mf_load_script(script, &full, error);
 }
 

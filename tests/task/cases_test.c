@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "data/text/text.h"
 #include "script/script.h"
 #include "support/test.h"
 
@@ -13,7 +14,8 @@ typedef struct {
 static bool load(mf_script *script, lua_case which, mf_error *error)
 {
     const mf_definition chosen = {"case", which.name};
-    const mf_script_request request = {which.path, "graphs", &chosen, .definition_count = !!which.name};
+    const mf_script_request request = {which.path, "graphs", &chosen, .definition_count = !!which.name,
+                                       .modules = mf_text_modules};
     return mf_load_script(script, &request, error);
 }
 

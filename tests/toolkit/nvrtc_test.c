@@ -5,6 +5,7 @@
 
 #include "backend/compile.h"
 #include "backend/toolchain/nvrtc.h"
+#include "data/text/text.h"
 #include "moonfuse/files.h"
 #include "script/script.h"
 #include "support/test.h"
@@ -45,7 +46,7 @@ static void compile_graph(const char *path, int architecture, bool unfused_too)
 {
     mf_error error;
     mf_script script;
-    const mf_script_request request = {.path = path, .library = "graphs"};
+    const mf_script_request request = {.path = path, .library = "graphs", .modules = mf_text_modules};
     assert_succeeds(mf_load_script(&script, &request, &error), error);
     const char *sources[MOST_SOURCES];
     int count = 0;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "data/text/text.h"
-#include "script/sandbox.h"
+#include "script/errors.h"
 
 int mf_push_field(lua_State *lua, int reference, const char *name)
 {

@@ -4,7 +4,7 @@
 
 #include "data/text/text.h"
 #include "script/budget.h"
-#include "script/sandbox.h"
+#include "script/errors.h"
 
 void **mf_push_box(lua_State *lua, void *context)
 {

@@ -8,7 +8,7 @@
 #include "data/text/listing.h"
 #include "data/text/text.h"
 #include "moonfuse/files.h"
-#include "script/sandbox.h"
+#include "script/metering.h"
 
 /* A record costs a run of the model, which no budget counts. A reader may make one for each pair of entities.
  */

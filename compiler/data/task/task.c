@@ -13,7 +13,7 @@
 #include "data/task/lending.h"
 #include "data/text/json.h"
 #include "data/text/text.h"
-#include "script/sandbox.h"
+#include "script/state.h"
 
 enum { MOST_VECTOR_LOADS = 16 }; /* each reads the whole file */
 

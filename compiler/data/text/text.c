@@ -11,42 +11,20 @@
 #include "data/text/json.h"
 #include "data/text/python_json.h"
 #include "data/text/tokenize.h"
-#include "script/sandbox.h"
+#include "script/metering.h"
 
 enum { NOTES_SHOWN = 3, STEPS_PER_PARSED_BYTE = 16 };
-static const char refusal_key[] = "moonfuse.refusal", notes_key[] = "moonfuse.notes";
-static const char fault_key[] = "moonfuse.fault"; /* the last refusal, if text.fail made it */
-
-static int refuse(lua_State *lua, const char *message, bool is_fault)
-{
-    lua_pushstring(lua, is_fault ? message : NULL);
-    lua_setfield(lua, LUA_REGISTRYINDEX, fault_key);
-    lua_pushstring(lua, message);
-    lua_pushvalue(lua, -1);
-    lua_setfield(lua, LUA_REGISTRYINDEX, refusal_key);
-    return lua_error(lua);
-}
-
-int mf_lua_refuse(lua_State *lua, const char *message)
-{
-    return refuse(lua, message, false);
-}
-
-void mf_take_refusal(lua_State *lua, mf_error *error)
-{
-    if (lua_getfield(lua, LUA_REGISTRYINDEX, refusal_key) == LUA_TSTRING) {
-        mf_fail(error, "%s", lua_tostring(lua, -1));
-        mf_mask_controls(error->message);
-    }
-    lua_pushnil(lua);
-    lua_setfield(lua, LUA_REGISTRYINDEX, refusal_key);
-    lua_pop(lua, 1);
-}
+static const char notes_key[] = "moonfuse.notes";
+static const char fault_key[] =
+    "moonfuse.fault"; /* the last message of text.fail, which text.catch may catch */
 
 static int fail(lua_State *lua)
 {
     const char *where = luaL_checkstring(lua, 1), *cause = luaL_optstring(lua, 2, NULL);
-    return refuse(lua, cause ? lua_pushfstring(lua, "%s: %s", where, cause) : where, true);
+    const char *message = cause ? lua_pushfstring(lua, "%s: %s", where, cause) : where;
+    lua_pushstring(lua, message);
+    lua_setfield(lua, LUA_REGISTRYINDEX, fault_key);
+    return mf_lua_refuse(lua, message);
 }
 
 static int catch_fault(lua_State *lua)
@@ -59,8 +37,7 @@ static int catch_fault(lua_State *lua)
     lua_pop(lua, 1);
     if (!is_fault)
         return lua_error(lua);
-    lua_pushnil(lua);
-    lua_setfield(lua, LUA_REGISTRYINDEX, refusal_key);
+    mf_forget_refusal(lua);
     return 1;
 }
 
@@ -337,7 +314,7 @@ static int lower(lua_State *lua)
     return push_mapped(lua, 0, lower_code);
 }
 
-int mf_open_text(lua_State *lua)
+static int open_text(lua_State *lua)
 {
     static const luaL_Reg functions[] = {
         {"fail", fail},         {"note", note},           {"from_json", from_json}, {"to_json", to_json},
@@ -348,3 +325,5 @@ int mf_open_text(lua_State *lua)
     luaL_newlib(lua, functions);
     return 1;
 }
+
+const luaL_Reg mf_text_modules[] = {{"moonfuse.text", open_text}, {NULL, NULL}};
