@@ -5,7 +5,7 @@ install(TARGETS moonfuse moonfuse_runtime EXPORT MoonfuseTargets RUNTIME DESTINA
         ARCHIVE DESTINATION ${program_folder})
 install(DIRECTORY graphs runtime DESTINATION ${data_folder})
 install(DIRECTORY compiler/base compiler/data compiler/ir compiler/script DESTINATION ${data_folder}/compiler) # for exports with a task
-install(FILES compiler/model/folder.c compiler/model/folder.h DESTINATION ${data_folder}/compiler/model)
+install(FILES compiler/model/folder/folder.c compiler/model/folder/folder.h DESTINATION ${data_folder}/compiler/model/folder)
 install(FILES cmake/MoonfuseAddGraph.cmake cmake/name_sources.cmake DESTINATION ${data_folder}/cmake)
 install(FILES LICENSE DESTINATION ${data_folder})
 install(FILES LICENSE DESTINATION share/doc/moonfuse RENAME copyright)

@@ -9,7 +9,7 @@
 #include "data/text/text.h"
 #include "data/text/tokenize.h"
 #include "forks.h"
-#include "model/folder.h"
+#include "model/folder/folder.h"
 #include "moonfuse/memory.h"
 
 struct mf_answerer {

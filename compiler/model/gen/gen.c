@@ -4,8 +4,8 @@
 #include "backend/common/names.h"
 #include "backend/toolchain/toolchain.h"
 #include "base/writer.h"
-#include "model/corpus.h"
-#include "model/library.h"
+#include "model/corpus/corpus.h"
+#include "model/graph/programs.h"
 #include "moonfuse/files.h"
 
 static void add_file(mf_generation *generation, const char *stem, const char *suffix, const char *text)

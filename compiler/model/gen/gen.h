@@ -2,8 +2,8 @@
 #ifndef MF_MODEL_GEN_GEN_H
 #define MF_MODEL_GEN_GEN_H
 
-#include "model/output/output.h"
-#include "model/ownership.h"
+#include "model/folder/output.h"
+#include "model/folder/ownership.h"
 
 typedef struct {
     const char *name; /* inside the folder */

@@ -1,0 +1,60 @@
+/* A model's script may have changed anything in its own Lua state. So the page is drawn in a new one, which
+ * gets only JSON from it. */
+#include "model/folder/report.h"
+
+#include <string.h>
+
+#include "data/text/json.h"
+#include "model/folder/output.h"
+#include "model/folder/ownership.h"
+
+static json_t *read_metrics(const char *folder)
+{
+    mf_path path;
+    json_t *epochs = json_array(), *line = NULL;
+    mf_error unread;
+    FILE *file = mf_find_entry(&path, folder, MF_METRICS_FILE, &unread) ? fopen(path.text, "re") : NULL;
+    while (file && (line = json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL)))
+        json_array_append_new(epochs, line);
+    if (file)
+        fclose(file);
+    return epochs;
+}
+
+static char *draw_page(mf_script *drawer, json_t *facts, mf_error *error)
+{
+    mf_push_json(drawer->lua, facts);
+    if (!mf_call_lua(drawer, 1, 1, error))
+        return NULL;
+    char *page = strdup(lua_tostring(drawer->lua, -1));
+    if (!page)
+        mf_fail(error, "out of memory");
+    return page;
+}
+
+char *mf_render_report(const mf_script *script, const mf_report *report, mf_error *error)
+{
+    mf_error unread;
+    json_t *manifest = mf_read_json(report->folder, MF_MANIFEST_FILE, &unread);
+    json_t *facts =
+        json_pack("{s:o*, s:o, s:O*, s:o*, s:o, s:O*, s:O*}", "graph", json_string(script->graph->name),
+                  "options", mf_describe_options(script), "run", json_object_get(manifest, "run"), "data",
+                  json_string(report->data), "epochs", read_metrics(report->folder), "scores", report->scores,
+                  "review", report->review);
+    mf_script drawer;
+    char *page =
+        mf_load_apart(&drawer, script, "moonfuse.report", error) ? draw_page(&drawer, facts, error) : NULL;
+    mf_close_script(&drawer);
+    json_decref(facts);
+    json_decref(manifest);
+    if (!page)
+        mf_fail_in(error, "the report");
+    return page;
+}
+
+bool mf_is_report(const char *path)
+{
+    return mf_file_starts_with(path, "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">"
+                                     "<meta name=\"viewport\" content=\"width=device-width\">"
+                                     "<meta http-equiv=\"Content-Security-Policy\"\n");
+}

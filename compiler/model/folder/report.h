@@ -1,0 +1,22 @@
+/* report.html, which graphs/moonfuse/report.lua draws. */
+#ifndef MF_MODEL_FOLDER_REPORT_H
+#define MF_MODEL_FOLDER_REPORT_H
+
+#include <jansson.h>
+
+#include "script/script.h"
+
+typedef struct {
+    const char *folder; /* of the model, whose metrics give the learning curves */
+    const char *data;   /* what was scored */
+    json_t *scores;     /* this and the next may be NULL */
+    json_t *review;     /* what the task's `review` gave */
+} mf_report;
+
+/* Gives the page's text, which the caller frees, or NULL. None of the script's code runs. */
+char *mf_render_report(const mf_script *script, const mf_report *report, mf_error *error);
+
+/* Whether a file is such a page. */
+bool mf_is_report(const char *path);
+
+#endif

@@ -1,0 +1,28 @@
+/* Programs from a shared library that `gen` and `make` built. */
+#ifndef MF_MODEL_GRAPH_PROGRAMS_H
+#define MF_MODEL_GRAPH_PROGRAMS_H
+
+#include <jansson.h>
+
+#include "model/command.h"
+#include "moonfuse/runner.h"
+
+/* The flags that change what a graph's code computes, as an object that the caller releases. */
+json_t *mf_describe_code_flags(const mf_arguments *arguments);
+
+/* What code is generated from, as JSON. A library has this text as the symbol NAME_origin. */
+const char *mf_describe_origin(const mf_script *script, const mf_arguments *arguments);
+
+/* Takes the programs from the library at `path` and checks that they fit the script, or compiles them if it
+ * is NULL. The library stays loaded. */
+bool mf_obtain_programs(const char *path, const mf_script *script, const mf_arguments *arguments,
+                        const mf_purpose *purposes, int count, const mf_program **programs, mf_error *error);
+
+/* Finds whether two programs of one graph give the examples the same outputs, but for rounding. */
+bool mf_compare_outputs(const mf_program *const programs[2], const mf_tensors *weights, mf_selection examples,
+                        int64_t batch_size, int threads, bool *agree, mf_error *error);
+
+/* Where `make` leaves a stage's library, given that of the pipeline's own graph. */
+const char *mf_stage_library(mf_pool *pool, const char *own, const mf_stage *stage, const mf_graph *graph);
+
+#endif

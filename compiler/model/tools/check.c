@@ -1,0 +1,246 @@
+/* moonfuse check: compiled outputs, gradients and one update against the interpreter. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "ir/ops/ops.h"
+#include "model/tools/oracle.h"
+#include "moonfuse/random.h"
+
+enum { MAX_PROGRAMS = 2 };
+
+typedef struct {
+    mf_workload workload;
+    int count;
+    const mf_graph *references[MAX_PROGRAMS];
+    /* The compiled programs, then a stand-in for each reference, which may read what was optimised away. */
+    const mf_program *programs[2 * MAX_PROGRAMS];
+} checker;
+
+static const mf_program *needs_of(const mf_graph *graph)
+{
+    bool *needed = MF_NEW(graph->pool, bool, graph->nodes.count);
+    MF_EACH (const mf_named, output, graph->outputs)
+        needed[output->node->id] = true;
+    MF_EACH (const mf_update, update, graph->updates)
+        needed[update->value->id] = needed[update->target->id] = true;
+    mf_mark_ancestors(graph, needed);
+    MF_LIST(mf_buffer) buffers = {0};
+    MF_EACH (mf_node *, node, graph->declared)
+        if (needed[(*node)->id])
+            MF_PUSH(graph->pool, buffers, *(*node)->with.declared);
+    const mf_program needs = {
+        .counts = &graph->counts, .buffers = buffers.items, .buffer_count = buffers.count};
+    return mf_duplicate(graph->pool, &needs, sizeof needs);
+}
+
+static bool compile(checker *check, const mf_graph *graph, mf_error *error)
+{
+    const bool has_loss = mf_can_compute_loss(&check->workload, graph);
+    const mf_purpose purposes[MAX_PROGRAMS] = {has_loss ? MF_DIFFERENTIATE : MF_INFER, MF_TRAIN};
+    check->count = has_loss && graph->updates.count > 0 ? 2 : 1;
+    for (int at = 0; at < check->count; at++) {
+        check->references[at] = mf_reference_graph(graph, purposes[at], error);
+        if (!check->references[at])
+            return false;
+        check->programs[check->count + at] = needs_of(check->references[at]);
+    }
+    return mf_compile(graph, purposes, check->count, &check->workload.arguments->settings, check->programs,
+                      error);
+}
+
+/* A bias of zeros or a gain of ones would hide a kernel that left it out, or read the wrong element. */
+static void vary_constant_parameters(const mf_workload *workload, const mf_graph *graph)
+{
+    MF_EACH (mf_node *, node, graph->declared) {
+        const mf_buffer *parameter = mf_declared_as(*node, MF_PARAMETER);
+        const mf_tensor *tensor = parameter ? mf_find_tensor(&workload->weights, parameter->name) : NULL;
+        if (!tensor || tensor->dtype != MF_FLOAT || parameter->init.spread != 0)
+            continue;
+        const uint64_t key = mf_random_key(workload->step.seed, 0, (*node)->id);
+        for (int64_t at = 0; at < tensor->count; at++)
+            ((float *)tensor->data)[at] = (float)parameter->init.centre + mf_random_at(key, (uint32_t)at) / 4;
+    }
+}
+
+/* Copies what the oracle's graph updates, and shares the other weights. */
+static bool copy_weights(mf_tensors *copy, const mf_oracle *oracle, mf_error *error)
+{
+    const mf_tensors *weights = &oracle->workload->weights;
+    MF_EACH (const mf_update, update, oracle->graph->updates) {
+        const mf_tensor *old = mf_find_tensor(weights, update->target->with.declared->name);
+        const mf_tensor *fresh = mf_add_tensor(copy, old->name, old->dtype, old->shape, error);
+        if (!fresh)
+            return false;
+        memcpy(fresh->data, old->data, (size_t)old->count * MF_ELEMENT_BYTES);
+    }
+    for (int at = 0; at < weights->count; at++)
+        if (!mf_find_tensor(copy, weights->items[at]->name) &&
+            !mf_share_tensor(copy, weights->items[at], error))
+            return false;
+    return true;
+}
+
+/* Runs a program, and sets `*difference` to the first result that differs, or NULL. */
+static bool run_and_compare(mf_oracle *oracle, const mf_program *program, const mf_result **difference,
+                            mf_error *error)
+{
+    mf_tensors weights = {0};
+    mf_runner runner = {0};
+    bool ok = copy_weights(&weights, oracle, error) &&
+              mf_open_workload_runner(&runner, oracle->workload, program, &weights, error);
+    if (ok && !mf_run_step(&runner, &oracle->workload->batch, error)) {
+        ok = runner.step.faults && !(runner.step.faults & ~oracle->interpreter.faults); /* both went on */
+        if (!ok && runner.step.faults)
+            mf_fail(error, "in compiled code %s, which is not so in the interpreter", error->message);
+    }
+    if (ok)
+        *difference = mf_compare_results(oracle, &runner.outputs.columns, &weights);
+    mf_close_runner(&runner);
+    mf_free_tensors(&weights);
+    return ok;
+}
+
+/* The same nodes, with every value that `result` is computed from as an output. */
+static mf_graph *with_intermediates(const mf_graph *reference, const mf_result *result)
+{
+    mf_graph *graph = mf_duplicate(reference->pool, reference, sizeof *reference);
+    graph->loss = NULL;
+    memset(&graph->outputs, 0, sizeof graph->outputs);
+    memset(&graph->updates, 0, sizeof graph->updates);
+    bool *needed = MF_NEW(graph->pool, bool, graph->nodes.count);
+    needed[result->node->id] = true;
+    mf_mark_ancestors(graph, needed);
+    MF_EACH (mf_node *, node, graph->nodes)
+        if (needed[(*node)->id] && (*node)->op != &mf_constant_op && (*node)->op != &mf_declared_op)
+            MF_PUSH(graph->pool, graph->outputs,
+                    (mf_named){mf_format(graph->pool, "value %d", (*node)->id), *node});
+    return graph;
+}
+
+static bool fail_with_difference(const mf_oracle *oracle, const mf_result *result, mf_error *error)
+{
+    const mf_graph *graph = with_intermediates(oracle->graph, result);
+    const mf_program *program = NULL;
+    const mf_result *first = NULL;
+    mf_oracle closer = {0};
+    const bool looked = mf_compile(graph, &(mf_purpose){MF_INFER}, 1, &oracle->workload->arguments->settings,
+                                   &program, error) &&
+                        mf_open_oracle(&closer, graph, oracle->workload, error) &&
+                        run_and_compare(&closer, program, &first, error);
+    const char *summary = mf_format(graph->pool, "%s\"%s\" differs from the interpreter",
+                                    result->old ? "the update of " : "", result->name);
+    if (!looked)
+        mf_fail_in(error, "%s, and looking for the cause failed", summary);
+    else if (first)
+        mf_fail_at(error, &first->node->origin,
+                   "%s: it began here, where %s is off by %.3g at element %" PRId64, summary,
+                   mf_describe_node(graph, first->node), first->error, first->worst);
+    else
+        mf_fail_at(error, &result->node->origin,
+                   "%s at element %" PRId64 ", but not when every value on the way to it is stored", summary,
+                   result->worst);
+    mf_close_oracle(&closer);
+    return false;
+}
+
+static void print_results(const mf_oracle *oracle)
+{
+    const bool updates = oracle->graph->updates.count > 0;
+    printf("%s%13s %10s %14s  %s\n", updates ? "\n" : "", "largest error", "allowed", "largest value",
+           updates ? "after one update" : "result");
+    MF_EACH (const mf_result, result, oracle->results)
+        printf("%13.2e %10.2e %14.4g  %s%s\n", result->error, result->allowed, result->largest, result->name,
+               result->error > result->allowed ? "  DIFFERS" : "");
+}
+
+static bool judge(mf_oracle *oracle, const mf_program *program, mf_error *error)
+{
+    const mf_result *difference = NULL;
+    if (!run_and_compare(oracle, program, &difference, error))
+        return false;
+    print_results(oracle);
+    return !difference || fail_with_difference(oracle, difference, error);
+}
+
+/* A fault, such as an index out of range, is an error in a user's batch. In a random one it is to be
+ * expected. */
+static bool check_values(const mf_oracle *oracle, mf_error *error)
+{
+    const mf_node *faulty = oracle->interpreter.faulty;
+    if (faulty && oracle->workload->arguments->in)
+        return mf_fail_at(error, &faulty->origin, "%s: %s", faulty->op->name, faulty->op->complaint);
+    return mf_check_finite(oracle, error);
+}
+
+/* Fills the workload, and opens the oracle of the first program. Many sound models divide by an example's
+ * length, so random inputs that are not finite with empty examples are drawn again without them. */
+static bool choose_inputs(checker *check, const mf_graph *graph, mf_oracle *oracle, mf_error *error)
+{
+    mf_workload *workload = &check->workload;
+    const int count = 2 * check->count;
+    mf_random_request random = {.small = true};
+    if (!mf_fill_workload(workload, check->programs, count, random, error))
+        return false;
+    if (workload->has_starting_weights && !workload->arguments->in)
+        vary_constant_parameters(workload, graph);
+    if (!mf_open_oracle(oracle, check->references[0], workload, error))
+        return false;
+    const bool is_sound = check_values(oracle, error);
+    if (is_sound || workload->arguments->in)
+        return is_sound;
+
+    const mf_error with_empty = *error;
+    mf_close_oracle(oracle);
+    random.no_empty = true;
+    if (!mf_fill_batch(workload, check->programs, count, random, error) ||
+        !mf_open_oracle(oracle, check->references[0], workload, error) || !check_values(oracle, error))
+        return false;
+    fprintf(stderr, "note: the inputs were drawn again without empty examples, because of this:\n%s\n",
+            with_empty.message);
+    return true;
+}
+
+static bool check_graph(checker *check, const mf_graph *graph, mf_error *error)
+{
+    mf_oracle oracle = {0};
+    bool ok = compile(check, graph, error) && choose_inputs(check, graph, &oracle, error) &&
+              judge(&oracle, check->programs[0], error);
+    const mf_node *faulty = oracle.interpreter.faulty;
+    mf_close_oracle(&oracle);
+    if (ok && faulty)
+        fprintf(stderr, "note: %s:%d: with the random inputs %s, which would stop a run%s\n",
+                faulty->origin.file, faulty->origin.line, faulty->op->complaint,
+                check->count > 1 ? ", so no update is checked" : "");
+    else if (ok && check->count > 1)
+        ok = mf_open_oracle(&oracle, check->references[1], &check->workload, error) &&
+             check_values(&oracle, error) && judge(&oracle, check->programs[1], error);
+    mf_close_oracle(&oracle);
+    return ok;
+}
+
+static mf_status run(const mf_arguments *arguments, mf_error *error)
+{
+    if (arguments->settings.precision != MF_F32) {
+        mf_fail(error, "check holds code to float32's rounding, so it cannot go with --precision bf16");
+        return MF_WRONG_USAGE;
+    }
+    mf_script script;
+    checker check = {0};
+    mf_status status = mf_open_graph(&script, arguments, NULL, 0, error);
+    if (status == MF_SUCCESS)
+        status = mf_status_of(mf_open_workload(&check.workload, arguments, error) &&
+                              check_graph(&check, script.graph, error));
+    if (status == MF_SUCCESS)
+        puts("\nThe compiled code agrees with the interpreter.");
+    mf_close_workload(&check.workload);
+    mf_close_script(&script);
+    return status;
+}
+
+const mf_verb mf_check_verb = {
+    .name = "check",
+    .operands = "GRAPH",
+    .summary = "Compare compiled outputs, gradients and an update with the float64 interpreter",
+    .optional = "in freeze",
+    .run = run,
+};

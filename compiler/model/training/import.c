@@ -1,0 +1,126 @@
+/* moonfuse import: a model folder from weights that were trained elsewhere. The task prepares itself from the
+ * vocabulary and the labels alone, with no records. */
+#include <string.h>
+
+#include "data/pretrained/shards.h"
+#include "data/task/predictions.h"
+#include "ir/graph/model_states.h"
+#include "model/training/session.h"
+
+enum { MOST_LISTED = 8 };
+
+/* Each rule replaces the first occurrence of its old text. */
+static const char *renamed(mf_pool *pool, const char *name, mf_words rules)
+{
+    MF_EACH (const char *, rule, rules) {
+        const char *equals = strchr(*rule, '=');
+        const size_t old_bytes = (size_t)(equals - *rule);
+        const char *found = memmem(name, strlen(name), *rule, old_bytes);
+        if (found)
+            name = mf_format(pool, "%.*s%s%s", (int)(found - name), name, equals + 1, found + old_bytes);
+    }
+    return name;
+}
+
+static bool rename_all(mf_tensors *named, const mf_tensors *given, mf_words rules, mf_pool *pool,
+                       mf_error *error)
+{
+    for (int at = 0; at < given->count; at++) {
+        mf_tensor tensor = *given->items[at];
+        tensor.name = (char *)renamed(pool, tensor.name, rules);
+        if (!mf_share_tensor(named, &tensor, error))
+            return mf_fail_in(error, "after --rename");
+    }
+    return true;
+}
+
+/* The names of the tensors that are not in `others`. */
+static const char *list_missing(mf_pool *pool, const mf_tensors *tensors, const mf_tensors *others)
+{
+    const char *list = "";
+    for (int at = 0, count = 0; at < tensors->count && count <= MOST_LISTED; at++)
+        if (!mf_find_tensor(others, tensors->items[at]->name))
+            list = mf_format(pool, "%s%s%s", list, *list ? ", " : "",
+                             count++ < MOST_LISTED ? tensors->items[at]->name : "and more");
+    return list;
+}
+
+static bool take_parameters(mf_tensors *weights, const mf_tensors *named, const mf_graph *graph,
+                            mf_error *error)
+{
+    mf_tensors wanted = {0};
+    bool ok = true;
+    MF_EACH (mf_node *, node, graph->declared) {
+        const mf_buffer *parameter = mf_model_weight_of(*node);
+        const mf_tensor *given = parameter ? mf_find_tensor(named, parameter->name) : NULL;
+        if (ok && parameter)
+            ok = mf_share_tensor(&wanted, &(mf_tensor){.name = (char *)parameter->name}, error);
+        if (ok && given &&
+            !mf_check_weights(&(mf_program){.buffers = parameter, .buffer_count = 1}, named, error))
+            ok = mf_fail(error, "%s\nThe sizes come from --vocab, --labels and the options that -D sets",
+                         error->message);
+        ok = ok && (!given || mf_share_tensor(weights, given, error));
+    }
+    const char *lacking = list_missing(graph->pool, &wanted, named),
+               *unused = list_missing(graph->pool, named, &wanted);
+    mf_free_tensors(&wanted);
+    if (ok && *lacking)
+        return mf_fail(error, "it lacks %s%s%s", lacking,
+                       *unused ? "\n--rename OLD=NEW maps names; these are unused: " : "", unused);
+    if (ok && *unused)
+        fprintf(stderr, "note: the graph has no use for %s\n", unused);
+    return ok;
+}
+
+static bool write_model(mf_session *session, mf_error *error)
+{
+    const mf_arguments *arguments = session->arguments;
+    const mf_script *script = session->script;
+    const mf_training result = {.program = mf_outline_of(script->graph), .weights = &session->weights};
+    mf_tensors given = {0}, named = {0};
+    const bool ok =
+        mf_read_weights_at(arguments->weights, &given, error) &&
+        rename_all(&named, &given, arguments->rename, script->graph->pool, error) &&
+        ((take_parameters(&session->weights, &named, script->graph, error) &&
+          mf_check_weights_are_numbers(&session->weights, result.program, error)) ||
+         mf_fail_in(error, "%s", arguments->weights)) &&
+        mf_record_options(&session->weights, script, error) &&
+        (!mf_has_task(script) || mf_tune_on_nothing(&session->corpus->task, &session->weights, error)) &&
+        mf_begin_session(session, error) &&
+        mf_save_parameters(&result, mf_join_path(session->output.place.text, MF_WEIGHTS_FILE).text, error) &&
+        mf_finish_output(&session->output, script, error);
+    if (ok)
+        printf("%s: imported %d parameters\n", arguments->out, session->weights.count);
+    mf_free_tensors(&session->weights);
+    mf_free_tensors(&named);
+    mf_free_tensors(&given);
+    return ok;
+}
+
+static mf_status run(const mf_arguments *arguments, mf_error *error)
+{
+    MF_EACH (const char *, rule, arguments->rename)
+        if (!strchr(*rule, '=')) {
+            mf_fail(error, "--rename takes OLD=NEW, not \"%s\"", *rule);
+            return MF_WRONG_USAGE;
+        }
+    mf_corpus corpus;
+    mf_session session = {.arguments = arguments, .corpus = &corpus, .script = &corpus.script};
+    if (!mf_choose_output(&session.output, arguments->out, false, arguments, error))
+        return MF_FAILURE;
+    mf_status status = mf_open_corpus(&corpus, arguments, error);
+    if (status == MF_SUCCESS)
+        status = mf_status_of(write_model(&session, error));
+    mf_close_corpus(&corpus);
+    mf_close_output(&session.output);
+    return status;
+}
+
+const mf_verb mf_import_verb = {
+    .name = "import",
+    .operands = "GRAPH",
+    .summary = "Make a model folder from weights that were trained elsewhere",
+    .required = "weights out",
+    .optional = "vocab labels types negative pretrained rename overwrite",
+    .run = run,
+};

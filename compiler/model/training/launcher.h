@@ -1,0 +1,23 @@
+/* What the environment says of the launcher that started this process. */
+#ifndef MF_MODEL_TRAINING_LAUNCHER_H
+#define MF_MODEL_TRAINING_LAUNCHER_H
+
+#include "moonfuse/cluster.h"
+#include "moonfuse/error.h"
+
+typedef struct {
+    const char *name, *advice; /* NULL if there is no launcher */
+    long ranks;                /* 0 if it does not say */
+    long rank;
+} mf_launcher;
+
+mf_launcher mf_find_launcher(void);
+
+/* Whether MPI has joined the processes that the launcher started. One that is not the launcher's own makes
+ * each a job by itself, and says nothing. */
+bool mf_check_joined(const mf_launcher *launcher, mf_cluster_place place, mf_error *error);
+
+/* Adds to the message what a user of this launcher can do. Returns false. */
+bool mf_fail_to_join(const mf_launcher *launcher, mf_error *error);
+
+#endif
