@@ -197,24 +197,16 @@ static int ir_shift(lua_State *lua)
                                       luaL_checkinteger(lua, 3)));
 }
 
-/* sum(tensor, positions) */
-static int ir_sum(lua_State *lua)
+/* reduce(primitive, tensor, positions) */
+static int ir_reduce(lua_State *lua)
 {
-    const mf_shape positions = check_positions(lua, 2);
+    const mf_op *op = mf_find_reduction(luaL_checkstring(lua, 1));
+    luaL_argcheck(lua, op, 1, "not a reduction");
+    const mf_shape positions = check_positions(lua, 3);
     unsigned axes = 0;
     for (int n = 0; n < positions.rank; n++)
         axes |= 1U << positions.axes[n];
-    return mf_push_node(lua, mf_sum(graph_of(lua), mf_expect_node(lua, 1), axes));
-}
-
-static int ir_max(lua_State *lua)
-{
-    return mf_push_node(lua, mf_max(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2)));
-}
-
-static int ir_argmax(lua_State *lua)
-{
-    return mf_push_node(lua, mf_argmax(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2)));
+    return mf_push_node(lua, mf_reduce(graph_of(lua), op, mf_expect_node(lua, 2), axes));
 }
 
 static int ir_gather(lua_State *lua)
@@ -339,14 +331,14 @@ int mf_open_ir(lua_State *lua)
 #name, ir_##name \
     }
     static const luaL_Reg functions[] = {
-        BIND(count),       BIND(declare),     BIND(constant),      BIND(literal),     BIND(iota),
-        BIND(random),      BIND(size_of),     BIND(step_number),   BIND(total_steps), BIND(map),
-        BIND(reshape),     BIND(transpose),   BIND(broadcast),     BIND(slice),       BIND(concat),
-        BIND(shift),       BIND(sum),         BIND(max),           BIND(argmax),      BIND(gather),
-        BIND(scatter_add), BIND(scatter_max), BIND(einsum),        BIND(previous),    BIND(tie),
-        BIND(check_scans), BIND(attend),      BIND(stop_gradient), BIND(if_training), BIND(gradient_of),
-        BIND(add_output),  BIND(set_loss),    BIND(add_update),    BIND(shape),       BIND(dtype),
-        BIND(name),        BIND(definition),  BIND(set_name),      {NULL, NULL},
+        BIND(count),         BIND(declare),     BIND(constant),    BIND(literal),     BIND(iota),
+        BIND(random),        BIND(size_of),     BIND(step_number), BIND(total_steps), BIND(map),
+        BIND(reshape),       BIND(transpose),   BIND(broadcast),   BIND(slice),       BIND(concat),
+        BIND(shift),         BIND(reduce),      BIND(gather),      BIND(scatter_add), BIND(scatter_max),
+        BIND(einsum),        BIND(previous),    BIND(tie),         BIND(check_scans), BIND(attend),
+        BIND(stop_gradient), BIND(if_training), BIND(gradient_of), BIND(add_output),  BIND(set_loss),
+        BIND(add_update),    BIND(shape),       BIND(dtype),       BIND(name),        BIND(definition),
+        BIND(set_name),      {NULL, NULL},
     };
 #undef BIND
     luaL_newlib(lua, functions);

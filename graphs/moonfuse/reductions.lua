@@ -124,13 +124,17 @@ local function share(total, count)
   return total / count:masked_fill(count:le(0), 1)
 end
 
+local function sum(x, positions)
+  return ir.reduce("sum", x, positions)
+end
+
 local function mean(x, positions)
-  return share(ir.sum(x, positions):float(), population(x, positions))
+  return share(sum(x, positions):float(), population(x, positions))
 end
 
 local function max_by_axis(x, positions)
   for _, at in ipairs(positions) do
-    x = ir.max(x, at)
+    x = ir.reduce("max", x, { at })
   end
   return x
 end
@@ -144,7 +148,7 @@ local function max(x, positions)
   local sizes = population(x, inner) --[[@as mf.Tensor]]
   local lowest = x.dtype == "int" and numbers.LOWEST_INT or -math.huge
   local each = max_by_axis(x, inner):masked_fill(sizes:eq(0), lowest)
-  return ir.max(each, 0):masked_fill(sizes:sum():eq(0), 0)
+  return ir.reduce("max", each, { 0 }):masked_fill(sizes:sum():eq(0), 0)
 end
 
 ---Values in the opposite order. The lowest integer has no negative.
@@ -164,7 +168,7 @@ local function argmax(x, positions)
   if #positions ~= 1 then
     check.fail("argmax and argmin take one axis of %s", x)
   end
-  return ir.argmax(x, positions[1])
+  return ir.reduce("argmax", x, positions)
 end
 
 ---The root of a sum of squares, whose gradient at 0 is 0.
@@ -185,10 +189,10 @@ local function variance(x, positions, correction)
   end
   local centred = x - keep_axes(mean(x, positions), x, positions)
   local freedom = population(x, positions) - correction
-  return share(ir.sum(centred:square(), positions), freedom)
+  return share(sum(centred:square(), positions), freedom)
 end
 
-define("sum", ir.sum)
+define("sum", sum)
 define("mean", mean)
 define("max", max)
 define("min", min)
@@ -204,12 +208,12 @@ define_spread("std", function(x, positions, correction)
 end)
 
 define("norm", function(x, positions)
-  return root(ir.sum(x:float():square(), positions))
+  return root(sum(x:float():square(), positions))
 end)
 
 define("logsumexp", function(x, positions)
   local peak = max(x:float():detach(), positions):clamp(LOWEST_FLOAT, -LOWEST_FLOAT)
-  return ir.sum((x - keep_axes(peak, x, positions)):exp(), positions):log() + peak
+  return sum((x - keep_axes(peak, x, positions)):exp(), positions):log() + peak
 end)
 
 local function integers_less_their_maximum(what, x, axes, mask)
@@ -229,7 +233,7 @@ local function exponentiate(what, x, axes, mask)
   local positions = positions_of(what, scores, axes)
   local lowered = scores - keep_axes(max(scores:detach(), positions):maximum(LOWEST_FLOAT), scores, positions)
   local weights = lowered:exp()
-  local total = ir.sum(weights, positions)
+  local total = sum(weights, positions)
   return lowered, weights, keep_axes(total + total:eq(0), scores, positions)
 end
 

@@ -24,11 +24,7 @@ mf_node *mf_size_of(mf_graph *graph, mf_axis axis); /* an integer scalar, or one
 mf_node *mf_step_number(mf_graph *graph);           /* a float scalar: mf_step.number */
 mf_node *mf_total_steps(mf_graph *graph);           /* a float scalar: mf_step.total_steps */
 
-/* The elementwise primitive of that name, or NULL:
- *   negate abs exp expm1 log log1p sqrt tanh sigmoid relu erf sin cos floor to_float to_int
- *   add subtract multiply divide power maximum minimum less less_equal equal not_equal
- *   floor_divide remainder bitwise_and bitwise_or bitwise_xor shift_left shift_right checked_mask
- *   where */
+/* The elementwise primitive of that name in ops/map_table.c, or NULL. */
 const mf_op *mf_find_map(const char *name);
 int mf_arity(const mf_op *op);
 
@@ -47,12 +43,13 @@ mf_node *mf_concat(mf_graph *graph, mf_node *const *parts, int part_count, int a
  * is a concatenation of shifts. */
 mf_node *mf_shift(mf_graph *graph, mf_node *x, int axis, int64_t offset);
 
-/* Reductions drop their axes. Over an empty axis all give 0. The first of equal maxima wins, and NaN beats
- * every number. Here, in scatters and in einsum, a sum of integers that needs more than 32 bits is a fault.
- */
-mf_node *mf_sum(mf_graph *graph, mf_node *x, unsigned axes); /* a bit a position */
-mf_node *mf_max(mf_graph *graph, mf_node *x, int axis);
-mf_node *mf_argmax(mf_graph *graph, mf_node *x, int axis);
+/* The reduction of that name in ops/reductions.c, or NULL. */
+const mf_op *mf_find_reduction(const char *name);
+
+/* Reduces and drops some axes, given as a bit for each position. Here, in scatters and in einsum, a sum of
+ * integers that needs more than 32 bits is a fault. */
+mf_node *mf_reduce(mf_graph *graph, const mf_op *op, mf_node *x, unsigned axes);
+mf_node *mf_sum(mf_graph *graph, mf_node *x, unsigned axes);
 
 /* x[B..., N, R...] and indices[B..., I...] give [B..., I..., R...], where N is at position `axis`. */
 mf_node *mf_gather(mf_graph *graph, mf_node *x, int axis, mf_node *indices);

@@ -4,7 +4,7 @@
 
 #include "ir/ops/ops.h"
 
-enum { LONGEST_QUOTE = 200 };
+enum { LONGEST_QUOTE = 200 }; /* bytes of a line: a round figure that leaves the message room for operands */
 
 MF_PRINTF(2) static void append(mf_error *error, const char *format, ...)
 {
@@ -45,11 +45,11 @@ static void describe(const mf_graph *graph, const mf_node *node)
 {
     static const char *const roles[] = {
         [MF_INPUT] = "input", [MF_PARAMETER] = "parameter", [MF_STATE] = "state"};
-    const bool declared = node->op == &mf_declared_op;
+    const bool declared = mf_is_declared(node);
     append(graph->error, "%s", mf_type_text(&graph->counts, node->dtype, &node->shape).text);
     if (declared)
         append(graph->error, ", %s \"%s\"", roles[node->with.declared->role], node->with.declared->name);
-    if (node->origin.file && node->op != &mf_constant_op)
+    if (node->origin.file && !node->op->is_anonymous)
         append(graph->error, ", %s at %s:%d", declared ? "declared" : "made", node->origin.file,
                node->origin.line);
 }

@@ -80,12 +80,12 @@ mf_node *mf_make(mf_graph *graph, mf_node draft)
 
     draft.id = graph->nodes.count;
     draft.origin = graph->origin;
-    draft.bounds = mf_find_bounds(&graph->counts, &draft);
+    draft.bounds = draft.dtype == MF_INT && draft.op->bounds ? draft.op->bounds(&draft) : MF_ANY_INTEGER;
     draft.args = mf_duplicate(graph->pool, draft.args, (size_t)draft.arg_count * sizeof(mf_node *));
     node = mf_duplicate(graph->pool, &draft, sizeof draft);
     mf_set_add(graph->pool, &graph->distinct, hash, node);
     MF_PUSH(graph->pool, graph->nodes, node);
-    if (node->op == &mf_declared_op)
+    if (mf_is_declared(node))
         MF_PUSH(graph->pool, graph->declared, node);
     return node;
 }
@@ -97,7 +97,7 @@ mf_node *mf_make_unary(mf_graph *graph, const mf_op *op, mf_node *arg, mf_attrib
 
 const mf_buffer *mf_declared_as(const mf_node *node, mf_role role)
 {
-    return node->op == &mf_declared_op && node->with.declared->role == role ? node->with.declared : NULL;
+    return mf_is_declared(node) && node->with.declared->role == role ? node->with.declared : NULL;
 }
 
 mf_node *mf_find_named(const mf_graph *graph, const char *name)
@@ -113,6 +113,12 @@ bool mf_check_axis(mf_graph *graph, const mf_node *node, const mf_node *operand)
     if (node->with.axis >= 0 && node->with.axis < operand->shape.rank)
         return true;
     return MF_REFUSE(graph, node, "%s: there is no axis %d", node->op->name, node->with.axis);
+}
+
+int mf_shares_all_axes(const mf_node *node, int which)
+{
+    (void)which;
+    return node->shape.rank;
 }
 
 int mf_shares_up_to_axis(const mf_node *node, int which)

@@ -30,8 +30,6 @@ bool mf_open_interpreter(mf_interpreter *interpreter, mf_error *error);
 /* Computes every other node. May be called again after the declared values change. */
 void mf_interpret(mf_interpreter *interpreter);
 
-void mf_note_faults(mf_interpreter *interpreter, const mf_node *node, int faults);
-
 void mf_close_interpreter(mf_interpreter *interpreter);
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/graph/scans.h"
+#include "ir/graph/interpret_scan.h"
 #include "ir/graph/walk.h"
 #include "ir/ops/contraction.h"
 
@@ -16,24 +16,24 @@ typedef struct {
 } piece;
 
 /* Which of the step's axes an axis of an argument is, or -1. The node itself is argument -1. */
-static int step_axis_of(const mf_node *node, int which, int axis, int depth)
+static int step_axis_of(const mf_node *node, int which, int axis, int step_axes)
 {
     int found = axis;
-    if (which >= 0 && node->op == &mf_contraction_op)
+    if (which >= 0 && mf_is_product(node))
         found = mf_letter_at(node->with.labels->result, node->with.labels->operands[which][axis]);
     else if (which >= 0 && node->op->shared_axes && axis >= node->op->shared_axes(node, which))
         found = -1;
-    return found < depth ? found : -1;
+    return found < step_axes ? found : -1;
 }
 
 static piece cut(const mf_interpreter *interpreter, const mf_node *node, int which,
-                 const mf_coordinates *step, int depth)
+                 const mf_coordinates *step, int step_axes)
 {
     const mf_node *whole = which < 0 ? node : node->args[which];
     piece part = {*whole, whole, .is_whole = true};
     part.node.id = which + 1;
     for (int at = 0; at < whole->shape.rank; at++) {
-        const int decided = step_axis_of(node, which, at, depth);
+        const int decided = step_axis_of(node, which, at, step_axes);
         part.node.shape.axes[at] = decided >= 0 ? 1 : mf_size_at(interpreter, whole->shape.axes[at], step);
         part.corner.at[at] = decided >= 0 ? step->at[decided] : 0;
         part.is_whole &= decided < 0;
@@ -53,16 +53,16 @@ static void copy_in(const mf_interpreter *interpreter, const piece *part, double
 
 /* The node's own piece is in one run of memory, as the step's axes are its first. */
 static void interpret_step(mf_interpreter *interpreter, const mf_node *node, const mf_coordinates *step,
-                           int depth)
+                           int step_axes)
 {
     mf_pool scratch = {0};
     mf_interpreter small = *interpreter;
     small.values = MF_NEW(&scratch, double *, node->arg_count + 1);
     small.starts = MF_NEW(&scratch, int64_t *, node->arg_count + 1);
-    piece result = cut(interpreter, node, -1, step, depth);
+    piece result = cut(interpreter, node, -1, step, step_axes);
     result.node.args = MF_NEW(&scratch, mf_node *, node->arg_count);
     for (int k = 0; k < node->arg_count; k++) {
-        const piece arg = cut(interpreter, node, k, step, depth);
+        const piece arg = cut(interpreter, node, k, step, step_axes);
         result.node.args[k] = mf_duplicate(&scratch, &arg.node, sizeof arg.node);
         small.values[arg.node.id] = arg.is_whole
                                         ? interpreter->values[arg.whole->id]
@@ -98,7 +98,7 @@ void mf_interpret_scan(mf_interpreter *interpreter, mf_node *const *nodes, int c
         for (int64_t done = 0; done < length; done++) {
             step.at[axis] = mf_runs_backward(first) ? length - 1 - done : done;
             for (int at = 0; at < count; at++)
-                if (nodes[at]->op != &mf_previous_op)
+                if (!mf_is_recurrent(nodes[at]))
                     interpret_step(interpreter, nodes[at], &step, axis + 1);
                 else if (done > 0)
                     take_previous(interpreter, nodes[at], &step);

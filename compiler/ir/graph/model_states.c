@@ -34,6 +34,5 @@ void mf_mark_model_states(mf_graph *graph)
 
 const mf_buffer *mf_model_weight_of(const mf_node *node)
 {
-    return node->op == &mf_declared_op && mf_is_model_weight(node->with.declared) ? node->with.declared
-                                                                                  : NULL;
+    return mf_is_declared(node) && mf_is_model_weight(node->with.declared) ? node->with.declared : NULL;
 }

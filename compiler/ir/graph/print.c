@@ -6,7 +6,7 @@
 static void print_attributes(const mf_node *node, FILE *out)
 {
     const mf_attributes *with = &node->with;
-    if (node->op == &mf_constant_op || node->op == &mf_previous_op)
+    if (with->value != 0 || node->op->is_anonymous /* which has nothing else to tell it by */)
         fprintf(out, " %.9g", with->value);
     if (with->axis)
         fprintf(out, " axis=%d", with->axis);
@@ -15,7 +15,8 @@ static void print_attributes(const mf_node *node, FILE *out)
     for (int at = 0; at < MF_MAX_RANK; at++)
         if (with->axes >> at & 1)
             fprintf(out, " over=%d", at);
-    for (int at = 0; node->op == &mf_transpose_op && at < node->shape.rank; at++)
+    const bool has_order = with->order[0] != with->order[1];
+    for (int at = 0; has_order && at < node->shape.rank; at++)
         fprintf(out, "%s%d", at ? "," : " order=", with->order[at]);
     for (int k = 0; with->labels && k < node->arg_count; k++)
         fprintf(out, "%s%s", k ? "," : " ", with->labels->operands[k]);

@@ -75,7 +75,7 @@ static int previous_first(const void *left, const void *right)
 {
     const mf_node *a = *(mf_node *const *)left;
     const mf_node *b = *(mf_node *const *)right;
-    const int kinds = (b->op == &mf_previous_op) - (a->op == &mf_previous_op);
+    const int kinds = mf_is_recurrent(b) - mf_is_recurrent(a);
     return kinds ? kinds : a->id - b->id;
 }
 
@@ -88,7 +88,7 @@ static void close_component(search *s, int place)
     qsort((void *)members, (size_t)count, sizeof(mf_node *), previous_first);
     for (int at = 0; at < count; at++) {
         s->places[members[at]->id] = CLOSED;
-        s->scans.scan[members[at]->id] = members[0]->op == &mf_previous_op ? members[0] : NULL;
+        s->scans.scan[members[at]->id] = mf_is_recurrent(members[0]) ? members[0] : NULL;
     }
     s->open.count -= count;
     s->ordered += count;
@@ -131,18 +131,18 @@ mf_scans mf_find_scans(const mf_graph *graph)
      * between. */
     for (int sweep = 0; sweep < 2; sweep++)
         MF_EACH (mf_node *, node, graph->nodes)
-            if (s.places[(*node)->id] == UNSEEN && (sweep > 0 || (*node)->op != &mf_previous_op))
+            if (s.places[(*node)->id] == UNSEEN && (sweep > 0 || !mf_is_recurrent(*node)))
                 search_from(&s, *node);
     return s.scans;
 }
 
 static bool contraction_keeps_steps(const mf_counts *counts, const mf_scans *scans, const mf_node *node,
-                                    int depth)
+                                    int step_axes)
 {
     const mf_labels *labels = node->with.labels;
     for (int k = 0; k < node->arg_count; k++) {
         const int same = scans->scan[node->args[k]->id] == scans->scan[node->id]
-                             ? depth
+                             ? step_axes
                              : mf_has_ragged(counts, &node->args[k]->shape);
         if (strncmp(labels->operands[k], labels->result, (size_t)same) != 0)
             return false;
@@ -153,14 +153,14 @@ static bool contraction_keeps_steps(const mf_counts *counts, const mf_scans *sca
 static bool keeps_steps(const mf_counts *counts, const mf_scans *scans, const mf_node *node)
 {
     const mf_node *first = scans->scan[node->id];
-    const int depth = mf_step_axes(first);
-    if (mf_common_axes(&node->shape, &first->shape) < depth)
+    const int step_axes = mf_step_axes(first);
+    if (mf_common_axes(&node->shape, &first->shape) < step_axes)
         return false;
-    if (node->op == &mf_contraction_op)
-        return contraction_keeps_steps(counts, scans, node, depth);
+    if (mf_is_product(node))
+        return contraction_keeps_steps(counts, scans, node, step_axes);
     for (int k = 0; node->op->fusion != MF_MARKER && k < node->arg_count; k++)
         if (scans->scan[node->args[k]->id] == first &&
-            (!node->op->shared_axes || node->op->shared_axes(node, k) < depth))
+            (!node->op->shared_axes || node->op->shared_axes(node, k) < step_axes))
             return false;
     return true;
 }
@@ -173,7 +173,7 @@ bool mf_check_scans(const mf_graph *graph, mf_error *error)
         const mf_node *first = scans.scan[id];
         if (!first)
             continue;
-        if (node->op == &mf_previous_op &&
+        if (mf_is_recurrent(node) &&
             (node->with.axis != first->with.axis || node->with.value != first->with.value))
             return mf_fail_at(error, &node->origin,
                               "scan: it is inside the scan of line %d, and goes another way",

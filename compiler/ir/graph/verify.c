@@ -51,10 +51,10 @@ static bool verify_back_edges(const mf_graph *graph, mf_error *error)
 {
     int untied = 0;
     MF_EACH (mf_node *, node, graph->nodes)
-        untied += (*node)->op == &mf_previous_op;
+        untied += mf_is_recurrent(*node);
     MF_EACH (mf_back_edge, back_edge, graph->back_edges) {
         if (!belongs(graph, back_edge->previous) || !belongs(graph, back_edge->next) ||
-            back_edge->previous->op != &mf_previous_op || back_edge->next->dtype != MF_FLOAT ||
+            !mf_is_recurrent(back_edge->previous) || back_edge->next->dtype != MF_FLOAT ||
             !mf_same_shape(&back_edge->previous->shape, &back_edge->next->shape))
             return mf_fail(error, "a back edge does not fit its ends");
         untied--;

@@ -29,10 +29,9 @@ int64_t mf_size_at(const mf_interpreter *interpreter, mf_axis axis, const mf_coo
 int64_t mf_elements_of(const mf_interpreter *interpreter, const mf_node *node);
 double *mf_value_at(const mf_interpreter *interpreter, const mf_node *node, const mf_coordinates *place);
 
+void mf_note_faults(mf_interpreter *interpreter, const mf_node *node, int faults);
+
 /* Computes one node, which starts as zeros. */
 void mf_interpret_node(mf_interpreter *interpreter, const mf_node *node);
-
-/* interpret_scan.c: computes the nodes of one scan, which start as zeros. */
-void mf_interpret_scan(mf_interpreter *interpreter, mf_node *const *nodes, int count);
 
 #endif

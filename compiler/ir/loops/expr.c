@@ -1,8 +1,6 @@
 /* Makes expressions, each distinct one once. polynomial.c has the index arithmetic. */
 #include "ir/loops/expr.h"
 
-#include "ir/ops/ops.h"
-
 static bool same_expr(const void *left, const void *right)
 {
     const mf_expr *a = left;
@@ -82,12 +80,6 @@ mf_expr *mf_apply_expr(mf_exprs *exprs, const mf_op *op, mf_dtype dtype, mf_expr
 {
     return mf_intern(
         exprs, (mf_expr){.kind = MF_MAPPED, .dtype = dtype, .op = op, .arg_count = arg_count, .args = args});
-}
-
-mf_expr *mf_or_zero(mf_exprs *exprs, mf_expr *condition, mf_expr *value)
-{
-    mf_expr *args[] = {condition, value, mf_number(exprs, value->dtype, 0)};
-    return mf_apply_expr(exprs, mf_find_map("where"), value->dtype, args, MF_LENGTH(args));
 }
 
 static void reach(mf_pool *pool, mf_expr *expr, bool *seen, mf_expr_list *found)

@@ -98,7 +98,6 @@ mf_index_runs mf_runs_of(mf_exprs *exprs, mf_expr *index, int loop);
 mf_expr *mf_number(mf_exprs *exprs, mf_dtype dtype, double value);
 mf_expr *mf_load_expr(mf_exprs *exprs, mf_dtype dtype, int buffer, mf_expr *address, unsigned inside_loops);
 mf_expr *mf_apply_expr(mf_exprs *exprs, const mf_op *op, mf_dtype dtype, mf_expr **args, int arg_count);
-mf_expr *mf_or_zero(mf_exprs *exprs, mf_expr *condition, mf_expr *value);
 
 /* Every expression under some roots, each once, arguments first. */
 typedef MF_LIST(mf_expr *) mf_expr_list;

@@ -218,7 +218,9 @@ const mf_op mf_contraction_op = {.name = "contraction",
                                  .infer = infer_contraction,
                                  .gradient = contraction_gradient,
                                  .interpret = interpret_contraction,
-                                 .noun = "product"};
+                                 .noun = "product",
+                                 .linearity = MF_MULTILINEAR,
+                                 .is_additive = true};
 
 static mf_node *make_contraction(mf_graph *graph, const char *what, mf_node *const *operands,
                                  int operand_count, const mf_labels *labels)

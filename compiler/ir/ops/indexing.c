@@ -157,7 +157,10 @@ const mf_op mf_gather_op = {.name = "gather",
                             .element = gather_element,
                             .shared_axes = gather_shares,
                             .complaint = "a computed index is out of range",
-                            .noun = "picked"};
+                            .noun = "picked",
+                            .bounds = mf_bounds_of_first_or_zero,
+                            .linearity = MF_LINEAR,
+                            .takes_indices = true};
 
 mf_node *mf_gather(mf_graph *graph, mf_node *x, int axis, mf_node *indices)
 {
@@ -175,7 +178,7 @@ static bool infer_pair(mf_graph *graph, mf_node *node, const mf_node *values, co
         return MF_REFUSE(graph, node, "%s: the values must start with the axes of the indices", name);
     if (axis < 0 || axis > indices->shape.rank)
         return MF_REFUSE(graph, node, "%s: there is no axis %d", name, axis);
-    if (node->op == &mf_scatter_max_op && indices->shape.rank != axis + 1)
+    if (node->op->takes_one_axis && indices->shape.rank != axis + 1)
         return MF_REFUSE(graph, node, "%s: axis %d must be the last of the indices", name, axis);
     if (axis + 1 + values->shape.rank - indices->shape.rank > MF_MAX_RANK)
         return MF_REFUSE(graph, node, "%s: the result would have more than %d axes", name, MF_MAX_RANK);
@@ -206,7 +209,7 @@ static mf_node *scatter(mf_graph *graph, const mf_op *op, mf_node *values, mf_no
 /* A slot that nothing lands in holds the lowest value of its type. */
 static mf_node *scatter_max(mf_graph *graph, mf_node *values, int axis, mf_node *indices, mf_axis size)
 {
-    const double lowest = values && values->dtype == MF_INT ? (double)INT32_MIN : -INFINITY;
+    const double lowest = values && values->dtype == MF_INT ? (double)INT32_MIN : mf_scatter_max_op.identity;
     return scatter(graph, &mf_scatter_max_op, values, indices,
                    (mf_attributes){.axis = axis, .offset = size, .value = lowest});
 }
@@ -252,6 +255,12 @@ static void interpret_scatter(mf_interpreter *interpreter, const mf_node *node, 
     }
 }
 
+static mf_bounds scatter_add_bounds(const mf_node *node)
+{
+    const unsigned index_axes = (1U << node->args[1]->shape.rank) - (1U << node->with.axis);
+    return node->arg_count == 2 ? mf_bounds_of_total(node->args[0], index_axes) : MF_ANY_INTEGER;
+}
+
 const mf_op mf_scatter_add_op = {.name = "scatter_add",
                                  .fusion = MF_SCATTER,
                                  .infer = infer_scatter,
@@ -261,7 +270,11 @@ const mf_op mf_scatter_add_op = {.name = "scatter_add",
                                  .cost = 1,
                                  .combines_by = "add",
                                  .complaint = "a computed index is out of range",
-                                 .noun = "scattered"};
+                                 .noun = "scattered",
+                                 .bounds = scatter_add_bounds,
+                                 .linearity = MF_LINEAR,
+                                 .is_additive = true,
+                                 .takes_indices = true};
 
 const mf_op mf_scatter_max_op = {.name = "scatter_max",
                                  .fusion = MF_SCATTER,
@@ -272,7 +285,10 @@ const mf_op mf_scatter_max_op = {.name = "scatter_max",
                                  .cost = 2,
                                  .combines_by = "maximum",
                                  .complaint = "a computed index is out of range",
-                                 .noun = "maxima"};
+                                 .noun = "maxima",
+                                 .identity = -INFINITY,
+                                 .takes_one_axis = true,
+                                 .takes_indices = true};
 
 mf_node *mf_partial_scatter_add(mf_graph *graph, mf_node *values, int axis, mf_node *indices, mf_axis size)
 {

@@ -55,8 +55,8 @@ static double floored_remainder(double a, double b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-/* From the exact remainder, since a / b may round up to a whole number. The roundings decide which whole
- * number a large quotient is, so they are those of float32. */
+/* It is computed from the exact remainder, since a / b may round up to a whole number. Each step rounds to
+ * float32 as generated code does, because for a large quotient the roundings decide the result. */
 static double floored_quotient(double a, double b)
 {
     if (b == 0)
@@ -66,7 +66,7 @@ static double floored_quotient(double a, double b)
     return near == 0 ? copysign(0, a / b) : floor(near) + (near - floor(near) > 0.5);
 }
 
-/* A fraction is given as INT32_MIN, which is too far from it to pass checked_fit. */
+/* A result that would be a fraction becomes INT32_MIN, which checked_fit then refuses. */
 static double wrapped_power(int64_t base, int64_t exponent)
 {
     if (exponent < 0 && base * base != 1)
@@ -83,6 +83,35 @@ static double shift_scale(double count)
     return ldexp(1, count >= 0 && count < 32 ? (int)count : 32);
 }
 
+/* For a map that only rises or only falls with each argument, while the other stays fixed. */
+static mf_bounds monotonic_bounds(const mf_node *node)
+{
+    const mf_bounds a = A->bounds, b = node->args[node->arg_count - 1]->bounds;
+    double low = INFINITY, high = -INFINITY;
+    for (int corner = 0; corner < 4; corner++) {
+        const double value =
+            node->op->meaning((double[]){corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low});
+        low = fmin(low, value);
+        high = fmax(high, value);
+    }
+    return mf_between(low, high);
+}
+
+/* The result is no greater than any argument that cannot be negative. */
+static mf_bounds bitwise_and_bounds(const mf_node *node)
+{
+    const mf_bounds a = A->bounds, b = B->bounds;
+    if (a.low < 0 && b.low < 0)
+        return MF_ANY_INTEGER;
+    return mf_between(0, fmin(a.low >= 0 ? a.high : INT32_MAX, b.low >= 0 ? b.high : INT32_MAX));
+}
+
+#define BOUNDS(name, expression)                        \
+    static mf_bounds name##_bounds(const mf_node *node) \
+    {                                                   \
+        (void)node;                                     \
+        return expression;                              \
+    }
 #define HOLDS(name, expression)               \
     static bool name##_holds(const double *x) \
     {                                         \
@@ -132,6 +161,11 @@ MEANING(shift_right, floor(x[0] / shift_scale(x[1])))
 HOLDS(checked_divisor, x[0] != 0)
 HOLDS(checked_mask, x[0] == 0 || x[0] == 1)
 HOLDS(checked_fit, fabs(x[0] - x[1]) < 0x1p30)
+BOUNDS(comparison, mf_between(0, 1))
+BOUNDS(check, A->bounds)
+BOUNDS(where, mf_either_bounds(B->bounds, node->args[2]->bounds))
+BOUNDS(of_masks, mf_is_mask(mf_bounds_of_arguments(node)) ? mf_between(0, 1) : MF_ANY_INTEGER)
+BOUNDS(int_remainder, B->bounds.low > 0 ? mf_between(0, B->bounds.high - 1) : MF_ANY_INTEGER)
 MEANING(less, x[0] < x[1])
 MEANING(less_equal, x[0] <= x[1])
 MEANING(equal, x[0] == x[1])
@@ -141,20 +175,23 @@ MEANING(where, x[0] != 0 ? x[1] : x[2])     GRADIENT(where, which == 1 ? OF("whe
 /* A row ends with its code, and then any other fields. */
 #define MAP(name_, arity_, typing_, gradient_, cost_, noun_, ...)                                              \
     {.name = #name_, .fusion = MF_MAP, .infer = mf_infer_map, .gradient = (gradient_),                         \
-     .interpret = mf_interpret_map, .element = mf_map_element, .shared_axes = mf_map_shares, .cost = (cost_),  \
+     .interpret = mf_interpret_map, .element = mf_map_element, .shared_axes = mf_shares_all_axes, .cost = (cost_),  \
      .arity = (arity_), .typing = (typing_), .meaning = name_##_meaning, .noun = (noun_), .code = __VA_ARGS__}
-#define OPERATOR(code, function) code, .wrapping_code = (function), .is_monotonic = true
+#define OPERATOR(code, function, linearity_)                                                                   \
+    code, .wrapping_code = (function), .bounds = monotonic_bounds, .linearity = (linearity_)
+#define COMPARISON(name_, noun_)                                                                               \
+    MAP(name_, 2, MF_COMPARES, NULL, 1, noun_, "mf_" #name_ "($0, $1)", .bounds = comparison_bounds)
 #define CHECK(name_, arity_, typing_, fault_, complaint_, ...)                                                 \
     {.name = #name_, .fusion = MF_MAP, .infer = mf_infer_map, .interpret = mf_interpret_map,                   \
-     .element = mf_map_element, .shared_axes = mf_map_shares, .cost = 2, .arity = (arity_),                    \
+     .element = mf_map_element, .shared_axes = mf_shares_all_axes, .cost = 2, .arity = (arity_),                    \
      .typing = (typing_), .meaning = copy_meaning, .noun = "checked", .fault = (fault_),                       \
-     .holds = name_##_holds, .complaint = (complaint_), .code = __VA_ARGS__}
+     .bounds = check_bounds, .holds = name_##_holds, .complaint = (complaint_), .code = __VA_ARGS__}
 
 static const mf_op maps[] = {
     /*  name      arity  types            gradient          cost  noun          code */
-    MAP(copy,       1, MF_ON_NUMBERS,   add_gradient,       0, "copy",       "$0"),
+    MAP(copy,       1, MF_ON_NUMBERS,   add_gradient,       0, "copy",       "$0", .linearity = MF_LINEAR),
     MAP(negate,     1, MF_ON_NUMBERS,   negate_gradient,    1, "negated",
-        OPERATOR("-$0", "mf_int_subtract(0, $0)")),
+        OPERATOR("-$0", "mf_int_subtract(0, $0)", MF_LINEAR)),
     MAP(abs,        1, MF_ON_NUMBERS,   abs_gradient,       1, "magnitude",  "mf_abs($0)"),
     MAP(exp,        1, MF_ON_FLOATS,    exp_gradient,      14, "exponential", "mf_exp($0)"),
     MAP(expm1,      1, MF_ON_FLOATS,    expm1_gradient,    16, "growth",     "mf_expm1($0)"),
@@ -165,42 +202,50 @@ static const mf_op maps[] = {
     MAP(sigmoid,    1, MF_ON_FLOATS,    sigmoid_gradient,  20, "gate",       "mf_sigmoid($0)"),
     MAP(relu,       1, MF_ON_FLOATS,    relu_gradient,      2, "active",     "mf_relu($0)",
         .of_integers = mf_relu_of_integers),
-    MAP(erf,        1, MF_ON_FLOATS,    erf_gradient,      30, "erf_out",       "mf_erf($0)"),
+    MAP(erf,        1, MF_ON_FLOATS,    erf_gradient,      30, "erf_out",    "mf_erf($0)"),
     MAP(sin,        1, MF_ON_FLOATS,    sin_gradient,     100, "sine",       "mf_sin($0)"),
     MAP(cos,        1, MF_ON_FLOATS,    cos_gradient,     100, "cosine",     "mf_cos($0)"),
     MAP(floor,      1, MF_ON_FLOATS,    NULL,               1, "whole",      "mf_floor($0)",
         .of_integers = mf_floor_of_integers),
-    MAP(to_float,   1, MF_INT_TO_FLOAT, NULL,               1, "real",       "mf_to_float($0)"),
+    MAP(to_float,   1, MF_INT_TO_FLOAT, NULL,               1, "real",       "mf_to_float($0)",
+        .linearity = MF_LINEAR),
     MAP(to_int,     1, MF_FLOAT_TO_INT, NULL,               2, "whole",      "mf_to_int($0)"),
     MAP(add,        2, MF_ON_NUMBERS,   add_gradient,       1, "sum",
-        OPERATOR("$0 + $1", "mf_int_add($0, $1)")),
+        OPERATOR("$0 + $1", "mf_int_add($0, $1)", MF_LINEAR)),
     MAP(subtract,   2, MF_ON_NUMBERS,   subtract_gradient,  1, "difference",
-        OPERATOR("$0 - $1", "mf_int_subtract($0, $1)")),
+        OPERATOR("$0 - $1", "mf_int_subtract($0, $1)", MF_LINEAR)),
     MAP(multiply,   2, MF_ON_NUMBERS,   multiply_gradient,  1, "product",
-        OPERATOR("$0 * $1", "mf_int_multiply($0, $1)")),
-    MAP(divide,     2, MF_ON_FLOATS,    divide_gradient,    4, "ratio",      "$0 / $1"),
+        OPERATOR("$0 * $1", "mf_int_multiply($0, $1)", MF_MULTILINEAR)),
+    MAP(divide,     2, MF_ON_FLOATS,    divide_gradient,    4, "ratio",      "$0 / $1",
+        .linearity = MF_LINEAR, .nonlinear_args = 1U << 1),
     MAP(power,      2, MF_ON_FLOATS,    power_gradient,   100, "power",      "mf_power($0, $1)",
         .of_integers = mf_power_of_integers),
     MAP(maximum,    2, MF_ON_NUMBERS,   maximum_gradient,   2, "larger",     "mf_maximum($0, $1)",
-        .is_monotonic = true),
+        .bounds = monotonic_bounds),
     MAP(minimum,    2, MF_ON_NUMBERS,   minimum_gradient,   2, "smaller",    "mf_minimum($0, $1)",
-        .is_monotonic = true),
-    MAP(less,       2, MF_COMPARES,     NULL,               1, "below",      "mf_less($0, $1)"),
-    MAP(less_equal, 2, MF_COMPARES,     NULL,               1, "within",     "mf_less_equal($0, $1)"),
-    MAP(equal,      2, MF_COMPARES,     NULL,               1, "matches",    "mf_equal($0, $1)"),
-    MAP(not_equal,  2, MF_COMPARES,     NULL,               1, "differs",    "mf_not_equal($0, $1)"),
-    MAP(where,      3, MF_SELECTS,      where_gradient,     1, "chosen",     "mf_where($0, $1, $2)"),
+        .bounds = monotonic_bounds),
+    MAP(where,      3, MF_SELECTS,      where_gradient,     1, "chosen",     "mf_where($0, $1, $2)",
+        .linearity = MF_LINEAR, .nonlinear_args = 1U << 0, .bounds = where_bounds),
+
+    COMPARISON(less,       "below"),
+    COMPARISON(less_equal, "within"),
+    COMPARISON(equal,      "matches"),
+    COMPARISON(not_equal,  "differs"),
 
     MAP(floor_divide,  2, MF_ON_FLOATS,   NULL,               32, "quotient", "mf_floor_divide($0, $1)",
         .of_integers = mf_floor_divide_of_integers),
     MAP(remainder,     2, MF_ON_FLOATS,   remainder_gradient, 20, "rest",     "mf_remainder($0, $1)",
         .of_integers = mf_remainder_of_integers),
     MAP(int_quotient,  2, MF_ON_INTEGERS, NULL,               20, "quotient", "mf_int_quotient($0, $1)"),
-    MAP(int_remainder, 2, MF_ON_INTEGERS, NULL,               20, "rest",     "mf_int_remainder($0, $1)"),
+    MAP(int_remainder, 2, MF_ON_INTEGERS, NULL,               20, "rest",     "mf_int_remainder($0, $1)",
+        .bounds = int_remainder_bounds),
     MAP(int_power,     2, MF_ON_INTEGERS, NULL,               20, "power",    "mf_int_power($0, $1)"),
-    MAP(bitwise_and,   2, MF_ON_INTEGERS, NULL,                1, "both",     "mf_bitwise_and($0, $1)"),
-    MAP(bitwise_or,    2, MF_ON_INTEGERS, NULL,                1, "either",   "mf_bitwise_or($0, $1)"),
-    MAP(bitwise_xor,   2, MF_ON_INTEGERS, NULL,                1, "unlike",   "mf_bitwise_xor($0, $1)"),
+    MAP(bitwise_and,   2, MF_ON_INTEGERS, NULL,                1, "both",     "mf_bitwise_and($0, $1)",
+        .bounds = bitwise_and_bounds),
+    MAP(bitwise_or,    2, MF_ON_INTEGERS, NULL,                1, "either",   "mf_bitwise_or($0, $1)",
+        .bounds = of_masks_bounds),
+    MAP(bitwise_xor,   2, MF_ON_INTEGERS, NULL,                1, "unlike",   "mf_bitwise_xor($0, $1)",
+        .bounds = of_masks_bounds),
     MAP(shift_left,    2, MF_ON_INTEGERS, NULL,                2, "shifted",  "mf_shift_left($0, $1)"),
     MAP(shift_right,   2, MF_ON_INTEGERS, NULL,                2, "shifted",  "mf_shift_right($0, $1)"),
 
@@ -211,7 +256,7 @@ static const mf_op maps[] = {
           "mf_checked_mask($0, $!)", .of_integers = mf_checked_mask_of_integers),
     CHECK(checked_fit,     2, MF_INT_AND_FLOAT, MF_OVERFLOW,
           "a sum or a power of integers is not a 32-bit integer",
-          "mf_checked_fit($0, $1, $!)"),
+          "mf_checked_fit($0, $1, $!)", .linearity = MF_LINEAR),
 };
 
 /* Not in the table, since only a pass may make one. */

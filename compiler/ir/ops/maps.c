@@ -90,12 +90,6 @@ mf_expr *mf_map_element(mf_reader *reader, const mf_node *node, const mf_point *
                                .args = args});
 }
 
-int mf_map_shares(const mf_node *node, int which)
-{
-    (void)which;
-    return node->shape.rank;
-}
-
 /* Shapes line up from their ends, and an axis stretches only from width 1. */
 static bool common_shape(mf_graph *graph, const mf_op *op, mf_node *const *args, mf_shape *common)
 {
@@ -158,4 +152,10 @@ mf_node *mf_map(mf_graph *graph, const mf_op *op, mf_node *const *args)
 mf_node *mf_zero_unless(mf_graph *graph, mf_node *condition, mf_node *x)
 {
     return MF_APPLY(graph, "where", condition, x, mf_scalar(graph, 0));
+}
+
+mf_expr *mf_or_zero(mf_exprs *exprs, mf_expr *condition, mf_expr *value)
+{
+    mf_expr *args[] = {condition, value, mf_number(exprs, value->dtype, 0)};
+    return mf_apply_expr(exprs, mf_find_map("where"), value->dtype, args, MF_LENGTH(args));
 }

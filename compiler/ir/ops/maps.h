@@ -7,6 +7,5 @@
 bool mf_infer_map(mf_graph *graph, mf_node *node);
 void mf_interpret_map(mf_interpreter *interpreter, const mf_node *node, double *out);
 mf_expr *mf_map_element(mf_reader *reader, const mf_node *node, const mf_point *point);
-int mf_map_shares(const mf_node *node, int which);
 
 #endif

@@ -20,15 +20,20 @@ static void interpret_copy(mf_interpreter *interpreter, const mf_node *node, dou
            (size_t)mf_elements_of(interpreter, node) * sizeof *out);
 }
 
-const mf_op mf_stop_gradient_op = {
-    .name = "stop_gradient", .fusion = MF_MARKER, .infer = infer_like_args, .interpret = interpret_copy};
+const mf_op mf_stop_gradient_op = {.name = "stop_gradient",
+                                   .fusion = MF_MARKER,
+                                   .infer = infer_like_args,
+                                   .interpret = interpret_copy,
+                                   .shared_axes = mf_shares_all_axes,
+                                   .bounds = mf_bounds_of_arguments};
 
 mf_node *mf_stop_gradient(mf_graph *graph, mf_node *x)
 {
     return mf_make_unary(graph, &mf_stop_gradient_op, x, (mf_attributes){0});
 }
 
-const mf_op mf_if_training_op = {.name = "if_training", .fusion = MF_MARKER, .infer = infer_like_args};
+const mf_op mf_if_training_op = {
+    .name = "if_training", .fusion = MF_MARKER, .infer = infer_like_args, .bounds = mf_bounds_of_arguments};
 
 mf_node *mf_if_training(mf_graph *graph, mf_node *training, mf_node *inferring)
 {

@@ -1,8 +1,13 @@
-/* The primitives. Each is one mf_op, which holds everything that the passes need to know about it; ops/ has a
- * file for each family, with an op's rules side by side. */
+/* The op table. Each primitive is one mf_op, which holds everything that the passes need to know about it;
+ * ops/ has a file for each family, with an op's rules side by side.
+ *
+ * Code outside ops/ asks an op for a property, so that a new op needs no change there. It names an op only to
+ * match a pattern, as a rewrite rule does, or to carry out that very op, as differentiation does gradient_of.
+ */
 #ifndef MF_IR_OPS_OPS_H
 #define MF_IR_OPS_OPS_H
 
+#include "ir/graph/bounds.h"
 #include "ir/graph/build.h"
 #include "ir/graph/interpret.h"
 #include "ir/loops/space.h"
@@ -38,6 +43,13 @@ typedef enum {
     MF_INT_AND_FLOAT, /* gives an integer */
 } mf_typing;
 
+/* How the result depends on the arguments, apart from those in `nonlinear_args`. */
+typedef enum {
+    MF_NONLINEAR,
+    MF_LINEAR,      /* in all of them together, as a sum is */
+    MF_MULTILINEAR, /* in each while the others stay fixed, as a product is */
+} mf_linearity;
+
 /* Gives an op's `element` rule the elements of its arguments, loaded or computed as fusion decided. */
 typedef struct mf_reader mf_reader;
 struct mf_reader {
@@ -65,19 +77,35 @@ struct mf_op {
     /* How many leading axes it shares with argument `which`, so that a row of it reads only that row. */
     int (*shared_axes)(const mf_node *node, int which);
 
-    int cost;                /* of one element, in additions */
-    const char *noun;        /* for a variable that holds it */
-    const char *complaint;   /* what it means when it raises a fault */
-    const char *combines_by; /* of a scatter: the map that joins a value to its slot */
+    mf_bounds_rule *bounds; /* of a result that holds integers. NULL if it may hold any */
 
-    /* Of a map. */
+    int cost;              /* of one element, in additions */
+    const char *noun;      /* for a variable that holds it */
+    const char *complaint; /* what it means when it raises a fault */
+
+    mf_linearity linearity;
+    unsigned nonlinear_args; /* a bit for each argument such as a divisor or a condition. Indices need none */
+    bool is_additive;        /* it adds up terms, so a result may be the sum of the results over parts */
+    bool takes_indices;      /* arguments 1, 3 and so on name rows of the axis that mf_indexed_axis gives */
+    bool is_positional;      /* an element depends on its position along with.axis */
+    bool moves_nothing;      /* its elements lie in memory just as its argument's do */
+    bool is_anonymous;       /* so many lines make the same node that it has no line or name of its own */
+
+    /* Of a reduction or a scatter. Generated code takes a reduction's terms with the accumulator mf_NAME_of,
+     * or mf_int_NAME_of, which each target's runtime defines. */
+    const char *combines_by; /* the map that joins a term to the result so far */
+    double identity;         /* the result before any term */
+    bool is_zero_if_empty;   /* over an empty axis it gives 0, and not its identity */
+    bool takes_one_axis;
+    const mf_op *position_of; /* it gives the position of the term that this other reduction picks */
+
+    /* Of a map. `typing` also serves a reduction. */
     int arity;
     mf_typing typing;
     double (*meaning)(const double *args);
     const char *code;             /* in C and CUDA, with $0, $1 and $2 for the arguments */
     const char *wrapping_code;    /* of integers, for a target whose operators need not wrap round */
     mf_integer_rule *of_integers; /* or NULL */
-    bool is_monotonic;            /* in each argument, while the other stands still */
 
     /* Of a check, which is a map that gives its first argument. In its code, $! is where the fault goes. */
     int fault; /* that it raises, unless `holds` */
@@ -92,6 +120,38 @@ extern const mf_op mf_gather_op, mf_scatter_add_op, mf_scatter_max_op;
 extern const mf_op mf_contraction_op, mf_previous_op, mf_attention_op, mf_logsumexp_op;
 extern const mf_op mf_to_bfloat16_op; /* a map that is stored in 16 bits, for a library alone to read */
 extern const mf_op mf_stop_gradient_op, mf_if_training_op, mf_gradient_of_op;
+
+/* Whether it is an input, a parameter or a state. */
+static inline bool mf_is_declared(const mf_node *node)
+{
+    return node->op->fusion == MF_SOURCE && node->with.declared;
+}
+
+/* Whether it takes its values through a scan's back edge. */
+static inline bool mf_is_recurrent(const mf_node *node)
+{
+    return node->op->fusion == MF_RECURRENT;
+}
+
+/* Whether it is a sum of products, whose with.labels say over which axes. */
+static inline bool mf_is_product(const mf_node *node)
+{
+    return node->op->fusion == MF_PRODUCT;
+}
+
+/* Whether the node's `linearity` covers argument `which`. */
+static inline bool mf_is_linear_argument(const mf_node *node, int which)
+{
+    const mf_op *op = node->op;
+    const bool is_excepted = which < MF_MAX_ARITY && (op->nonlinear_args >> which & 1);
+    return op->linearity != MF_NONLINEAR && !is_excepted && !(op->takes_indices && which % 2 == 1);
+}
+
+/* Of a node that takes indices: the axis that they point into. */
+static inline mf_axis mf_indexed_axis(const mf_node *node)
+{
+    return (node->op->fusion == MF_SCATTER ? node : node->args[0])->shape.axes[node->with.axis];
+}
 
 /* Makes the node that `draft` describes, or finds its equal. NULL if an argument is NULL or unsuitable. */
 mf_node *mf_make(mf_graph *graph, mf_node draft);
@@ -122,21 +182,22 @@ mf_node *mf_partial_scatter_add(mf_graph *graph, mf_node *values, int axis, mf_n
 /* A whole number modulo 2^32, as integer arithmetic leaves it. */
 double mf_wrapped(double value);
 
-/* Of a node whose arguments have theirs. */
-mf_bounds mf_find_bounds(const mf_counts *counts, const mf_node *node);
+/* The loop IR's `condition ? value : 0`. */
+mf_expr *mf_or_zero(mf_exprs *exprs, mf_expr *condition, mf_expr *value);
 
 /* One element of a map, from those of its arguments. */
 double mf_map_value(const mf_node *node, const double *args);
 
 /* Common rules. */
+int mf_shares_all_axes(const mf_node *node, int which);
 int mf_shares_up_to_axis(const mf_node *node, int which);
 int mf_common_axes(const mf_shape *a, const mf_shape *b);
 
 /* The input that some indices are a plain view of, if the runtime can check it against `limit`; or NULL. */
 const mf_node *mf_checkable_input(const mf_counts *counts, const mf_node *indices, mf_axis limit);
 
-/* The loops that a check at `point` must stay inside. Even one that is the same along an axis must not be
- * made where that axis is empty. */
+/* The loops that a check at `point` must stay inside. A check that does not vary along a count still must not
+ * be hoisted out of its loop, since it would then run where the count is 0. */
 unsigned mf_loops_of_counts(const mf_shape *shape, const mf_point *point);
 
 /* The row of `limit` that `indices` name at `point`, as an index that is safe to use. */

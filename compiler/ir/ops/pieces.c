@@ -71,7 +71,9 @@ const mf_op mf_slice_op = {.name = "slice",
                            .gradient = slice_gradient,
                            .interpret = interpret_shift,
                            .element = slice_element,
-                           .shared_axes = mf_shares_up_to_axis};
+                           .shared_axes = mf_shares_up_to_axis,
+                           .bounds = mf_bounds_of_arguments,
+                           .linearity = MF_LINEAR};
 
 mf_node *mf_slice(mf_graph *graph, mf_node *x, int axis, int64_t first, int64_t width)
 {
@@ -132,7 +134,9 @@ const mf_op mf_concat_op = {.name = "concat",
                             .gradient = concat_gradient,
                             .interpret = interpret_concat,
                             .shared_axes = mf_shares_up_to_axis,
-                            .noun = "joined"};
+                            .noun = "joined",
+                            .bounds = mf_bounds_of_arguments,
+                            .linearity = MF_LINEAR};
 
 mf_node *mf_concat(mf_graph *graph, mf_node *const *parts, int part_count, int axis)
 {
@@ -189,7 +193,10 @@ const mf_op mf_shift_op = {.name = "shift",
                            .element = shift_element,
                            .shared_axes = mf_shares_up_to_axis,
                            .cost = 1,
-                           .noun = "neighbour"};
+                           .noun = "neighbour",
+                           .bounds = mf_bounds_of_first_or_zero,
+                           .linearity = MF_LINEAR,
+                           .is_positional = true};
 
 mf_node *mf_shift(mf_graph *graph, mf_node *x, int axis, int64_t offset)
 {

@@ -11,8 +11,11 @@ static bool infer_previous(mf_graph *graph, mf_node *node)
 }
 
 /* It has no rules of its own: differentiation, the interpreter and lowering all follow its back edge. */
-const mf_op mf_previous_op = {
-    .name = "previous", .fusion = MF_RECURRENT, .infer = infer_previous, .noun = "previous"};
+const mf_op mf_previous_op = {.name = "previous",
+                              .fusion = MF_RECURRENT,
+                              .infer = infer_previous,
+                              .noun = "previous",
+                              .is_positional = true};
 
 mf_node *mf_previous(mf_graph *graph, mf_shape shape, int axis, bool backward)
 {

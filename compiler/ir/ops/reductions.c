@@ -1,5 +1,6 @@
-/* sum, max and argmax. with.axes has a bit for each position that goes; for max and argmax that is one. */
+/* Reductions, with their table at the end. with.axes has a bit for each position that is reduced. */
 #include <math.h>
+#include <string.h>
 
 #include "ir/graph/walk.h"
 #include "ir/ops/integers.h"
@@ -10,7 +11,9 @@ static bool infer_reduction(mf_graph *graph, mf_node *node)
     const unsigned axes = node->with.axes;
     if (axes == 0 || axes >> from->rank != 0)
         return MF_REFUSE(graph, node, "%s: there is no such axis", node->op->name);
-    node->dtype = node->op == &mf_argmax_op ? MF_INT : node->args[0]->dtype;
+    if (node->op->takes_one_axis && __builtin_popcount(axes) > 1)
+        return MF_REFUSE(graph, node, "%s: it takes one axis at a time", node->op->name);
+    node->dtype = node->op->position_of ? MF_INT : node->args[0]->dtype;
     node->shape.rank = 0;
     for (int at = 0; at < from->rank; at++)
         if (!(axes >> at & 1))
@@ -27,7 +30,7 @@ static int first_reduced(const mf_node *node, int which)
     return __builtin_ctz(node->with.axes);
 }
 
-/* A tensor of the result's shape, repeated along the axes that went. */
+/* A tensor of the result's shape, repeated along the reduced axes. */
 static mf_node *spread(mf_graph *graph, const mf_node *node, mf_node *reduced)
 {
     mf_shape kept = node->args[0]->shape;
@@ -42,9 +45,22 @@ static mf_node *reduce(mf_graph *graph, const mf_op *op, mf_node *x, unsigned ax
     return mf_make_unary(graph, op, x, (mf_attributes){.axes = axes});
 }
 
-static unsigned axis_bit(int axis)
+/* Starts from the identity, and combines each term with the result so far. */
+static void interpret_fold(mf_interpreter *interpreter, const mf_node *node, double *out)
 {
-    return axis >= 0 && axis < MF_MAX_RANK ? 1U << axis : 0;
+    const mf_node *x = node->args[0];
+    const mf_op *combine = mf_find_map(node->op->combines_by);
+    for (int64_t at = mf_elements_of(interpreter, node) - 1; at >= 0; at--)
+        out[at] = node->op->identity;
+    MF_WALK (walk, interpreter, mf_space_of(&x->shape)) {
+        mf_coordinates target = {0};
+        for (int at = 0, kept = 0; at < x->shape.rank; at++)
+            if (!(node->with.axes >> at & 1))
+                target.at[kept++] = walk.place.at[at];
+        double *result = mf_value_at(interpreter, node, &target);
+        *result = combine->meaning((double[]){*result, interpreter->values[x->id][walk.count]});
+        *result = node->dtype == MF_INT ? mf_wrapped(*result) : *result;
+    }
 }
 
 /* sum */
@@ -55,29 +71,10 @@ static mf_node *sum_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, 
     return spread(graph, node, gradient);
 }
 
-static void interpret_sum(mf_interpreter *interpreter, const mf_node *node, double *out)
+static mf_bounds sum_bounds(const mf_node *node)
 {
-    (void)out;
-    const mf_node *x = node->args[0];
-    MF_WALK (walk, interpreter, mf_space_of(&x->shape)) {
-        mf_coordinates target = {0};
-        for (int at = 0, kept = 0; at < x->shape.rank; at++)
-            if (!(node->with.axes >> at & 1))
-                target.at[kept++] = walk.place.at[at];
-        double *total = mf_value_at(interpreter, node, &target);
-        *total += interpreter->values[x->id][walk.count];
-        *total = node->dtype == MF_INT ? mf_wrapped(*total) : *total;
-    }
+    return mf_bounds_of_total(node->args[0], node->with.axes);
 }
-
-const mf_op mf_sum_op = {.name = "sum",
-                         .fusion = MF_REDUCTION,
-                         .infer = infer_reduction,
-                         .gradient = sum_gradient,
-                         .interpret = interpret_sum,
-                         .shared_axes = first_reduced,
-                         .cost = 2,
-                         .noun = "total"};
 
 mf_node *mf_partial_sum(mf_graph *graph, mf_node *x, unsigned axes)
 {
@@ -100,12 +97,12 @@ mf_node *mf_sum(mf_graph *graph, mf_node *x, unsigned axes)
 static mf_node *max_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
 {
     mf_node *x = node->args[which];
-    const int axis = first_reduced(node, which);
-    mf_node *winner = spread(graph, node, mf_argmax(graph, x, axis));
-    mf_node *position = mf_iota(graph, x->shape, axis);
+    mf_node *winner = spread(graph, node, reduce(graph, &mf_argmax_op, x, node->with.axes));
+    mf_node *position = mf_iota(graph, x->shape, first_reduced(node, which));
     return mf_zero_unless(graph, MF_APPLY(graph, "equal", position, winner), spread(graph, node, gradient));
 }
 
+/* The first of equal maxima wins, and NaN beats every number. */
 static void interpret_max(mf_interpreter *interpreter, const mf_node *node, double *out)
 {
     const mf_node *x = node->args[0];
@@ -124,33 +121,45 @@ static void interpret_max(mf_interpreter *interpreter, const mf_node *node, doub
                 winner = source.at[axis];
             }
         }
-        out[walk.count] = node->op == &mf_argmax_op ? (double)winner : best;
+        out[walk.count] = node->op->position_of ? (double)winner : best;
     }
 }
 
-const mf_op mf_max_op = {.name = "max",
-                         .fusion = MF_REDUCTION,
-                         .infer = infer_reduction,
-                         .gradient = max_gradient,
-                         .interpret = interpret_max,
-                         .shared_axes = first_reduced,
-                         .cost = 2,
-                         .noun = "largest"};
-
-const mf_op mf_argmax_op = {.name = "argmax",
-                            .fusion = MF_REDUCTION,
-                            .infer = infer_reduction,
-                            .interpret = interpret_max,
-                            .shared_axes = first_reduced,
-                            .cost = 4,
-                            .noun = "winner"};
-
-mf_node *mf_max(mf_graph *graph, mf_node *x, int axis)
+static mf_bounds argmax_bounds(const mf_node *node)
 {
-    return reduce(graph, &mf_max_op, x, axis_bit(axis));
+    return mf_bounds_of_positions(node->args[0]->shape.axes[first_reduced(node, 0)]);
 }
 
-mf_node *mf_argmax(mf_graph *graph, mf_node *x, int axis)
+/* The table. A row ends with any other fields. */
+
+/* clang-format off */
+#define REDUCTION(name_, typing_, gradient_, interpret_, cost_, noun_, ...)                                    \
+    {.name = #name_, .fusion = MF_REDUCTION, .infer = infer_reduction, .shared_axes = first_reduced,           \
+     .typing = (typing_), .gradient = (gradient_), .interpret = (interpret_), .cost = (cost_),                 \
+     .noun = (noun_), __VA_ARGS__}
+
+const mf_op mf_sum_op = REDUCTION(sum, MF_ON_NUMBERS, sum_gradient, interpret_fold, 2, "total",
+    .combines_by = "add", .identity = 0, .bounds = sum_bounds, .linearity = MF_LINEAR, .is_additive = true);
+const mf_op mf_max_op = REDUCTION(max, MF_ON_NUMBERS, max_gradient, interpret_max, 2, "largest",
+    .combines_by = "maximum", .identity = -INFINITY, .bounds = mf_bounds_of_first_or_zero,
+    .is_zero_if_empty = true, .takes_one_axis = true);
+const mf_op mf_argmax_op = REDUCTION(argmax, MF_ON_NUMBERS, NULL, interpret_max, 4, "winner",
+    .position_of = &mf_max_op, .bounds = argmax_bounds, .takes_one_axis = true);
+/* clang-format on */
+
+const mf_op *mf_find_reduction(const char *name)
 {
-    return reduce(graph, &mf_argmax_op, x, axis_bit(axis));
+    static const mf_op *const reductions[] = {&mf_sum_op, &mf_max_op, &mf_argmax_op};
+    for (int at = 0; at < MF_LENGTH(reductions); at++)
+        if (strcmp(reductions[at]->name, name) == 0)
+            return reductions[at];
+    return NULL;
+}
+
+mf_node *mf_reduce(mf_graph *graph, const mf_op *op, mf_node *x, unsigned axes)
+{
+    if (op == &mf_sum_op)
+        return mf_sum(graph, x, axes);
+    x = op->typing == MF_ON_FLOATS ? mf_as_float(graph, x) : x;
+    return axes == 0 && !op->takes_one_axis ? x : reduce(graph, op, x, axes);
 }

@@ -39,8 +39,17 @@ static mf_expr *constant_element(mf_reader *reader, const mf_node *node, const m
     return mf_number(reader->exprs, node->dtype, node->with.value);
 }
 
-const mf_op mf_constant_op = {
-    .name = "constant", .fusion = MF_GENERATOR, .interpret = interpret_constant, .element = constant_element};
+static mf_bounds constant_bounds(const mf_node *node)
+{
+    return mf_between(node->with.value, node->with.value);
+}
+
+const mf_op mf_constant_op = {.name = "constant",
+                              .fusion = MF_GENERATOR,
+                              .interpret = interpret_constant,
+                              .element = constant_element,
+                              .bounds = constant_bounds,
+                              .is_anonymous = true};
 
 mf_node *mf_constant(mf_graph *graph, mf_dtype dtype, mf_shape shape, double value)
 {
@@ -69,10 +78,27 @@ static void interpret_literal(mf_interpreter *interpreter, const mf_node *node, 
     memcpy(out, node->with.data, (size_t)mf_elements_of(interpreter, node) * sizeof *out);
 }
 
-const mf_op mf_literal_op = {.name = "literal", .fusion = MF_SOURCE, .interpret = interpret_literal};
+static mf_bounds literal_bounds(const mf_node *node)
+{
+    int64_t count = 1;
+    for (int at = 0; at < node->shape.rank; at++)
+        count *= node->shape.axes[at];
+    const double *data = node->with.data;
+    mf_bounds bounds = count > 0 ? mf_between(data[0], data[0]) : MF_ANY_INTEGER;
+    for (int64_t at = 1; at < count; at++)
+        bounds = mf_either_bounds(bounds, mf_between(data[at], data[at]));
+    return bounds;
+}
+
+const mf_op mf_literal_op = {
+    .name = "literal", .fusion = MF_SOURCE, .interpret = interpret_literal, .bounds = literal_bounds};
 
 mf_node *mf_literal(mf_graph *graph, mf_dtype dtype, mf_shape widths, const double *data)
 {
+    if (mf_has_count(&widths)) {
+        mf_refuse(graph, NULL, 0, "a tensor that is written out can have no count in its shape");
+        return NULL;
+    }
     const size_t count = (size_t)mf_typical_elements(&graph->counts, &widths);
     double *copy = MF_NEW(graph->pool, double, count);
     for (size_t at = 0; at < count; at++) {
@@ -109,11 +135,18 @@ static mf_expr *iota_element(mf_reader *reader, const mf_node *node, const mf_po
     return mf_unary(reader->exprs, MF_INTEGER, 0, point->at[node->with.axis]);
 }
 
+static mf_bounds iota_bounds(const mf_node *node)
+{
+    return mf_bounds_of_positions(node->shape.axes[node->with.axis]);
+}
+
 const mf_op mf_iota_op = {.name = "iota",
                           .fusion = MF_GENERATOR,
                           .infer = infer_iota,
                           .interpret = interpret_iota,
-                          .element = iota_element};
+                          .element = iota_element,
+                          .bounds = iota_bounds,
+                          .is_positional = true};
 
 mf_node *mf_iota(mf_graph *graph, mf_shape shape, int axis)
 {
@@ -161,8 +194,18 @@ static mf_expr *size_element(mf_reader *reader, const mf_node *node, const mf_po
                     mf_size_expr(reader->exprs, node->with.offset, point->at[0]));
 }
 
-const mf_op mf_size_op = {
-    .name = "size", .fusion = MF_GENERATOR, .interpret = interpret_size, .element = size_element};
+static mf_bounds size_bounds(const mf_node *node)
+{
+    (void)node;
+    return mf_between(0, INT32_MAX);
+}
+
+const mf_op mf_size_op = {.name = "size",
+                          .fusion = MF_GENERATOR,
+                          .interpret = interpret_size,
+                          .element = size_element,
+                          .bounds = size_bounds,
+                          .is_additive = true};
 
 mf_node *mf_size_of(mf_graph *graph, mf_axis axis)
 {

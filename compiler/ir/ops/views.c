@@ -102,7 +102,10 @@ const mf_op mf_reshape_op = {.name = "reshape",
                              .gradient = reshape_gradient,
                              .interpret = interpret_reshape,
                              .element = reshape_element,
-                             .shared_axes = reshape_shares};
+                             .shared_axes = reshape_shares,
+                             .bounds = mf_bounds_of_arguments,
+                             .linearity = MF_LINEAR,
+                             .moves_nothing = true};
 
 mf_node *mf_reshape(mf_graph *graph, mf_node *x, mf_shape shape)
 {
@@ -191,7 +194,9 @@ const mf_op mf_transpose_op = {.name = "transpose",
                                .gradient = transpose_gradient,
                                .interpret = interpret_transpose,
                                .element = transpose_element,
-                               .shared_axes = transpose_shares};
+                               .shared_axes = transpose_shares,
+                               .bounds = mf_bounds_of_arguments,
+                               .linearity = MF_LINEAR};
 
 mf_node *mf_transpose(mf_graph *graph, mf_node *x, const int *order)
 {
@@ -261,7 +266,9 @@ const mf_op mf_broadcast_op = {.name = "broadcast",
                                .gradient = broadcast_gradient,
                                .interpret = interpret_broadcast,
                                .element = broadcast_element,
-                               .shared_axes = broadcast_shares};
+                               .shared_axes = broadcast_shares,
+                               .bounds = mf_bounds_of_arguments,
+                               .linearity = MF_LINEAR};
 
 mf_node *mf_broadcast(mf_graph *graph, mf_node *x, mf_shape shape)
 {

@@ -17,7 +17,7 @@ static bool *find_waiting(const mf_graph *graph)
 
 static bool passes_gradients(const mf_node *node)
 {
-    return node->dtype == MF_FLOAT && (node->op->gradient || node->op == &mf_previous_op);
+    return node->dtype == MF_FLOAT && (node->op->gradient || mf_is_recurrent(node));
 }
 
 /* Which new nodes carry a gradient back to a parameter whose gradient is wanted. */
@@ -33,7 +33,7 @@ static bool *find_active(const mf_rebuild *rebuild)
 
 static void name_gradient(mf_graph *graph, mf_node *gradient, const mf_node *of)
 {
-    if (of->name && !gradient->name && gradient->origin.backward && gradient->op != &mf_constant_op)
+    if (of->name && !gradient->name && gradient->origin.backward && !gradient->op->is_anonymous)
         gradient->name = mf_format(graph->pool, "d_%s", of->name);
 }
 

@@ -13,7 +13,7 @@ static void note_hoisted_products(mf_compilation *compilation, const mf_scans *s
     const mf_graph *graph = compilation->graph;
     MF_EACH (mf_back_edge, back_edge, graph->back_edges)
         for (int id = back_edge->previous->id; id < back_edge->next->id; id++)
-            if (graph->nodes.items[id]->op == &mf_contraction_op && !scans->scan[id])
+            if (mf_is_product(graph->nodes.items[id]) && !scans->scan[id])
                 note(compilation, graph->nodes.items[id]);
 }
 
@@ -21,7 +21,7 @@ static void note_hoisted_products(mf_compilation *compilation, const mf_scans *s
 static int mixed_operand(const mf_scans *scans, const mf_node *node)
 {
     const mf_node *scan = scans->scan[node->id];
-    for (int k = 0; scan && node->op == &mf_contraction_op && node->arg_count == 2 && k < 2; k++) {
+    for (int k = 0; scan && mf_is_product(node) && node->arg_count == 2 && k < 2; k++) {
         if (scans->scan[node->args[1 - k]->id] == scan ||
             !mf_splits_over_parts(mf_operand(node, k), mf_operand(node, 1 - k), node->with.labels->result))
             continue;

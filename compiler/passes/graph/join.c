@@ -27,7 +27,7 @@ static bool *find_links(const mf_rebuild *rebuild, const mf_scans *scans)
         readers[update->value->id]++;
     bool *links = MF_NEW(graph->pool, bool, graph->nodes.count);
     for (int id = 0; id < graph->nodes.count; id++)
-        links[id] = graph->nodes.items[id]->op == &mf_contraction_op && readers[id] == 1 && !scans->scan[id];
+        links[id] = mf_is_product(graph->nodes.items[id]) && readers[id] == 1 && !scans->scan[id];
     return links;
 }
 
@@ -130,7 +130,7 @@ bool mf_join_products(mf_compilation *compilation)
     MF_EACH (mf_node *, old, rebuild.old->nodes) {
         if (!mf_copy_node(&rebuild, *old))
             return false;
-        if ((*old)->op == &mf_contraction_op && (*old)->arg_count > 1 && !scans.scan[(*old)->id])
+        if (mf_is_product(*old) && (*old)->arg_count > 1 && !scans.scan[(*old)->id])
             join_chain(&rebuild, links, *old);
     }
     compilation->graph = mf_finish_rebuild(&rebuild);

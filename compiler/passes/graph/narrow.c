@@ -54,10 +54,8 @@ static void add_pick(demand *wanted, const mf_node *pick)
 /* Whether that argument has the node's rows. */
 static bool shares_rows(const mf_node *node, int which, int axis)
 {
-    if (node->op == &mf_contraction_op)
+    if (mf_is_product(node))
         return strncmp(node->with.labels->operands[which], node->with.labels->result, (size_t)axis + 1) == 0;
-    if (node->op == &mf_stop_gradient_op)
-        return true;
     return node->op->shared_axes && node->op->shared_axes(node, which) > axis;
 }
 
@@ -66,7 +64,7 @@ static bool can_narrow_argument(const mf_counts *counts, const mf_node *node, in
 {
     if (shares_rows(node, which, axis))
         return axis > 0 || !mf_has_ragged(counts, &node->args[which]->shape);
-    return node->op == &mf_contraction_op &&
+    return mf_is_product(node) &&
            mf_letter_at(node->with.labels->operands[which], node->with.labels->result[axis]) < 0;
 }
 
@@ -74,7 +72,7 @@ static bool goes_row_by_row(const mf_counts *counts, const mf_node *node, int ax
 {
     const mf_fusion_class fusion = node->op->fusion;
     bool goes = fusion == MF_MAP || fusion == MF_VIEW || fusion == MF_JOIN || fusion == MF_REDUCTION ||
-                fusion == MF_PRODUCT || node->op == &mf_stop_gradient_op;
+                fusion == MF_PRODUCT || fusion == MF_MARKER;
     for (int k = 0; goes && k < node->arg_count; k++)
         goes = can_narrow_argument(counts, node, k, axis);
     return goes;
@@ -120,7 +118,7 @@ static void find_demands(narrower *n, const bool *live)
         if (live[id])
             pass_demand_up(n, graph->nodes.items[id]);
     MF_EACH (mf_node *, node, graph->nodes) {
-        bool multiplies = (*node)->op == &mf_contraction_op;
+        bool multiplies = mf_is_product(*node);
         for (int k = 0; k < (*node)->arg_count; k++)
             multiplies |= n->demands[(*node)->args[k]->id].multiplies;
         demand *own = &n->demands[(*node)->id];

@@ -15,10 +15,12 @@ static bool has_no_elements(const mf_node *node)
 static mf_node *fold_empty(mf_graph *graph, mf_node *node)
 {
     const mf_fusion_class fusion = node->op->fusion;
-    bool empty = has_no_elements(node) && node->op != &mf_declared_op;
+    bool empty = has_no_elements(node) && !mf_is_declared(node);
     for (int k = 0; (fusion == MF_REDUCTION || fusion == MF_PRODUCT) && k < node->arg_count; k++)
         empty |= has_no_elements(node->args[k]);
-    return empty ? mf_constant(graph, node->dtype, node->shape, 0) : NULL;
+    const bool gives_identity = fusion == MF_REDUCTION && !node->op->is_zero_if_empty;
+    return empty ? mf_constant(graph, node->dtype, node->shape, gives_identity ? node->op->identity : 0)
+                 : NULL;
 }
 
 /* mf_constant rounds to float32 after each step, as generated code would. */

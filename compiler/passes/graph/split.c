@@ -43,7 +43,7 @@ static bool is_top_level(const mf_counts *counts, mf_axis axis)
 static int count_top_level(const mf_counts *counts, const mf_node *node)
 {
     int found = 0;
-    if (node->op == &mf_contraction_op) {
+    if (mf_is_product(node)) {
         const mf_space space = mf_label_space_of(counts, node).space;
         for (int at = 0; at < space.rank; at++)
             found += is_top_level(counts, space.axes[at]);
@@ -56,9 +56,9 @@ static int count_top_level(const mf_counts *counts, const mf_node *node)
 
 static bool indexes_other_examples(const splitter *s, const mf_node *node)
 {
-    if (node->op != &mf_gather_op && node->op != &mf_scatter_add_op && node->op != &mf_scatter_max_op)
+    if (!node->op->takes_indices)
         return false;
-    const mf_axis along = (node->op == &mf_gather_op ? node->args[0] : node)->shape.axes[node->with.axis];
+    const mf_axis along = mf_indexed_axis(node);
     return is_top_level(&s->graph->counts, along) && s->facts[node->args[1]->id].into != along;
 }
 
@@ -66,61 +66,52 @@ static bool indexes_other_examples(const splitter *s, const mf_node *node)
 static bool relates_examples(const splitter *s, const mf_node *node)
 {
     const mf_counts *counts = &s->graph->counts;
-    const bool goes_along =
-        node->op == &mf_iota_op || node->op == &mf_shift_op || node->op == &mf_previous_op;
     return count_top_level(counts, node) > 1 || indexes_other_examples(s, node) ||
-           (goes_along && is_top_level(counts, node->shape.axes[node->with.axis]));
+           (node->op->is_positional && is_top_level(counts, node->shape.axes[node->with.axis]));
 }
 
 static mf_axis points_into(const splitter *s, const mf_node *node)
 {
     if (mf_declared_as(node, MF_INPUT))
         return node->with.declared->into;
-    return node->op->fusion == MF_VIEW || node->op == &mf_gather_op ? s->facts[node->args[0]->id].into : 0;
+    const mf_op *op = node->op;
+    const bool only_picks = op->fusion == MF_VIEW || (op->fusion == MF_LOOKUP && op->takes_indices);
+    return only_picks ? s->facts[node->args[0]->id].into : 0;
 }
 
-static bool gathers_examples(const mf_node *node)
+static bool reduces_examples(const mf_node *node)
 {
-    bool takes_rows = node->op == &mf_size_op;
+    bool takes_rows = node->op->is_additive && node->arg_count == 0; /* it counts the examples */
     for (int k = 0; k < node->arg_count; k++)
         takes_rows |= mf_has_count(&node->args[k]->shape);
     return takes_rows && !mf_has_count(&node->shape);
 }
 
-static bool adds(const mf_node *node)
-{
-    return node->op == &mf_sum_op || node->op == &mf_contraction_op || node->op == &mf_scatter_add_op ||
-           node->op == &mf_size_op;
-}
-
 static bool is_affine_in_shares(const splitter *s, const mf_node *node)
 {
     int shares = 0;
-    for (int k = 0; k < node->arg_count; k++)
-        shares += s->facts[node->args[k]->id].is_share;
-    if (shares == 0 || mf_has_count(&node->shape) || gathers_examples(node))
+    for (int k = 0; k < node->arg_count; k++) {
+        const bool is_share = s->facts[node->args[k]->id].is_share;
+        if (is_share && !mf_is_linear_argument(node, k))
+            return false;
+        shares += is_share;
+    }
+    if (shares == 0 || mf_has_count(&node->shape) || reduces_examples(node))
         return shares == 0;
-    if (mf_is_map(node, "multiply") || node->op == &mf_contraction_op)
-        return shares == 1;
-    if (mf_is_map(node, "divide") || mf_is_map(node, "where"))
-        return !s->facts[node->args[mf_is_map(node, "divide")]->id].is_share;
-    return mf_is_map(node, "add") || mf_is_map(node, "subtract") || mf_is_map(node, "negate") ||
-           mf_is_map(node, "to_float") || mf_is_map(node, "checked_fit") || node->op == &mf_sum_op ||
-           node->op->fusion == MF_VIEW || node->op->fusion == MF_JOIN;
+    return node->op->linearity == MF_LINEAR || shares == 1;
 }
 
 static bool classify(splitter *s, const mf_node *node)
 {
-    facts own = {.learns = s->facts[node->id].learns || node->op == &mf_previous_op,
-                 .into = points_into(s, node)};
+    facts own = {.learns = s->facts[node->id].learns || mf_is_recurrent(node), .into = points_into(s, node)};
     for (int k = 0; k < node->arg_count; k++) {
         const facts *arg = &s->facts[node->args[k]->id];
         own.learns |= arg->learns;
         own.uses_total |= arg->uses_total;
         own.is_share |= arg->is_share;
     }
-    const bool is_total = gathers_examples(node);
-    if (relates_examples(s, node) || !is_affine_in_shares(s, node) || (is_total && !adds(node)) ||
+    const bool is_total = reduces_examples(node);
+    if (relates_examples(s, node) || !is_affine_in_shares(s, node) || (is_total && !node->op->is_additive) ||
         (is_total && !own.learns && own.uses_total))
         return refuse(s, node);
     own.kind = !is_total ? ORDINARY : own.learns ? LEARNED_TOTAL : DATA_TOTAL;
@@ -143,7 +134,7 @@ static bool classify_all(splitter *s)
     }
     mf_mark_sources(graph, of_update, NULL);
     MF_EACH (mf_node *, node, graph->nodes) {
-        if (of_update[(*node)->id] && (gathers_examples(*node) || mf_declared_as(*node, MF_INPUT)))
+        if (of_update[(*node)->id] && (reduces_examples(*node) || mf_declared_as(*node, MF_INPUT)))
             return mf_fail_at(s->error, &(*node)->origin,
                               "an update reads the batch, so the batch cannot be shared among ranks");
         if (of_loss[(*node)->id] && !classify(s, *node))

@@ -65,11 +65,12 @@ static mf_node *winning_place(const mf_counts *counts, const mf_node *test)
 }
 
 /* Whether a map is 0 wherever that argument is, and proportional to it elsewhere. */
-static bool is_linear_in(const mf_node *map, int which)
+static bool is_proportional_to(const mf_node *map, int which)
 {
-    if (mf_is_map(map, "where"))
-        return which > 0 && mf_is_constant(map->args[3 - which], 0);
-    return mf_is_map(map, "multiply") || mf_is_map(map, "negate") || (mf_is_map(map, "divide") && which == 0);
+    for (int k = 0; map->op->linearity == MF_LINEAR && k < map->arg_count; k++)
+        if (k != which && mf_is_linear_argument(map, k) && !mf_is_constant(map->args[k], 0))
+            return false;
+    return mf_is_linear_argument(map, which);
 }
 
 static void map_values(mf_graph *graph, const mf_node *map, int which, winners *found)
@@ -101,7 +102,7 @@ static winners find_winners(mf_graph *graph, const mf_node *node, int depth)
         const winners first = find_winners(graph, node->args[0], depth + 1);
         return first.count ? join_winners(first, find_winners(graph, node->args[1], depth + 1)) : first;
     }
-    mf_node *place = mf_is_map(node, "where") && is_linear_in(node, 1)
+    mf_node *place = mf_is_map(node, "where") && is_proportional_to(node, 1)
                          ? winning_place(&graph->counts, node->args[0])
                          : NULL;
     if (place) {
@@ -110,7 +111,7 @@ static winners find_winners(mf_graph *graph, const mf_node *node, int depth)
     }
     winners found = {0};
     for (int k = 0; found.count == 0 && k < node->arg_count; k++) {
-        found = is_linear_in(node, k) ? find_winners(graph, node->args[k], depth + 1) : found;
+        found = is_proportional_to(node, k) ? find_winners(graph, node->args[k], depth + 1) : found;
         map_values(graph, node, k, &found);
     }
     return found;
