@@ -102,7 +102,7 @@ static double elements_passed(scale of, const mf_kernel *kernel, const mf_argume
     const double whole = points_in(of, mf_space_of(&buffer->shape));
     double looked_up = 0;
     MF_EACH (const mf_node *, node, kernel->nodes)
-        if ((*node)->op == &mf_gather_op && (*node)->args[0] == argument->node)
+        if (mf_picks_rows(*node) && (*node)->args[0] == argument->node)
             looked_up += elements_of(of, *node);
     if (argument->written)
         return buffer->role == MF_PARAMETER || buffer->role == MF_STATE ? 2 * whole : whole;

@@ -89,7 +89,7 @@ void mf_find_streams(const mf_compilation *compilation);
 /* A reshape moves nothing, so what it views is as good as itself. */
 static inline const mf_node *mf_under_reshapes(const mf_node *node)
 {
-    while (node->op == &mf_reshape_op)
+    while (node->op->moves_nothing)
         node = node->args[0];
     return node;
 }

@@ -59,7 +59,7 @@ mf_origins mf_kernel_lines(mf_pool *pool, const mf_kernel *kernel)
     MF_EACH (const mf_node *, each, kernel->nodes) {
         const mf_node *node = *each;
         /* A constant is shared by all the lines that use it, and so is a view of one's operand. */
-        bool wanted = node->origin.file && node->op != &mf_constant_op && node->op->fusion != MF_VIEW;
+        bool wanted = node->origin.file && !node->op->is_anonymous && node->op->fusion != MF_VIEW;
         MF_EACH (mf_origin, line, lines)
             wanted = wanted && by_place(line, &node->origin) != 0;
         if (wanted)

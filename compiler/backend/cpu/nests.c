@@ -79,7 +79,7 @@ static void close_loops(mf_printer *printer, int first, int end, const mf_scope 
 /* An argmax knows its max, so that needs no running value of its own. */
 static bool finds_max(const mf_expr *argmax, const mf_expr *max)
 {
-    return argmax->op == &mf_argmax_op && max->op == &mf_max_op && argmax->args[0] == max->args[0];
+    return argmax->op->position_of == max->op && argmax->args[0] == max->args[0];
 }
 
 static mf_expr_list without_known_maxima(mf_pool *pool, mf_expr_list reductions)
@@ -141,7 +141,10 @@ static void write_reductions(mf_printer *printer, const loop_order *order)
             if (*result == sum->expr || finds_max(sum->expr, *result))
                 mf_bind(printer, *result,
                         mf_format(printer->pool, "mf_%s_%s(%s%s)", mf_accumulator_kind(printer, *result),
-                                  each ? "each" : "across", sum->text, *result == sum->expr ? "" : ".max"));
+                                  each ? "each" : "across", sum->text,
+                                  *result == sum->expr
+                                      ? ""
+                                      : mf_format(printer->pool, ".%s", (*result)->op->name)));
     printer->open |= MF_AFTER_SUMS;
     mf_write_ready(printer);
 }
@@ -173,7 +176,7 @@ static bool goes_by_strips(const mf_printer *printer, const loop_order *order)
     if (!columns || columns->variable != printer->vector || order->first_reduced == order->count)
         return false;
     MF_EACH (mf_expr *, expr, printer->exprs)
-        if ((*expr)->kind == MF_REDUCED && ((*expr)->op != &mf_sum_op || (*expr)->dtype != MF_FLOAT))
+        if ((*expr)->kind == MF_REDUCED && (!(*expr)->op->is_additive || (*expr)->dtype != MF_FLOAT))
             return false;
     const int narrowest = shares_columns(order) ? STRIPS_TO_SHARE * STRIP : 2 * order->lanes;
     return columns->typical >= narrowest && order->loops[order->count - 1]->typical >= FEWEST_ROWS &&

@@ -147,6 +147,12 @@ static inline bool mf_is_linear_argument(const mf_node *node, int which)
     return op->linearity != MF_NONLINEAR && !is_excepted && !(op->takes_indices && which % 2 == 1);
 }
 
+/* Whether it is rows of its first argument, which the indices in its second pick. */
+static inline bool mf_picks_rows(const mf_node *node)
+{
+    return node->op->fusion == MF_LOOKUP && node->op->takes_indices;
+}
+
 /* Of a node that takes indices: the axis that they point into. */
 static inline mf_axis mf_indexed_axis(const mf_node *node)
 {

@@ -19,9 +19,9 @@ static health health_of(const mf_interpreter *interpreter, const mf_node *node, 
     }
     if (!infinite)
         return FINITE;
-    const bool is_written =
-        node->arg_count == 0 && node->op != &mf_declared_op && node->op != &mf_previous_op;
-    health worst = is_written || node->op == &mf_scatter_max_op ? DELIBERATE : FINITE;
+    const bool is_written = node->arg_count == 0 && !mf_is_declared(node) && !mf_is_recurrent(node);
+    const bool has_infinite_slots = node->op->fusion == MF_SCATTER && isinf(node->op->identity);
+    health worst = is_written || has_infinite_slots ? DELIBERATE : FINITE;
     for (int at = 0; at < node->arg_count; at++)
         worst = earlier[node->args[at]->id] > worst ? earlier[node->args[at]->id] : worst;
     return worst == DELIBERATE ? DELIBERATE : OVERFLOWED;
@@ -65,7 +65,7 @@ static const mf_node *where_it_began(const mf_interpreter *interpreter, const mf
                 may_be_cause(interpreter, node, arg))
                 worst = arg;
         }
-        if (!worst || worst->op == &mf_constant_op)
+        if (!worst || worst->op->is_anonymous)
             return node;
         node = worst;
     }

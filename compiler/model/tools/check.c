@@ -111,7 +111,7 @@ static mf_graph *with_intermediates(const mf_graph *reference, const mf_result *
     needed[result->node->id] = true;
     mf_mark_ancestors(graph, needed);
     MF_EACH (mf_node *, node, graph->nodes)
-        if (needed[(*node)->id] && (*node)->op != &mf_constant_op && (*node)->op != &mf_declared_op)
+        if (needed[(*node)->id] && !(*node)->op->is_anonymous && !mf_is_declared(*node))
             MF_PUSH(graph->pool, graph->outputs,
                     (mf_named){mf_format(graph->pool, "value %d", (*node)->id), *node});
     return graph;

@@ -66,8 +66,7 @@ static bool *find_summed(const mf_graph *graph)
     MF_EACH (mf_node *, each, graph->nodes) {
         const mf_node *node = *each;
         summed[node->id] =
-            node->dtype == MF_FLOAT && (node->op == &mf_sum_op || node->op == &mf_scatter_add_op ||
-                                        node->op->fusion == MF_PRODUCT || node->op->fusion == MF_ATTENTION);
+            node->dtype == MF_FLOAT && (node->op->is_additive || node->op->fusion == MF_ATTENTION);
     }
     mf_mark_ancestors(graph, summed);
     return summed;
@@ -257,7 +256,7 @@ const char *mf_describe_node(const mf_graph *graph, const mf_node *node)
 {
     static const char *const roles[] = {
         [MF_INPUT] = "input", [MF_PARAMETER] = "parameter", [MF_STATE] = "optimizer state"};
-    if (node->op == &mf_declared_op)
+    if (mf_is_declared(node))
         return mf_format(graph->pool, "%s \"%s\"", roles[node->with.declared->role],
                          node->with.declared->name);
     if (node->origin.backward)

@@ -29,7 +29,7 @@ mf_rebuild mf_start_rebuild(const mf_graph *old, mf_error *error)
 void mf_replace_node(mf_rebuild *rebuild, const mf_node *old, mf_node *replacement)
 {
     rebuild->copies[old->id] = replacement;
-    if (replacement && !replacement->name && replacement->op != &mf_constant_op)
+    if (replacement && !replacement->name && !replacement->op->is_anonymous)
         replacement->name = old->name;
 }
 
@@ -52,7 +52,7 @@ void mf_copy_back_edges(mf_rebuild *rebuild)
         tied[back_edge->previous->id] = true;
     MF_EACH (mf_back_edge, back_edge, rebuild->old->back_edges) {
         const mf_back_edge copy = {copies[back_edge->previous->id], copies[back_edge->next->id]};
-        if (copy.previous && copy.next && copy.previous->op == &mf_previous_op && !tied[copy.previous->id])
+        if (copy.previous && copy.next && mf_is_recurrent(copy.previous) && !tied[copy.previous->id])
             MF_PUSH(rebuild->graph->pool, rebuild->graph->back_edges, copy);
     }
 }

@@ -74,9 +74,7 @@ static mf_axis points_into(const splitter *s, const mf_node *node)
 {
     if (mf_declared_as(node, MF_INPUT))
         return node->with.declared->into;
-    const mf_op *op = node->op;
-    const bool only_picks = op->fusion == MF_VIEW || (op->fusion == MF_LOOKUP && op->takes_indices);
-    return only_picks ? s->facts[node->args[0]->id].into : 0;
+    return node->op->fusion == MF_VIEW || mf_picks_rows(node) ? s->facts[node->args[0]->id].into : 0;
 }
 
 static bool reduces_examples(const mf_node *node)

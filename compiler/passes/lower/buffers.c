@@ -95,9 +95,7 @@ void mf_list_requirements(mf_plan *plan)
         list_packings(plan, kernel);
     MF_EACH (mf_node *, each, plan->graph->nodes) {
         const mf_node *node = *each;
-        if (node->op == &mf_gather_op)
-            list_check(plan, node, node->args[1], node->args[0]->shape.axes[node->with.axis]);
-        for (int k = 1; node->op->fusion == MF_SCATTER && k < node->arg_count; k += 2)
-            list_check(plan, node, node->args[k], node->shape.axes[node->with.axis]);
+        for (int k = 1; node->op->takes_indices && k < node->arg_count; k += 2)
+            list_check(plan, node, node->args[k], mf_indexed_axis(node));
     }
 }

@@ -24,14 +24,14 @@ static mf_expr *reduced_value(mf_lowering *lowering, const mf_node *node, const 
                      .loops = MF_AFTER_SUMS,
                      .number = lowering->nest,
                      .op = node->op,
-                     .arg_count = node->op == &mf_argmax_op ? 2 : 1,
+                     .arg_count = node->op->position_of ? 2 : 1,
                      .args = args,
                      .node = node};
     MF_EACH (mf_loop, loop, nest->loops)
         draft.loops |= loop->kind == MF_FREE_LOOP ? 1U << loop->variable : 0;
     mf_expr *value = mf_intern(exprs, draft);
     const mf_axis along = node->args[0]->shape.axes[axis];
-    if (node->op != &mf_max_op || !mf_is_count(along))
+    if (!node->op->is_zero_if_empty || !mf_is_count(along))
         return value;
     mf_expr *size = mf_size_expr(exprs, along, point->at[0]);
     return mf_or_zero(exprs, mf_binary(exprs, MF_INSIDE, mf_index(exprs, 0), size), value);
@@ -137,7 +137,7 @@ void mf_lower_rows(mf_lowering *lowering, const mf_group *group)
 {
     mf_kernel *kernel = lowering->kernel;
     const mf_node *first = group->nests.items[0].items[0];
-    if (first->op == &mf_previous_op) {
+    if (mf_is_recurrent(first)) {
         kernel->skeleton = MF_SCAN_KERNEL;
         lowering->depth = mf_step_axes(first);
         mf_lower_sequences(lowering, first);

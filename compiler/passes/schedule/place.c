@@ -58,7 +58,7 @@ static void store_strided_operands(placer *p, const mf_node *node)
         const mf_node *operand = node->args[k];
         if (node->op->fusion == MF_ATTENTION ? k != 1 : operand == p->decisions[node->id].stream.weights)
             continue;
-        while (operand->op->fusion == MF_VIEW && operand->op != &mf_reshape_op)
+        while (operand->op->fusion == MF_VIEW && !operand->op->moves_nothing)
             operand = operand->args[0];
         must_be_dense(p, mf_under_reshapes(operand));
     }
@@ -277,8 +277,8 @@ static void settle_product(placer *p, const mf_node *product)
 static bool is_sparse(const placer *p, const mf_node *node)
 {
     enum { SPARSITY = 4, NARROWEST_ROW = 4 };
-    if (node->op != &mf_scatter_add_op || node->dtype != MF_FLOAT || node->with.axis != 0 ||
-        p->facts[node->id].must_be_dense)
+    if (node->op->fusion != MF_SCATTER || !node->op->is_additive || node->dtype != MF_FLOAT ||
+        node->with.axis != 0 || p->facts[node->id].must_be_dense)
         return false;
     for (int at = 0; at < node->shape.rank; at++)
         if (mf_is_count(node->shape.axes[at]))
@@ -310,7 +310,7 @@ static int site_of_args(const placer *p, const mf_node *node)
 static bool must_precede_update(const facts *own, const mf_node *node)
 {
     return own->feeds_update &&
-           ((own->changes && node->op->fusion != MF_MAP) || node->op == &mf_gather_op || node->op->fault);
+           ((own->changes && node->op->fusion != MF_MAP) || mf_picks_rows(node) || node->op->fault);
 }
 
 static void settle(placer *p, const mf_node *node)

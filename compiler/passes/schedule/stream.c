@@ -44,7 +44,7 @@ static bool is_operand_matrix(const mf_node *node, int which, const char *square
 
 static bool gives_scores(const mf_node *node)
 {
-    if (node->op != &mf_contraction_op || node->shape.rank < 2)
+    if (!mf_is_product(node) || node->shape.rank < 2)
         return false;
     const char *square = node->with.labels->result;
     const char *pair = square + node->shape.rank - 2;
@@ -70,7 +70,7 @@ static void find_leads(const mf_graph *graph, facts *known)
     bool *marks = MF_NEW(graph->pool, bool, graph->nodes.count);
     MF_EACH (mf_node *, node, graph->nodes)
         for (int k = 0; (*node)->op->fusion == MF_ATTENTION && k < (*node)->arg_count; k += 2)
-            marks[(*node)->args[k]->id] = (*node)->args[k]->op != &mf_constant_op;
+            marks[(*node)->args[k]->id] = !(*node)->args[k]->op->is_anonymous;
     mf_mark_dependents(graph, marks, is_map);
     mf_mark_sources(graph, marks, is_map);
     for (int id = 0; id < graph->nodes.count; id++)
@@ -87,7 +87,7 @@ static bool takes_by_tiles(const mf_compilation *compilation, const facts *known
         return which != 1;
     if (is_map(reader))
         return !known[reader->id].escapes;
-    return reader->op == &mf_contraction_op && !decision->watched && !known[reader->id].leads_to_scores &&
+    return mf_is_product(reader) && !decision->watched && !known[reader->id].leads_to_scores &&
            !known[reader->args[1 - which]->id].leads_to_scores && kept_axis(reader, which) >= 0;
 }
 
@@ -126,7 +126,7 @@ static void decide(mf_decision *decisions, const mf_node *node, bool escapes)
     const mf_node *source = source_of(decisions, node);
     if (!escapes && (is_map(node) || node->op->fusion == MF_GENERATOR || gives_scores(node))) {
         own->streamed = true;
-        own->stream.source = node->op == &mf_contraction_op ? node : source;
+        own->stream.source = mf_is_product(node) ? node : source;
     } else if (node->op->fusion == MF_ATTENTION) {
         own->stream = (mf_attention_part){source, node->args[0], node->args[0]->shape.rank - 2};
     } else if (source) {
