@@ -32,6 +32,7 @@ pkg_check_modules(LUA REQUIRED IMPORTED_TARGET lua5.4)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 find_library(MOONFUSE_LIBCSV csv REQUIRED)
@@ -62,8 +63,10 @@ list(FILTER compiler_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(moonfuse_compiler STATIC ${compiler_sources})
 target_include_directories(moonfuse_compiler PUBLIC compiler)
 target_link_libraries(moonfuse_compiler PUBLIC moonfuse_runtime PkgConfig::LUA PkgConfig::UTF8PROC
-                                               PkgConfig::CURL PkgConfig::CRYPTO PkgConfig::ZLIB ${MOONFUSE_LIBCSV}
-                                               ${CMAKE_DL_LIBS})
+                                               PkgConfig::CURL PkgConfig::CRYPTO PkgConfig::ZLIB PkgConfig::XXHASH
+                                               ${MOONFUSE_LIBCSV} ${CMAKE_DL_LIBS})
+include(cmake/routines.cmake)
+add_dependencies(moonfuse_compiler ${routine_libraries})
 target_compile_definitions(moonfuse_compiler PRIVATE
   MF_VERSION="${PROJECT_VERSION}"
   MF_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"

@@ -3,6 +3,7 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS moonfuse moonfuse_runtime EXPORT MoonfuseTargets RUNTIME DESTINATION ${program_folder}
         ARCHIVE DESTINATION ${program_folder})
+install(TARGETS ${routine_libraries} LIBRARY DESTINATION ${program_folder})
 install(DIRECTORY graphs runtime DESTINATION ${data_folder})
 install(DIRECTORY compiler/base compiler/data compiler/ir compiler/script DESTINATION ${data_folder}/compiler) # for exports with a task
 install(FILES compiler/model/folder/folder.c compiler/model/folder/folder.h DESTINATION ${data_folder}/compiler/model/folder)

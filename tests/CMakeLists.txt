@@ -68,14 +68,9 @@ if(MOONFUSE_FUZZ)
   target_link_libraries(fuzzer PRIVATE fuzz_driver -fsanitize=fuzzer)
 endif()
 
-# The kernel headers are tested once for each instruction set of this architecture.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(isas neon)
-else()
-  set(isas avx2 avx512)
-  set(avx2_flags -mavx2 -mfma -mbmi2)
-  set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
-endif()
+# The kernel headers are tested once for each instruction set, with the flags of cmake/routines.cmake.
+set(isas ${routine_isas})
+list(REMOVE_ITEM isas avx512_bf16)
 
 file(GLOB files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS */*_test.c */*_test.sh)
 find_program(MPIRUN mpirun)

@@ -41,7 +41,7 @@ done
 # What the runtime loads, and what generated code links with.
 add_library "$(configured MOONFUSE_OPENBLAS)" libopenblas.so.0
 add_libraries_of "$(configured MOONFUSE_OPENBLAS)"
-cp "$build/libmoonfuse_runtime.a" "$bundle/build"
+cp "$build/libmoonfuse_runtime.a" "$build"/libmoonfuse_routines_*.so "$bundle/build"
 (cd "$bundle/lib" && ln -s libjansson.so.* libjansson.so)
 
 cp -r --parents "${sources[@]}" "$bundle"

@@ -1,5 +1,6 @@
 /* Building, caching and loading. Each program here shows what it was built from in its kernel_count. */
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,10 +24,7 @@ static const char *real_compiler;
 
 static const mf_program *load(const char *text, mf_isa isa)
 {
-    const mf_program *program = NULL;
-    return mf_build_and_load(&(mf_source){text, "probe"}, 1, &(mf_settings){.isa = isa}, &program, &error)
-               ? program
-               : NULL;
+    return mf_build_and_load(&(mf_unit){.text = text, .symbol = "probe"}, &(mf_settings){.isa = isa}, &error);
 }
 
 static int value_of(const char *text)
@@ -58,17 +56,34 @@ static int start_afresh(void **state)
     return 0;
 }
 
-static void several_sources_load_in_order(void **state)
+/* Loads the programs whose values are the digits, and checks them. */
+static void load_together(const char *digits)
+{
+    const int count = (int)strlen(digits);
+    mf_unit *units = MF_NEW(&pool, mf_unit, count);
+    mf_loaded_unit *loaded = MF_NEW(&pool, mf_loaded_unit, count);
+    for (int at = 0; at < count; at++)
+        units[at] = (mf_unit){mf_format(&pool, PROGRAM("%c"), digits[at]), .symbol = "probe"};
+    assert_succeeds(mf_load_units(units, count, &(mf_settings){.isa = mf_best_isa()}, loaded, &error), error);
+    for (int at = 0; at < count; at++)
+        assert_int_equal(((const mf_program *)loaded[at].address)->kernel_count, digits[at] - '0');
+    mf_unload_units(loaded, count);
+}
+
+static void only_the_missing_units_are_compiled_and_each_once(void **state)
 {
     (void)state;
-    mf_source sources[5];
-    const mf_program *programs[5];
-    for (int at = 0; at < 5; at++)
-        sources[at] = (mf_source){mf_format(&pool, PROGRAM("%d"), at % 4), "probe"};
-    assert_succeeds(mf_build_and_load(sources, 5, &(mf_settings){.isa = mf_best_isa()}, programs, &error),
-                    error);
-    for (int at = 0; at < 5; at++)
-        assert_int_equal(programs[at]->kernel_count, at % 4);
+    const char *log = scratch_path("compiled");
+    wrap_compiler("1", mf_format(&pool,
+                                 "for word; do [[ $word = *.c ]] && grep -o 'count = .' \"$word\"; done |\n"
+                                 "  cut -c 9 | sort | xargs >>'%s'",
+                                 log));
+    load_together("01230");
+    load_together("3415");
+    load_together("502");
+    char *runs = mf_read_file(log, NULL, &error);
+    assert_string_equal(runs, "0 1 2 3\n4 5\n");
+    free(runs);
 }
 
 static void the_same_source_is_compiled_once(void **state)
@@ -119,6 +134,7 @@ static void a_changed_header_compiles_again(void **state)
     assert_contains(error.message, "MOONFUSE_HOME");
 
     assert_true(mf_make_folders(scratch_path("[home]/runtime/include/moonfuse/kernel"), &error));
+    assert_true(mf_make_folders(scratch_path("[home]/runtime/include/moonfuse/routines"), &error));
     scratch_file("[home]/runtime/include/moonfuse/kernel.h", "#include \"moonfuse/kernel/k.h\"\n");
     const char *header = "[home]/runtime/include/moonfuse/kernel/k.h";
     scratch_file(header, mf_format(&pool, "#define K %d\n", MF_PROGRAM_VERSION));
@@ -126,6 +142,33 @@ static void a_changed_header_compiles_again(void **state)
     scratch_file(header, "#define K 0\n");
     assert_null(load(text, mf_best_isa()));
     assert_contains(error.message, "another version of Moonfuse");
+}
+
+#define LINKS_ROUTINES                                                             \
+    "#include \"moonfuse/kernel.h\"\n"                                             \
+    "#ifdef MF_LINKS_ROUTINES\n#define LINKS 1\n#else\n#define LINKS 0\n#endif\n"  \
+    "const struct { mf_program program; bool (*routine)(mf_block *); } probe = \n" \
+    "    {{.version = MF_PROGRAM_VERSION, .kernel_count = LINKS}, mf_next_block};\n"
+
+static void built_routines_are_called_unless_the_headers_have_changed(void **state)
+{
+    (void)state;
+    for (int isa = 0; isa < MF_ISA_COUNT; isa++)
+        for (int precision = MF_F32; mf_isa_runs_here(isa) && precision <= MF_BF16; precision++) {
+            const mf_program *program =
+                mf_build_and_load(&(mf_unit){LINKS_ROUTINES, .symbol = "probe"},
+                                  &(mf_settings){.isa = isa, .precision = precision}, &error);
+            assert_succeeds(program, error);
+            assert_int_equal(program ? program->kernel_count : -1, 1);
+        }
+
+    const char *home = scratch_path("moved");
+    assert_int_equal(system(mf_format(&pool, "mkdir '%1$s' && cp -r --parents runtime/include '%1$s'", home)),
+                     0);
+    setenv("MOONFUSE_HOME", home, true);
+    assert_int_equal(value_of(LINKS_ROUTINES), 1);
+    scratch_file("moved/runtime/include/moonfuse/kernel/new.h", "/* an edit */");
+    assert_int_equal(value_of(LINKS_ROUTINES), 0);
 }
 
 static pid_t build_in_child(const char *text)
@@ -172,6 +215,30 @@ static void a_damaged_entry_is_built_again(void **state)
     assert_int_equal(value_of(PROGRAM("7")), 7);
 }
 
+static int count_entries(const char *pattern, glob_t *found)
+{
+    assert_int_equal(glob(mf_join_path(getenv("MOONFUSE_CACHE"), pattern).text, 0, NULL, found), 0);
+    return (int)found->gl_pathc;
+}
+
+/* As a power cut may leave them. The loader would crash on an image of the second length. */
+static void entries_that_were_cut_short_are_built_again(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *pattern;
+        off_t size_bytes;
+    } cuts[] = {{"*.compiled", 0}, {"*.compiled", 5000}, {"*.link", 20}};
+    load_together("7");
+    for (int at = 0; at < MF_LENGTH(cuts); at++) {
+        glob_t found;
+        assert_int_equal(count_entries(cuts[at].pattern, &found), 1);
+        assert_int_equal(truncate(found.gl_pathv[0], cuts[at].size_bytes), 0);
+        globfree(&found);
+        load_together("7");
+    }
+}
+
 /* Takes no room on the disk. */
 static mf_path large_file(const char *name, time_t age_seconds)
 {
@@ -187,10 +254,10 @@ static void the_cache_drops_only_its_own_oldest_entries(void **state)
 {
     (void)state;
     const mf_path foreign = large_file("notes.c", 90000);
-    const mf_path reused = large_file("00000000000000000000000000000001.so", 80000);
+    const mf_path reused = large_file("00000000000000000000000000000001.link", 80000);
     const mf_path oldest = large_file("00000000000000000000000000000002.so.abcdef", 70000);
-    const mf_path newer = large_file("00000000000000000000000000000003.so", 60000);
-    assert_true(mf_touch_entry(reused.text));
+    const mf_path newer = large_file("00000000000000000000000000000003.compiled", 60000);
+    mf_follow_link(getenv("MOONFUSE_CACHE"), (mf_cache_key){{0, 1}}, &(mf_cache_key){0});
     assert_int_equal(value_of(PROGRAM("1")), 1);
     assert_false(mf_exists(oldest.text));
     assert_true(mf_exists(foreign.text) && mf_exists(reused.text) && mf_exists(newer.text));
@@ -244,13 +311,15 @@ int main(void)
 {
     real_compiler = mf_format(&pool, "%s", getenv("CC") ? getenv("CC") : "cc");
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(several_sources_load_in_order, start_afresh),
+        cmocka_unit_test_setup(only_the_missing_units_are_compiled_and_each_once, start_afresh),
         cmocka_unit_test_setup(the_same_source_is_compiled_once, start_afresh),
         cmocka_unit_test_setup(other_flags_or_another_compiler_compile_again, start_afresh),
         cmocka_unit_test_setup(each_instruction_set_gets_its_own_code_or_a_refusal, start_afresh),
         cmocka_unit_test_setup(a_changed_header_compiles_again, start_afresh),
+        cmocka_unit_test_setup(built_routines_are_called_unless_the_headers_have_changed, start_afresh),
         cmocka_unit_test_setup(a_killed_process_does_not_harm_those_that_share_its_cache, start_afresh),
         cmocka_unit_test_setup(a_damaged_entry_is_built_again, start_afresh),
+        cmocka_unit_test_setup(entries_that_were_cut_short_are_built_again, start_afresh),
         cmocka_unit_test_setup(the_cache_drops_only_its_own_oldest_entries, start_afresh),
         cmocka_unit_test_setup(a_plugin_is_built_again_for_another_foreign_header, start_afresh),
         cmocka_unit_test_setup(native_code_is_not_shared_between_processors, start_afresh),

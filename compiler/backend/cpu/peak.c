@@ -17,13 +17,11 @@ bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_byte
 {
     const double least_bytes = 0x1p18 * threads, past_any_cache_bytes = 0x1p29;
     const bool paired = settings->precision == MF_BF16 && mf_isa_has_bf16(settings->isa);
-    const mf_source source = {paired ? PROBE(1) : PROBE(0), "probe"};
+    const mf_unit unit = {.text = paired ? PROBE(1) : PROBE(0), .symbol = "probe"};
     const int64_t count =
         (int64_t)(fmax(least_bytes, fmin(memory_bytes, past_any_cache_bytes)) / sizeof(float));
-    const mf_program *probe = NULL;
-    void *memory = mf_build_and_load(&source, 1, settings, &probe, error)
-                       ? mf_allocate_zeros(count, sizeof(float), error)
-                       : NULL;
+    const mf_program *probe = mf_build_and_load(&unit, settings, error);
+    void *memory = probe ? mf_allocate_zeros(count, sizeof(float), error) : NULL;
     if (!memory)
         return false;
     double seconds[2] = {0};

@@ -1,40 +1,63 @@
-/* Naming, finding and evicting compiled programs. */
+/* Naming, finding and evicting compiled code. */
 #include "backend/toolchain/cache.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/pool.h"
 #include "moonfuse/random.h"
 
-enum { KEY_DIGITS = 32, RECENT_SECONDS = 600 };
+enum {
+    KEY_DIGITS = sizeof(mf_key_text) - 1,
+    RECENT_SECONDS = 600, /* a round figure, longer than any compile */
+};
 
-static void add_word(mf_cache_key *key, uint64_t word)
+/* Keys */
+
+static mf_cache_key hash_bytes(const void *bytes, size_t size_bytes)
 {
-    key->halves[0] = mf_mix64(key->halves[0] ^ word);
-    key->halves[1] = mf_mix64(key->halves[1] + key->halves[0]);
+    const XXH128_hash_t hash = XXH3_128bits(bytes, size_bytes);
+    return (mf_cache_key){{hash.high64, hash.low64}};
 }
 
 void mf_add_to_key(mf_cache_key *key, const char *text)
 {
-    mf_add_bytes_to_key(key, text, strlen(text));
+    const mf_cache_key both[] = {*key, hash_bytes(text, strlen(text))};
+    *key = hash_bytes(both, sizeof both);
 }
 
 void mf_add_bytes_to_key(mf_cache_key *key, const char *bytes, size_t size_bytes)
 {
-    add_word(key, size_bytes);
+    key->halves[0] = mf_mix64(key->halves[0] ^ size_bytes);
     for (size_t at = 0; at < size_bytes; at += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, bytes + at, size_bytes - at < sizeof word ? size_bytes - at : sizeof word);
-        add_word(key, word);
+        key->halves[0] = mf_mix64(key->halves[0] ^ word);
     }
 }
+
+bool mf_is_same_key(mf_cache_key a, mf_cache_key b)
+{
+    return a.halves[0] == b.halves[0] && a.halves[1] == b.halves[1];
+}
+
+mf_key_text mf_spell_key(mf_cache_key key)
+{
+    mf_key_text text;
+    snprintf(text.digits, sizeof text.digits, "%016" PRIx64 "%016" PRIx64, key.halves[0], key.halves[1]);
+    return text;
+}
+
+/* Paths */
 
 bool mf_find_cache(mf_path *folder, mf_error *error)
 {
@@ -53,24 +76,99 @@ bool mf_find_cache(mf_path *folder, mf_error *error)
 
 mf_path mf_cache_entry(const char *folder, mf_cache_key key, const char *suffix)
 {
-    char name[KEY_DIGITS + 16];
-    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64 "%s", key.halves[0], key.halves[1], suffix);
+    char name[2 * KEY_DIGITS];
+    snprintf(name, sizeof name, "%s%s", mf_spell_key(key).digits, suffix);
     return mf_join_path(folder, name);
 }
 
-bool mf_cache_source(const char *folder, const char *path, const char *text, mf_error *error)
+mf_path mf_image_path(const char *folder, mf_cache_key image)
 {
-    return (mf_make_folders(folder, error) && mf_write_file(path, text, strlen(text), error)) ||
+    return mf_cache_entry(folder, image, ".compiled");
+}
+
+/* Writing */
+
+/* Unlike mf_write_file this does not wait for the disk, which would take longer than compiling a kernel. What
+ * a power cut damages is found when it is read. */
+static bool replace_file(const char *path, const void *bytes, size_t size_bytes, mf_error *error)
+{
+    static atomic_uint serial;
+    char unfinished[sizeof(mf_path) + 32];
+    FILE *out = NULL;
+    do {
+        snprintf(unfinished, sizeof unfinished, "%s.%d-%u", path, getpid(), serial++);
+        out = fopen(unfinished, "wbxe");
+    } while (!out && errno == EEXIST); /* processes in other containers may have the same id */
+    const bool is_written = out && fwrite(bytes, 1, size_bytes, out) == size_bytes;
+    if (out && fclose(out) == 0 && is_written && rename(unfinished, path) == 0)
+        return true;
+    mf_fail(error, "%s: %s", path, strerror(errno));
+    unlink(unfinished);
+    return false;
+}
+
+bool mf_write_entry(const char *folder, const char *path, const void *bytes, size_t size_bytes,
+                    mf_error *error)
+{
+    return ((mf_is_folder(folder) || mf_make_folders(folder, error)) &&
+            replace_file(path, bytes, size_bytes, error)) ||
            mf_fail(error,
                    "cannot write to the cache of compiled code: %s\n"
                    "  Set MOONFUSE_CACHE to a folder that you can write to",
                    error->message);
 }
 
-bool mf_touch_entry(const char *path)
+bool mf_store_image(const char *folder, const void *bytes, size_t size_bytes, mf_cache_key *image,
+                    mf_error *error)
 {
-    return utimensat(AT_FDCWD, path, NULL, 0) == 0 || mf_exists(path); /* a read-only cache still serves */
+    *image = hash_bytes(bytes, size_bytes);
+    return mf_write_entry(folder, mf_image_path(folder, *image).text, bytes, size_bytes, error);
 }
+
+/* A link holds its own key too, so that one with another's bytes counts as damaged. */
+typedef struct {
+    mf_cache_key key, image;
+} link_file;
+
+bool mf_link_to_image(const char *folder, mf_cache_key key, mf_cache_key image, mf_error *error)
+{
+    const link_file link = {key, image};
+    return mf_write_entry(folder, mf_cache_entry(folder, key, ".link").text, &link, sizeof link, error);
+}
+
+/* Reading */
+
+/* Marking it as used may fail, since a read-only cache still serves. */
+static char *use_entry(const char *path, size_t *size_bytes)
+{
+    mf_error missing;
+    utimensat(AT_FDCWD, path, NULL, 0);
+    return mf_read_file(path, size_bytes, &missing);
+}
+
+bool mf_follow_link(const char *folder, mf_cache_key key, mf_cache_key *image)
+{
+    link_file link = {0};
+    size_t size_bytes = 0;
+    char *bytes = use_entry(mf_cache_entry(folder, key, ".link").text, &size_bytes);
+    const bool is_whole = bytes && size_bytes == sizeof link;
+    if (is_whole)
+        memcpy(&link, bytes, sizeof link);
+    free(bytes);
+    *image = link.image;
+    return is_whole && mf_is_same_key(link.key, key);
+}
+
+char *mf_read_image(const char *folder, mf_cache_key image, size_t *size_bytes)
+{
+    char *bytes = use_entry(mf_image_path(folder, image).text, size_bytes);
+    if (bytes && mf_is_same_key(hash_bytes(bytes, *size_bytes), image))
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+/* Evicting */
 
 typedef struct {
     const char *name;
@@ -78,10 +176,22 @@ typedef struct {
     int64_t size_bytes;
 } entry;
 
+/* These are only the starts of suffixes, so that they cover unfinished files too. */
 static bool is_entry(const char *name)
 {
+    static const char *const suffixes[] = {".c", ".so", ".link"};
     const char *suffix = name + strspn(name, "0123456789abcdef");
-    return suffix == name + KEY_DIGITS && (strncmp(suffix, ".so", 3) == 0 || strncmp(suffix, ".c", 2) == 0);
+    for (int at = 0; suffix == name + KEY_DIGITS && at < MF_LENGTH(suffixes); at++)
+        if (strncmp(suffix, suffixes[at], strlen(suffixes[at])) == 0)
+            return true;
+    return false;
+}
+
+/* A link has few bytes, but takes a whole block of the disk. */
+static entry describe_entry(const char *name, const struct stat *status)
+{
+    const int64_t taken_bytes = (int64_t)status->st_blocks * S_BLKSIZE;
+    return (entry){name, status->st_mtime, taken_bytes > status->st_size ? taken_bytes : status->st_size};
 }
 
 static int newest_first(const void *a, const void *b)
@@ -90,9 +200,21 @@ static int newest_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
+/* A full cache has tens of thousands of files, which are not worth listing after every compile. An entry of
+ * its own records the last time. */
+static bool is_due_for_trimming(const char *folder)
+{
+    const mf_path stamp = mf_cache_entry(folder, (mf_cache_key){0}, ".trimmed");
+    struct stat status;
+    mf_error ignored;
+    const bool is_recent =
+        stat(stamp.text, &status) == 0 && labs(time(NULL) - status.st_mtime) < RECENT_SECONDS;
+    return !is_recent && replace_file(stamp.text, "", 0, &ignored);
+}
+
 void mf_trim_cache(const char *folder)
 {
-    DIR *listing = opendir(folder);
+    DIR *listing = is_due_for_trimming(folder) ? opendir(folder) : NULL;
     if (!listing)
         return;
     mf_pool pool = {0};
@@ -100,8 +222,7 @@ void mf_trim_cache(const char *folder)
     for (const struct dirent *file; (file = readdir(listing));) {
         struct stat status;
         if (is_entry(file->d_name) && fstatat(dirfd(listing), file->d_name, &status, 0) == 0)
-            MF_PUSH(&pool, entries,
-                    (entry){mf_format(&pool, "%s", file->d_name), status.st_mtime, status.st_size});
+            MF_PUSH(&pool, entries, describe_entry(mf_format(&pool, "%s", file->d_name), &status));
     }
     if (entries.items)
         qsort(entries.items, (size_t)entries.count, sizeof(entry), newest_first);

@@ -132,74 +132,80 @@ static char *take_output(void *program, const output *from, size_t *size_bytes)
     return bytes;
 }
 
-static mf_path entry_of(const toolchain *tools, const char *source, const char *suffix)
+/* Only comments hold the script's path and lines, and generated code has no strings that could look like one.
+ */
+static mf_cache_key key_without_comments(toolchain *tools, const char *source)
 {
     mf_cache_key key = tools->key;
-    mf_add_to_key(&key, source);
-    return mf_cache_entry(tools->cache.text, key, suffix);
-}
-
-static bool compile(const toolchain *tools, const char *source, const char *source_path,
-                    const char *image_path, mf_error *error)
-{
-    void *program = NULL;
-    int result = nvrtc.create(&program, source, source_path, tools->headers.count, tools->headers.items,
-                              tools->header_names.items);
-    if (result != 0)
-        return mf_fail(error, "NVRTC cannot start: %s", nvrtc.describe(result));
-    result = nvrtc.compile(program, tools->options.count, tools->options.items);
-    size_t log_bytes = 0, image_bytes = 0;
-    char *log = take_output(program, &nvrtc.log, &log_bytes);
-    char *image = result == 0 ? take_output(program, tools->image, &image_bytes) : NULL;
-    nvrtc.destroy(&program);
-    bool ok = image || mf_fail(error, "NVRTC failed on %s (%s):\n%s", source_path, nvrtc.describe(result),
-                               log ? log : "");
-    if (ok && log && *log) /* warnings, or what a flag asked for */
-        ok = mf_write_file(entry_of(tools, source, ".cu.log").text, log, strlen(log), error);
-    ok = ok && mf_write_file(image_path, image, image_bytes, error);
-    free(log);
-    free(image);
-    return ok;
-}
-
-static bool fill_cache(const toolchain *tools, const char *source, mf_error *error)
-{
-    const mf_path image = entry_of(tools, source, ".compiled");
-    if (mf_touch_entry(image.text))
-        return true;
-    const mf_path copy = entry_of(tools, source, ".cu");
-    if (!mf_cache_source(tools->cache.text, copy.text, source, error) ||
-        !compile(tools, source, copy.text, image.text, error))
-        return false;
-    mf_trim_cache(tools->cache.text);
-    return true;
+    char *rest = mf_format(&tools->pool, "%s", source);
+    for (char *start, *end; (start = strstr(rest, "/*")) && (end = strstr(start + 2, "*/")); rest = end + 2) {
+        *start = '\0';
+        mf_add_to_key(&key, rest);
+    }
+    mf_add_to_key(&key, rest);
+    return key;
 }
 
 typedef struct {
-    toolchain *tools;
+    const toolchain *tools;
     const char *source;
+    mf_cache_key key;
+    char *image; /* from malloc, with a NUL after it; or NULL */
+    size_t image_bytes;
     bool succeeded;
     mf_error error;
 } job;
 
-static bool do_job(void *context, mf_error *error)
+static bool compile(job *own, const char *source_path, mf_error *error)
 {
-    const job *own = context;
-    return fill_cache(own->tools, own->source, error);
+    const toolchain *tools = own->tools;
+    void *program = NULL;
+    int result = nvrtc.create(&program, own->source, source_path, tools->headers.count, tools->headers.items,
+                              tools->header_names.items);
+    if (result != 0)
+        return mf_fail(error, "NVRTC cannot start: %s", nvrtc.describe(result));
+    result = nvrtc.compile(program, tools->options.count, tools->options.items);
+    size_t log_bytes = 0;
+    char *log = take_output(program, &nvrtc.log, &log_bytes);
+    own->image = result == 0 ? take_output(program, tools->image, &own->image_bytes) : NULL;
+    nvrtc.destroy(&program);
+    bool ok = own->image || mf_fail(error, "NVRTC failed on %s (%s):\n%s", source_path,
+                                    nvrtc.describe(result), log ? log : "");
+    if (ok && log && *log) /* warnings, or what a flag asked for */
+        ok = mf_write_file(mf_cache_entry(tools->cache.text, own->key, ".cu.log").text, log, strlen(log),
+                           error);
+    free(log);
+    return ok;
+}
+
+static bool obtain_image(void *context, mf_error *error)
+{
+    job *own = context;
+    const char *cache = own->tools->cache.text;
+    mf_cache_key image;
+    own->image =
+        mf_follow_link(cache, own->key, &image) ? mf_read_image(cache, image, &own->image_bytes) : NULL;
+    if (own->image)
+        return true;
+    const mf_path copy = mf_cache_entry(cache, own->key, ".cu");
+    if (!mf_write_entry(cache, copy.text, own->source, strlen(own->source), error) ||
+        !compile(own, copy.text, error) ||
+        !mf_store_image(cache, own->image, own->image_bytes, &image, error) ||
+        !mf_link_to_image(cache, own->key, image, error))
+        return false;
+    mf_trim_cache(cache);
+    return true;
 }
 
 static void do_own_jobs(mf_step *step)
 {
     job *jobs = step->buffers[0];
     for (int64_t at = step->member; at < step->sizes.rows[0]; at += step->threads)
-        jobs[at].succeeded = mf_catch_exhaustion(do_job, &jobs[at], &jobs[at].error);
+        jobs[at].succeeded = mf_catch_exhaustion(obtain_image, &jobs[at], &jobs[at].error);
 }
 
-static bool fill_side_by_side(toolchain *tools, const char *const *sources, int count, mf_error *error)
+static bool do_side_by_side(job *jobs, int count, mf_error *error)
 {
-    job *jobs = MF_NEW(&tools->pool, job, count);
-    for (int at = 0; at < count; at++)
-        jobs[at] = (job){tools, .source = sources[at]};
     const int most = mf_default_threads();
     mf_step step = {
         .buffers = (void *[]){jobs}, .sizes.rows = {count}, .threads = count < most ? count : most};
@@ -209,25 +215,20 @@ static bool fill_side_by_side(toolchain *tools, const char *const *sources, int 
     return ok;
 }
 
-static bool read_image(const toolchain *tools, const char *source, mf_pool *pool, const void **image,
-                       mf_error *error)
-{
-    size_t size_bytes = 0;
-    char *bytes = mf_read_file(entry_of(tools, source, ".compiled").text, &size_bytes, error);
-    *image = bytes ? mf_duplicate(pool, bytes, size_bytes + 1) : NULL;
-    free(bytes);
-    return *image != NULL;
-}
-
 bool mf_build_cuda(mf_pool *pool, const char *const *sources, int count, const mf_gpu *gpu,
                    const void **images, mf_error *error)
 {
     toolchain tools = {0};
     bool ok = load_nvrtc(gpu, error) && choose_architecture(&tools, gpu->architecture, error) &&
               read_headers(&tools, error) && mf_find_cache(&tools.cache, error);
-    ok = ok && fill_side_by_side(&tools, sources, count, error);
-    for (int at = 0; ok && at < count; at++)
-        ok = read_image(&tools, sources[at], pool, &images[at], error);
+    job *jobs = MF_NEW(&tools.pool, job, count);
+    for (int at = 0; at < count; at++)
+        jobs[at] = (job){&tools, sources[at], .key = key_without_comments(&tools, sources[at])};
+    ok = ok && do_side_by_side(jobs, count, error);
+    for (int at = 0; at < count; at++) {
+        images[at] = ok ? mf_duplicate(pool, jobs[at].image, jobs[at].image_bytes + 1) : NULL;
+        free(jobs[at].image);
+    }
     mf_free_pool(&tools.pool);
     return ok;
 }

@@ -1,335 +1,293 @@
-/* Runs the C compiler on generated code, and loads what it makes. No shell is involved. */
+/* Each unit has a key of its own, but starting a compiler and parsing the headers takes as long as several
+ * kernels do. So the units that are missing are dealt into a batch for each core. A batch becomes one image,
+ * to which the cache links each of its units. */
 #include "backend/toolchain/toolchain.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
-#include <limits.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/toolchain/cache.h"
-#include "base/pool.h"
+#include "backend/toolchain/c_compiler.h"
+#include "base/set.h"
 #include "moonfuse/threads.h"
 
-enum { OUTPUT_BYTES = 3000 }; /* of the compiler's own words, which must fit in an mf_error */
-
-typedef MF_LIST(const char *) word_list;
+/* The length of a text stands for the time that it takes to compile. Both are round figures. */
+enum {
+    SMALLEST_BATCH_BYTES = 4 << 10,  /* less would spend more time on the headers than on its units */
+    LARGEST_BATCH_BYTES = 256 << 10, /* the compiler's memory grows with its file */
+};
 
 typedef struct {
-    pid_t id;   /* 0 if it is not running */
-    int output; /* a file in memory, which takes both of its streams */
-} process;
+    const mf_unit *unit;
+    mf_cache_key key;
+    size_t size_bytes;
+} keyed_unit;
+
+typedef MF_LIST(const keyed_unit *) unit_list;
+
+typedef struct {
+    unit_list units;
+    size_t size_bytes;
+    mf_path source, library; /* the compiler's input and output */
+    mf_process process;
+} batch;
 
 typedef struct {
     mf_pool pool;
-    const char *compiler, *isa_flags;
-    const char *foreign_header; /* if not NULL, which of its kind the compiler finds is part of the key */
+    mf_c_compiler compiler;
     mf_path cache;
-    mf_cache_key key; /* of the compiler and the headers */
-} toolchain;
+    mf_set sound_images; /* the keys of those that have been checked */
 
-/* The building of one source. */
-typedef struct {
-    mf_path source, library;
-    mf_path unfinished; /* where the compiler writes the library */
-    process compiler;
-} job;
+    const mf_unit *units;
+    mf_loaded_unit *loaded;
+    int count;
+    batch *batches;
+    int batch_count;
+} build;
 
-static const char *setting(const char *name, const char *otherwise)
+static bool same_key(const void *a, const void *b)
 {
-    const char *value = getenv(name);
-    return value && value[strspn(value, " \t")] ? value : otherwise;
+    return mf_is_same_key(*(const mf_cache_key *)a, *(const mf_cache_key *)b);
 }
 
-/* Where the command was installed, found from its own place so that a prefix can be moved; or NULL. */
-static const char *installed_prefix(void)
+static bool has_key(const mf_set *set, mf_cache_key key)
 {
-    static const char ending[] = "/" MF_PROGRAM_FOLDER "/moonfuse";
-    static char path[PATH_MAX];
-    const size_t length = realpath("/proc/self/exe", path) ? strlen(path) : 0,
-                 prefix = length - strlen(ending);
-    if (length < strlen(ending) || strcmp(path + prefix, ending) != 0)
-        return NULL;
-    path[prefix] = '\0';
-    return path;
+    return mf_set_find(set, key.halves[0], &key, same_key) != NULL;
 }
 
-static const char *own_folder(mf_path *kept, const char *installed, const char *built)
+static void add_key(mf_pool *pool, mf_set *set, mf_cache_key key)
 {
-    const char *prefix = kept->text[0] ? NULL : installed_prefix();
-    if (!kept->text[0])
-        snprintf(kept->text, sizeof kept->text, "%s%s%s", prefix ? prefix : built, prefix ? "/" : "",
-                 prefix ? installed : "");
-    return kept->text;
+    mf_set_add(pool, set, key.halves[0], mf_duplicate(pool, &key, sizeof key));
 }
 
-const char *mf_home(void)
+/* What a unit's symbol is called in its image. */
+static const char *exported_name(mf_pool *pool, const keyed_unit *keyed)
 {
-    static mf_path folder;
-    return setting("MOONFUSE_HOME", own_folder(&folder, MF_DATA_FOLDER, MF_SOURCE_FOLDER));
+    return mf_format(pool, "mf_unit_%s", mf_spell_key(keyed->key).digits);
 }
 
-const char *mf_program_folder(void)
-{
-    static mf_path folder;
-    return setting("MOONFUSE_BUILD", own_folder(&folder, MF_PROGRAM_FOLDER, MF_BUILD_FOLDER));
-}
+/* Loading */
 
-static void add_words(mf_pool *pool, word_list *words, const char *text)
+/* The loader would crash on a library that was cut short. */
+static bool is_sound(build *all, mf_cache_key image)
 {
-    char *rest = mf_format(pool, "%s", text);
-    for (const char *word; (word = strtok_r(rest, " \t", &rest));)
-        MF_PUSH(pool, *words, word);
-}
-
-static bool fail_to_run(const toolchain *tools, const char *cause, mf_error *error)
-{
-    return mf_fail(error,
-                   "cannot run the C compiler \"%s\": %s\n"
-                   "  Moonfuse compiles each graph. Install one (apt install gcc), or set CC to its path",
-                   tools->compiler, cause);
-}
-
-static bool start_compiler(toolchain *tools, word_list command, process *child, mf_error *error)
-{
-    child->output = memfd_create("compiler output", MFD_CLOEXEC);
-    if (child->output < 0)
-        return fail_to_run(tools, strerror(errno), error);
-    MF_PUSH(&tools->pool, command, NULL);
-    posix_spawn_file_actions_t streams;
-    posix_spawn_file_actions_init(&streams);
-    posix_spawn_file_actions_adddup2(&streams, child->output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&streams, child->output, STDERR_FILENO);
-    const char *name = command.items[0];
-    const int failure = posix_spawnp(&child->id, name, &streams, NULL, (char **)command.items, environ);
-    posix_spawn_file_actions_destroy(&streams);
-    if (failure == 0)
+    if (has_key(&all->sound_images, image))
         return true;
-    close(child->output);
-    child->id = 0;
-    return fail_to_run(tools, strerror(failure), error);
-}
-
-static bool read_output(const process *child, off_t start, char output[OUTPUT_BYTES])
-{
-    const ssize_t size_bytes = pread(child->output, output, OUTPUT_BYTES - 1, start);
-    output[size_bytes > 0 ? size_bytes : 0] = '\0';
-    return size_bytes > 0;
-}
-
-/* Waits, and says whether it succeeded. All that it printed goes into the key, if there is one. */
-static bool finish(process *child, char output[OUTPUT_BYTES], mf_cache_key *key)
-{
-    int status = -1;
-    while (waitpid(child->id, &status, 0) < 0 && errno == EINTR)
-        continue;
-    for (off_t at = 0; key && read_output(child, at, output); at += OUTPUT_BYTES - 1)
-        mf_add_to_key(key, output);
-    read_output(child, 0, output);
-    if (WIFSIGNALED(status))
-        snprintf(output, OUTPUT_BYTES, "%s", strsignal(WTERMSIG(status)));
-    close(child->output);
-    child->id = 0;
-    return status == 0;
-}
-
-/* Adds the compiler's answer to the key. */
-static bool ask_compiler(toolchain *tools, const char *question, mf_error *error)
-{
-    word_list command = {0};
-    add_words(&tools->pool, &command, tools->compiler);
-    add_words(&tools->pool, &command, question);
-    process child = {0};
-    char answer[OUTPUT_BYTES];
-    return start_compiler(tools, command, &child, error) &&
-           (finish(&child, answer, &tools->key) ||
-            fail_to_run(tools, *answer ? answer : "it did not tell its version", error));
-}
-
-/* Two MPIs' compilers have one name and one version, and -march=native is another flag on each machine that
- * shares the cache. */
-static bool identify_compiler(toolchain *tools, mf_error *error)
-{
-    const char *flags = setting("MOONFUSE_CFLAGS", "");
-    const bool is_native = strstr(flags, "native") || strstr(tools->compiler, "native");
-    return ask_compiler(tools, "--version", error) &&
-           (!is_native ||
-            ask_compiler(tools, mf_format(&tools->pool, "%s -E -dM -x c /dev/null", flags), error)) &&
-           (!tools->foreign_header ||
-            ask_compiler(tools,
-                         mf_format(&tools->pool, "-E -dD -include %s -x c /dev/null", tools->foreign_header),
-                         error));
-}
-
-static int is_header(const struct dirent *file)
-{
-    return fnmatch("*.h", file->d_name, FNM_PERIOD) == 0;
-}
-
-static bool identify_headers(toolchain *tools, const char *folder_in_home, mf_error *error)
-{
-    const mf_path folder = mf_join_path(mf_home(), folder_in_home);
-    struct dirent **files = NULL;
-    const int count = scandir(folder.text, &files, is_header, alphasort);
-    bool ok = count >= 0 || mf_fail(error, "%s: %s; set MOONFUSE_HOME to Moonfuse's source folder",
-                                    folder.text, strerror(errno));
-    for (int at = 0; at < count; at++) {
-        char *text = mf_read_file(mf_join_path(folder.text, files[at]->d_name).text, NULL, error);
-        if (text)
-            mf_add_to_key(&tools->key, text);
-        ok = ok && text;
-        free(text);
-        free(files[at]);
-    }
-    free(files);
-    return ok;
-}
-
-static word_list compile_command(toolchain *tools, const char *source, const char *library)
-{
-    mf_pool *pool = &tools->pool;
-    word_list command = {0};
-    add_words(pool, &command, tools->compiler);
-    add_words(pool, &command, MF_KERNEL_FLAGS " -shared -pipe");
-    add_words(pool, &command, tools->isa_flags);
-    add_words(pool, &command, setting("MOONFUSE_CFLAGS", ""));
-    MF_PUSH(pool, command, mf_format(pool, "-I%s/runtime/include", mf_home()));
-    MF_PUSH(pool, command, source);
-    MF_PUSH(pool, command, "-o");
-    MF_PUSH(pool, command, library);
-    add_words(pool, &command, "-lm");
-    return command;
-}
-
-static mf_cache_key source_key(toolchain *tools, const mf_source *source)
-{
-    mf_cache_key key = tools->key;
-    const word_list command = compile_command(tools, "", "");
-    MF_EACH (const char *, word, command)
-        mf_add_to_key(&key, *word);
-    mf_add_to_key(&key, source->text);
-    return key;
-}
-
-static bool prepare_files(const toolchain *tools, const mf_source *source, job *job, mf_error *error)
-{
-    if (!mf_cache_source(tools->cache.text, job->source.text, source->text, error))
+    size_t size_bytes = 0;
+    char *bytes = mf_read_image(all->cache.text, image, &size_bytes);
+    if (!bytes)
         return false;
-    const int file = mkstemp(job->unfinished.text);
-    if (file < 0)
-        return mf_fail(error, "%s: %s", job->unfinished.text, strerror(errno));
-    close(file);
+    free(bytes);
+    add_key(&all->pool, &all->sound_images, image);
     return true;
 }
 
-/* Whatever is loaded starts with its version. */
-static const void *load_program(const char *path, const char *symbol, mf_error *error)
+static bool load_unit(build *all, const keyed_unit *keyed, mf_loaded_unit *loaded, mf_error *error)
 {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const int *program = library ? dlsym(library, symbol) : NULL;
-    if (program && *program == MF_PROGRAM_VERSION)
-        return program;
-    if (program)
-        mf_fail(error, "the headers in %s are those of another version of Moonfuse", mf_home());
-    else
-        mf_fail(error, "cannot load %s", dlerror());
-    return NULL;
-}
-
-/* Loads the program if the cache has it, and otherwise starts the compiler. */
-static bool start_job(toolchain *tools, const mf_source *source, job *job, const void **program,
-                      mf_error *error)
-{
-    const mf_cache_key key = source_key(tools, source);
-    job->source = mf_cache_entry(tools->cache.text, key, ".c");
-    job->library = mf_cache_entry(tools->cache.text, key, ".so");
-    job->unfinished = mf_cache_entry(tools->cache.text, key, ".so.XXXXXX");
-    mf_error damaged; /* an entry that fails to load is built again */
-    *program =
-        mf_touch_entry(job->library.text) ? load_program(job->library.text, source->symbol, &damaged) : NULL;
-    if (*program)
+    const char *name = exported_name(&all->pool, keyed);
+    mf_cache_key image;
+    if (!mf_follow_link(all->cache.text, keyed->key, &image) || !is_sound(all, image))
+        return mf_fail(error, "compiled code has vanished from %s", all->cache.text);
+    loaded->library = dlopen(mf_image_path(all->cache.text, image).text, RTLD_NOW | RTLD_LOCAL);
+    loaded->address = loaded->library ? dlsym(loaded->library, name) : NULL;
+    if (loaded->address)
         return true;
-    if (!prepare_files(tools, source, job, error))
-        return false;
-    const word_list command = compile_command(tools, job->source.text, job->unfinished.text);
-    return start_compiler(tools, command, &job->compiler, error);
+    mf_fail(error, "cannot load %s", dlerror());
+    mf_unload_units(loaded, 1);
+    return false;
 }
 
-/* The library reaches the disk before it gets its name, so that a power cut cannot leave half of one. */
-static bool publish(const job *job, mf_error *error)
+void mf_unload_units(mf_loaded_unit *loaded, int count)
 {
-    const int file = open(job->unfinished.text, O_RDONLY | O_CLOEXEC);
-    const bool ok = (file >= 0 && fsync(file) == 0 && rename(job->unfinished.text, job->library.text) == 0) ||
-                    mf_fail(error, "%s: %s", job->library.text, strerror(errno));
-    if (file >= 0)
-        close(file);
+    for (int at = 0; at < count; at++) {
+        if (loaded[at].library)
+            dlclose(loaded[at].library);
+        loaded[at] = (mf_loaded_unit){0};
+    }
+}
+
+/* Batches */
+
+static int largest_first(const void *a, const void *b)
+{
+    const keyed_unit *first = *(const keyed_unit *const *)a, *second = *(const keyed_unit *const *)b;
+    if (first->size_bytes != second->size_bytes)
+        return first->size_bytes < second->size_bytes ? 1 : -1;
+    return (first > second) - (first < second);
+}
+
+static int count_batches(unit_list missing)
+{
+    size_t total_bytes = 0;
+    MF_EACH (const keyed_unit *, keyed, missing)
+        total_bytes += (*keyed)->size_bytes;
+    const size_t cores = (size_t)mf_count_cores(), rounds = 1 + total_bytes / (cores * LARGEST_BATCH_BYTES);
+    const size_t worthwhile = 1 + total_bytes / (2 * SMALLEST_BATCH_BYTES);
+    const size_t count = worthwhile < cores * rounds ? worthwhile : cores * rounds;
+    return count < (size_t)missing.count ? (int)count : missing.count;
+}
+
+/* The largest unit that is left goes to the smallest batch. */
+static void deal_into_batches(build *all, unit_list missing)
+{
+    const int count = count_batches(missing);
+    all->batches = MF_NEW(&all->pool, batch, count);
+    all->batch_count = count;
+    qsort(missing.items, (size_t)missing.count, sizeof *missing.items, largest_first);
+    MF_EACH (const keyed_unit *, keyed, missing) {
+        batch *smallest = all->batches;
+        for (batch *other = all->batches; other < all->batches + count; other++)
+            smallest = other->size_bytes < smallest->size_bytes ? other : smallest;
+        MF_PUSH(&all->pool, smallest->units, *keyed);
+        smallest->size_bytes += (*keyed)->size_bytes;
+    }
+}
+
+static const char *join_units(mf_pool *pool, unit_list units)
+{
+    mf_text text;
+    FILE *out = mf_start_text(&text);
+    for (int at = 0; at < units.count; at++) {
+        const mf_unit *unit = units.items[at]->unit;
+        fprintf(out, "#define %s %s\n", unit->symbol, exported_name(pool, units.items[at]));
+        fprintf(out, "#define MF_TITLE %s__%d\n", unit->title ? unit->title : "untitled", at);
+        fprintf(out, "%s\n#undef MF_TITLE\n#undef %s\n\n", unit->text, unit->symbol);
+    }
+    return mf_finish_text(pool, &text);
+}
+
+static bool start_batch(build *all, batch *own, mf_error *error)
+{
+    const char *cache = all->cache.text, *text = join_units(&all->pool, own->units);
+    mf_cache_key key = {0};
+    mf_add_to_key(&key, text);
+    own->source = mf_cache_entry(cache, key, ".c");
+    if (!mf_write_entry(cache, own->source.text, text, strlen(text), error))
+        return false;
+    own->library = mf_cache_entry(cache, key, ".so.XXXXXX");
+    const int file = mkstemp(own->library.text);
+    if (file < 0)
+        return mf_fail(error, "%s: %s", own->library.text, strerror(errno));
+    close(file);
+    return mf_start_compiling(&all->compiler, own->source.text, own->library.text, &own->process, error);
+}
+
+static bool publish(const build *all, const batch *own, mf_error *error)
+{
+    size_t size_bytes = 0;
+    char *bytes = mf_read_file(own->library.text, &size_bytes, error);
+    mf_cache_key image;
+    bool ok = bytes && mf_store_image(all->cache.text, bytes, size_bytes, &image, error);
+    free(bytes);
+    MF_EACH (const keyed_unit *, keyed, own->units)
+        ok = ok && mf_link_to_image(all->cache.text, (*keyed)->key, image, error);
     return ok;
 }
 
-static bool finish_job(const toolchain *tools, const mf_source *source, job *job, const void **program,
+/* Does nothing more if it has been finished before, or was never started. */
+static bool finish_batch(const build *all, batch *own, mf_error *error)
+{
+    const bool ok =
+        !own->process.id || (mf_finish_compiling(&all->compiler, own->source.text, &own->process, error) &&
+                             publish(all, own, error));
+    if (own->library.text[0])
+        unlink(own->library.text);
+    own->library.text[0] = '\0';
+    return ok;
+}
+
+static bool compile(build *all, unit_list missing, mf_error *error)
+{
+    deal_into_batches(all, missing);
+    const int most_at_once = mf_count_cores();
+    for (int started = 0, finished = 0; finished < all->batch_count; finished++) {
+        for (; started < all->batch_count && started - finished < most_at_once; started++)
+            if (!start_batch(all, &all->batches[started], error))
+                return false;
+        if (!finish_batch(all, &all->batches[finished], error))
+            return false;
+    }
+    mf_trim_cache(all->cache.text);
+    return true;
+}
+
+/* The whole */
+
+static bool load_or_compile(void *context, mf_error *error)
+{
+    build *all = context;
+    if (!mf_find_cache(&all->cache, error) || !mf_open_c_compiler(&all->compiler, error))
+        return false;
+    keyed_unit *keyed = MF_NEW(&all->pool, keyed_unit, all->count);
+    unit_list missing = {0};
+    mf_set missing_keys = {0};
+    for (int at = 0; at < all->count; at++) {
+        keyed[at] = (keyed_unit){&all->units[at], all->compiler.key, strlen(all->units[at].text)};
+        mf_add_to_key(&keyed[at].key, all->units[at].text);
+        mf_error absent;
+        if (has_key(&missing_keys, keyed[at].key) || load_unit(all, &keyed[at], &all->loaded[at], &absent))
+            continue;
+        add_key(&all->pool, &missing_keys, keyed[at].key);
+        MF_PUSH(&all->pool, missing, &keyed[at]);
+    }
+    bool ok = missing.count == 0 || compile(all, missing, error);
+    for (int at = 0; ok && at < all->count; at++)
+        ok = all->loaded[at].library || load_unit(all, &keyed[at], &all->loaded[at], error);
+    return ok;
+}
+
+/* After a failure, even one for lack of memory, every child is still waited for. */
+static bool load_units(mf_c_compiler compiler, const mf_unit *units, int count, mf_loaded_unit *loaded,
                        mf_error *error)
 {
-    char output[OUTPUT_BYTES];
-    if (!finish(&job->compiler, output, NULL))
-        mf_fail(error, "the C compiler \"%s\" failed on %s:\n%s", tools->compiler, job->source.text, output);
-    else if (publish(job, error))
-        *program = load_program(job->library.text, source->symbol, error);
-    unlink(job->unfinished.text);
-    return *program != NULL;
-}
-
-static bool build(toolchain tools, const mf_source *sources, int count, const void **programs,
-                  mf_error *error)
-{
-    bool ok = mf_find_cache(&tools.cache, error) && identify_compiler(&tools, error) &&
-              identify_headers(&tools, "runtime/include/moonfuse", error) &&
-              identify_headers(&tools, "runtime/include/moonfuse/kernel", error);
-    job *jobs = MF_NEW(&tools.pool, job, count);
-    const long most_at_once = mf_count_cores() + 1;
-    bool compiled = false;
-    for (int started = 0, finished = 0; finished < count; finished++) {
-        for (; ok && started < count && started - finished < most_at_once; started++)
-            ok = start_job(&tools, &sources[started], &jobs[started], &programs[started], error);
-        if (jobs[finished].compiler.id) {
-            mf_error later; /* the first failure is the one reported, but every child is waited for */
-            ok &= finish_job(&tools, &sources[finished], &jobs[finished], &programs[finished],
-                             ok ? error : &later);
-            compiled = true;
-        }
-    }
-    if (compiled)
-        mf_trim_cache(tools.cache.text);
-    mf_free_pool(&tools.pool);
+    build all = {.compiler = compiler, .units = units, .loaded = loaded, .count = count};
+    all.compiler.pool = &all.pool;
+    memset(loaded, 0, (size_t)count * sizeof *loaded);
+    const bool ok = mf_catch_exhaustion(load_or_compile, &all, error);
+    mf_error later;
+    for (int at = 0; at < all.batch_count; at++)
+        finish_batch(&all, &all.batches[at], &later);
+    if (!ok)
+        mf_unload_units(loaded, count);
+    mf_close_c_compiler(&all.compiler);
+    mf_free_pool(&all.pool);
     return ok;
 }
 
-bool mf_build_and_load(const mf_source *sources, int count, const mf_settings *settings,
-                       const mf_program **programs, mf_error *error)
+bool mf_load_units(const mf_unit *units, int count, const mf_settings *settings, mf_loaded_unit *loaded,
+                   mf_error *error)
 {
-    const toolchain tools = {.compiler = setting("CC", "cc"),
-                             .isa_flags = mf_isa_flags(settings->isa, settings->precision == MF_BF16)};
-    mf_pool scratch = {0};
-    const void **loaded = MF_NEW(&scratch, const void *, count);
-    const bool ok = mf_check_isa(settings->isa, error) && build(tools, sources, count, loaded, error);
-    for (int at = 0; at < count; at++)
-        programs[at] = loaded[at];
-    mf_free_pool(&scratch);
-    return ok;
+    const bool has_bf16 = settings->precision == MF_BF16 && mf_isa_has_bf16(settings->isa);
+    char routines_name[32];
+    snprintf(routines_name, sizeof routines_name, "%s%s", mf_isa_name(settings->isa),
+             has_bf16 ? "_bf16" : "");
+    const mf_c_compiler compiler = {.command = mf_setting("CC", "cc"),
+                                    .isa_flags = mf_isa_flags(settings->isa, has_bf16),
+                                    .routines_name = routines_name};
+    return mf_check_isa(settings->isa, error) && load_units(compiler, units, count, loaded, error);
+}
+
+bool mf_check_unit_version(const mf_loaded_unit *loaded, mf_error *error)
+{
+    return *(const int *)loaded->address == MF_PROGRAM_VERSION ||
+           mf_fail(error, "the headers in %s are those of another version of Moonfuse", mf_home());
+}
+
+const void *mf_build_and_load(const mf_unit *unit, const mf_settings *settings, mf_error *error)
+{
+    mf_loaded_unit loaded;
+    const bool ok = mf_load_units(unit, 1, settings, &loaded, error) && mf_check_unit_version(&loaded, error);
+    return ok ? loaded.address : NULL;
 }
 
 const void *mf_build_plugin(const char *text, const char *symbol, const char *compiler, const char *header,
                             mf_error *error)
 {
-    const void *loaded = NULL;
-    return build((toolchain){.compiler = compiler, .isa_flags = "", .foreign_header = header},
-                 &(mf_source){text, symbol}, 1, &loaded, error)
-               ? loaded
-               : NULL;
+    const mf_c_compiler foreign = {.command = compiler, .isa_flags = "", .foreign_header = header};
+    mf_loaded_unit loaded;
+    const bool ok = load_units(foreign, &(mf_unit){.text = text, .symbol = symbol}, 1, &loaded, error) &&
+                    mf_check_unit_version(&loaded, error);
+    return ok ? loaded.address : NULL;
 }

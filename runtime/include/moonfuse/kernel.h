@@ -17,6 +17,10 @@
 #include "moonfuse/kernel/threads.h"
 #include "moonfuse/kernel/vector.h"
 
+#ifndef MF_LINKS_ROUTINES
+#include "moonfuse/routines.h"
+#endif
+
 /* For mf_program.features. They follow from the compiler's flags, which may not be those that `gen` chose. */
 #if defined(__AVX512BF16__)
 #define MF_COMPILED_FEATURES (MF_HAS_AVX2 | MF_HAS_AVX512 | MF_HAS_AVX512_BF16)

@@ -2,8 +2,7 @@
 #ifndef MOONFUSE_KERNEL_PEAK_H
 #define MOONFUSE_KERNEL_PEAK_H
 
-#include "moonfuse/kernel/bfloat16.h"
-#include "moonfuse/kernel/threads.h"
+#include "moonfuse/kernel.h"
 
 /* Independent multiply-adds, all in registers. Gives this thread's operations. */
 MF_INLINE double mf_burn_arithmetic(float *sink, bool paired)

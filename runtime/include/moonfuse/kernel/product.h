@@ -57,26 +57,14 @@ MF_INLINE void mf_pack_pairs_transposed(mf_block *block, int64_t k, int64_t col,
 }
 
 /* Transposes the squares that stand one under another, whose first `filled` vectors have been given. */
-MF_SHARED_CODE void mf_transpose_squares(mf_vec *squares, int stride, int64_t depth, int filled)
-{
-    for (int64_t k = 0; k < depth; k += MF_LANES) {
-        for (int spare = filled; spare < MF_LANES; spare++)
-            squares[(k + spare) * stride] = mf_splat(0.0F);
-        mf_transpose_square(squares + k * stride, stride);
-    }
-}
+MF_ROUTINE void mf_transpose_squares(mf_vec *squares, int stride, int64_t depth, int filled);
 
 MF_INLINE int64_t mf_current_lines(const mf_block *block)
 {
     return mf_lines_of(block->k_end - block->k, block->shape.paired);
 }
 
-MF_SHARED_CODE void mf_transpose_panels(mf_block *block)
-{
-    for (int64_t col = block->col; col < block->col_end; col += MF_LANES)
-        mf_transpose_squares(mf_packed(block, 0, col), MF_PANEL_VECTORS, mf_current_lines(block),
-                             mf_lanes(block->col_end - col));
-}
+MF_ROUTINE void mf_transpose_panels(mf_block *block);
 
 MF_INLINE mf_vec mf_multiplied(const mf_block *block, int64_t row, int64_t col)
 {
@@ -130,100 +118,55 @@ MF_INLINE void mf_multiply_tile(mf_tile_shape shape, mf_vec *sums, bool resumes,
     }
 }
 
+/* A micro-kernel multiplies one tile's rows of the left operand by the panels of some columns. `left` has a
+ * pointer for each row. */
+typedef void mf_microkernel(mf_block *block, int64_t row, mf_range columns, const float *const *left);
+
+/* F(rows, vectors) for each shape of tile that has micro-kernels. */
+#define MF_EACH_HEIGHT(F, VECTORS) F(4, VECTORS) F(5, VECTORS) F(6, VECTORS)
+#if MF_LANES == 8
+#define MF_EACH_TILE(F) MF_EACH_HEIGHT(F, 1) F(8, 1) MF_EACH_HEIGHT(F, 2)
+#else
+#define MF_EACH_TILE(F)  \
+    MF_EACH_HEIGHT(F, 1) \
+    F(8, 1) MF_EACH_HEIGHT(F, 2) F(8, 2) MF_EACH_HEIGHT(F, 3) F(8, 3) MF_EACH_HEIGHT(F, 4)
+#endif
+
+#define MF_DECLARE_MICROKERNELS(ROWS, VECTORS) \
+    MF_ROUTINE mf_microkernel mf_microkernel_##ROWS##x##VECTORS, mf_paired_microkernel_##ROWS##x##VECTORS;
+MF_EACH_TILE(MF_DECLARE_MICROKERNELS)
+
+/* Its arguments are constants, so a self-contained file compiles only the micro-kernels that it uses. */
+MF_INLINE mf_microkernel *mf_microkernel_for(int rows, int vectors, bool paired)
+{
+#define MF_MICROKERNEL_ROW(ROWS, VECTORS) \
+    [ROWS][VECTORS] = {mf_microkernel_##ROWS##x##VECTORS, mf_paired_microkernel_##ROWS##x##VECTORS},
+    static mf_microkernel *const table[MF_MOST_TILE_ROWS + 1][MF_PANEL_VECTORS + 1][2] = {
+        MF_EACH_TILE(MF_MICROKERNEL_ROW)};
+    return table[rows][vectors][paired];
+}
+
+/* `last` takes the block's last panel, if that has no more than `last_vectors`. */
+typedef struct {
+    mf_microkernel *whole, *last;
+    int last_vectors;
+} mf_microkernels;
+
+MF_ROUTINE void mf_run_microkernels(mf_block *block, mf_microkernels kernels, mf_operand_matrix left);
+
 /* A product's tiles. If its width is known, the last panel may have a narrower one. */
 typedef struct {
     int rows, vectors, last_vectors;
     bool copies_left, paired;
 } mf_tiling;
 
-/* The tiles that lie side by side at `row`, and share those rows of the left operand. */
-MF_INLINE void mf_multiply_across(mf_block *block, mf_tiling tiling, int64_t row, const float *const *left)
-{
-    const int64_t depth = mf_current_lines(block);
-    const int64_t k_stride = tiling.copies_left ? MF_COPY_STRIDE : 1;
-    const mf_tile_shape whole = {tiling.rows, tiling.vectors, MF_PANEL_VECTORS, tiling.paired};
-    const mf_tile_shape last = {tiling.rows, tiling.last_vectors, MF_PANEL_VECTORS, tiling.paired};
-    for (int64_t col = block->col; col < block->col_end; col += MF_PANEL_COLUMNS) {
-        mf_vec *sums = block->sums + mf_in_panels(block, row - block->row, col, block->cut.rows);
-        const float *panel = (const float *)mf_packed(block, 0, col);
-        if (last.vectors == whole.vectors || block->col_end - col > last.vectors * MF_LANES)
-            mf_multiply_tile(whole, sums, block->resumes, left, k_stride, panel, depth);
-        else
-            mf_multiply_tile(last, sums, block->resumes, left, k_stride, panel, depth);
-    }
-}
-
-MF_INLINE mf_vec mf_load_down(mf_operand_matrix left, int64_t row, int64_t k, int lanes)
-{
-    const float *from = left.start + row * left.row_stride + k * left.column_stride;
-    return left.row_stride == 1 ? mf_load(from, lanes) : mf_load_strided(from, left.row_stride, lanes);
-}
-
-/* Where it lies, a transposed operand takes a new cache line at each depth, and often the same set. */
-MF_SHARED_CODE void mf_copy_left(mf_block *block, mf_operand_matrix left, int64_t rows, bool paired)
-{
-    enum { AHEAD = 6 };
-    const int64_t depth = block->k_end - block->k, steps = paired ? 2 : 1;
-    float *line = block->left_copy;
-    for (int64_t k = 0; k < depth; k += steps, line += MF_COPY_STRIDE)
-        for (int64_t row = 0; row < rows; row += MF_LANES) {
-            const int lanes = mf_lanes(rows - row);
-            for (int64_t next = k + AHEAD; next < k + AHEAD + steps; next++)
-                __builtin_prefetch(left.start + row * left.row_stride +
-                                   mf_least(next, depth - 1) * left.column_stride);
-            mf_vec x = mf_load_down(left, row, k, lanes);
-            if (paired)
-                x = mf_pair(x, k + 1 < depth ? mf_load_down(left, row, k + 1, lanes) : mf_splat(0.0F));
-            mf_store(line + row, x, MF_LANES);
-        }
-}
-
-enum { MF_ROUNDED_ROW_FLOATS = MF_DEEPEST_BLOCK + MF_LANES };
-_Static_assert(MF_MOST_TILE_ROWS *MF_ROUNDED_ROW_FLOATS <= MF_COPIED_LINES * MF_COPY_STRIDE,
-               "a tile's rounded rows must fit");
-
-MF_SHARED_CODE const float *mf_round_row(mf_block *block, const float *row, int place)
-{
-    const int64_t depth = block->k_end - block->k;
-    float *pairs = block->left_copy + place * MF_ROUNDED_ROW_FLOATS;
-    mf_bfloat16s *rounded = (mf_bfloat16s *)pairs;
-    int64_t k = 0;
-    for (; k + MF_LANES <= depth; k += MF_LANES)
-        *rounded++ = mf_round_to_bfloat16(mf_load(row + k, MF_LANES));
-    *rounded = mf_round_to_bfloat16(mf_load(row + k, (int)(depth - k)));
-    return pairs;
-}
-
-/* `left` starts at the first of `rows`. A tile that overhangs repeats the last one. */
-MF_INLINE void mf_multiply_rows(mf_block *block, mf_tiling tiling, mf_range rows, mf_operand_matrix left)
-{
-    for (int64_t row = rows.first; row < rows.end; row += tiling.rows) {
-        const float *starts[MF_MOST_TILE_ROWS];
-        MF_UNROLLED
-        for (int r = 0; r < tiling.rows; r++) {
-            starts[r] = left.start + (mf_least(row + r, rows.end - 1) - rows.first) * left.row_stride;
-            if (tiling.paired && !tiling.copies_left)
-                starts[r] = mf_round_row(block, starts[r], r);
-        }
-        mf_multiply_across(block, tiling, row, starts);
-    }
-}
-
 /* Adds the block's piece of left x panels to its sums. */
 MF_INLINE void mf_multiply_block(mf_block *block, mf_tiling tiling, mf_operand_matrix left)
 {
-    const int64_t height = block->row_end - block->row;
-    const int64_t strip = tiling.copies_left ? mf_even_piece(height, MF_COPIED_ROWS, tiling.rows) : height;
-    for (int64_t row = block->row; row < block->row_end; row += strip) {
-        const mf_range rows = {row, mf_least(row + strip, block->row_end)};
-        mf_operand_matrix piece = left;
-        piece.start += row * left.row_stride + block->k * left.column_stride;
-        if (tiling.copies_left) {
-            mf_copy_left(block, piece, rows.end - rows.first, tiling.paired);
-            piece = (mf_operand_matrix){block->left_copy, 1, MF_COPY_STRIDE};
-        }
-        mf_multiply_rows(block, tiling, rows, piece);
-    }
+    const mf_microkernels kernels = {mf_microkernel_for(tiling.rows, tiling.vectors, tiling.paired),
+                                     mf_microkernel_for(tiling.rows, tiling.last_vectors, tiling.paired),
+                                     tiling.last_vectors};
+    mf_run_microkernels(block, kernels, left);
 }
 
 #endif

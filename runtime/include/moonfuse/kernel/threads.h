@@ -18,6 +18,13 @@
 /* Compiled once a file, and not into every caller. */
 #define MF_SHARED_CODE __attribute__((noinline, unused)) static
 
+/* A function that is the same for every graph. It is declared here and defined under moonfuse/routines. */
+#ifdef MF_LINKS_ROUTINES
+#define MF_ROUTINE
+#else
+#define MF_ROUTINE __attribute__((noinline, unused)) static
+#endif
+
 typedef struct {
     mf_step *step;
     uint64_t denormal_mode; /* as the caller had it */
@@ -52,17 +59,7 @@ static inline void mf_leave_step(const mf_thread *thread)
     mf_restore_denormals(thread->denormal_mode);
 }
 
-MF_SHARED_CODE void mf_finish_kernel(mf_thread *thread)
-{
-    mf_finish_stores();
-    mf_barrier(thread->step);
-    if (mf_keeps_time(thread->step)) {
-        const double now = thread->step->team->now();
-        thread->step->kernel_seconds[thread->kernel] += now - thread->kernel_start;
-        thread->kernel_start = now;
-    }
-    thread->kernel++;
-}
+MF_ROUTINE void mf_finish_kernel(mf_thread *thread);
 
 /* Whether no thread has met a fault. All get the same answer. */
 static inline bool mf_may_update(const mf_step *step)
@@ -121,22 +118,7 @@ static inline mf_range mf_share(int64_t size, int64_t grain, mf_team team)
 }
 
 /* Adds up the threads' copies of a table. They go round its parts, each starting at its own. */
-MF_SHARED_CODE void mf_add_up_copies(float *table, const float *own_copy, int64_t size, const mf_step *step)
-{
-    enum { CACHE_LINE_FLOATS = 16 };
-    const mf_team team = mf_whole_team(step);
-    for (int iteration = 0; iteration < team.size; iteration++) {
-        const mf_range part =
-            mf_share(size, CACHE_LINE_FLOATS, (mf_team){(team.member + iteration) % team.size, team.size});
-        if (iteration > 0)
-            mf_barrier(step);
-        for (int64_t at = part.first; at < part.end; at += MF_LANES) {
-            const int lanes = mf_lanes(part.end - at);
-            const mf_vec own = mf_load(own_copy + at, lanes);
-            mf_store(table + at, iteration > 0 ? mf_load(table + at, lanes) + own : own, lanes);
-        }
-    }
-}
+MF_ROUTINE void mf_add_up_copies(float *table, const float *own_copy, int64_t size, const mf_step *step);
 
 /* The first example whose middle is past the start of a member's share of the packed rows. */
 static inline int64_t mf_first_example(const mf_packing *packing, int64_t examples, mf_team team)

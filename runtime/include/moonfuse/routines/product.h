@@ -1,0 +1,136 @@
+/* The routines of kernel/product.h: the micro-kernels, and the loops and copies that feed them. */
+#ifndef MOONFUSE_ROUTINES_PRODUCT_H
+#define MOONFUSE_ROUTINES_PRODUCT_H
+
+#include "moonfuse/kernel/product.h"
+
+MF_ROUTINE void mf_transpose_squares(mf_vec *squares, int stride, int64_t depth, int filled)
+{
+    for (int64_t k = 0; k < depth; k += MF_LANES) {
+        for (int spare = filled; spare < MF_LANES; spare++)
+            squares[(k + spare) * stride] = mf_splat(0.0F);
+        mf_transpose_square(squares + k * stride, stride);
+    }
+}
+
+MF_ROUTINE void mf_transpose_panels(mf_block *block)
+{
+    for (int64_t col = block->col; col < block->col_end; col += MF_LANES)
+        mf_transpose_squares(mf_packed(block, 0, col), MF_PANEL_VECTORS, mf_current_lines(block),
+                             mf_lanes(block->col_end - col));
+}
+
+/* The tiles that lie side by side at `row`, and share those rows of the left operand. */
+MF_INLINE void mf_multiply_across(mf_tile_shape shape, mf_block *block, int64_t row, mf_range columns,
+                                  const float *const *left)
+{
+    const int64_t depth = mf_current_lines(block);
+    const int64_t k_stride = block->shape.copies_left ? MF_COPY_STRIDE : 1;
+    for (int64_t col = columns.first; col < columns.end; col += MF_PANEL_COLUMNS)
+        mf_multiply_tile(shape, block->sums + mf_in_panels(block, row - block->row, col, block->cut.rows),
+                         block->resumes, left, k_stride, (const float *)mf_packed(block, 0, col), depth);
+}
+
+#define MF_DEFINE_MICROKERNEL(NAME, ROWS, VECTORS, PAIRED)                                                \
+    MF_ROUTINE void NAME(mf_block *block, int64_t row, mf_range columns, const float *const *left)        \
+    {                                                                                                     \
+        mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_PANEL_VECTORS, PAIRED}, block, row, columns, \
+                           left);                                                                         \
+    }
+#define MF_DEFINE_MICROKERNELS(ROWS, VECTORS)                                      \
+    MF_DEFINE_MICROKERNEL(mf_microkernel_##ROWS##x##VECTORS, ROWS, VECTORS, false) \
+    MF_DEFINE_MICROKERNEL(mf_paired_microkernel_##ROWS##x##VECTORS, ROWS, VECTORS, true)
+MF_EACH_TILE(MF_DEFINE_MICROKERNELS)
+
+MF_INLINE mf_vec mf_load_down(mf_operand_matrix left, int64_t row, int64_t k, int lanes)
+{
+    const float *from = left.start + row * left.row_stride + k * left.column_stride;
+    return left.row_stride == 1 ? mf_load(from, lanes) : mf_load_strided(from, left.row_stride, lanes);
+}
+
+/* Where it lies, a transposed operand takes a new cache line at each depth, and often the same set. */
+MF_INLINE void mf_copy_left(mf_block *block, mf_operand_matrix left, int64_t rows, bool paired)
+{
+    enum { AHEAD = 6 };
+    const int64_t depth = block->k_end - block->k, steps = paired ? 2 : 1;
+    float *line = block->left_copy;
+    for (int64_t k = 0; k < depth; k += steps, line += MF_COPY_STRIDE)
+        for (int64_t row = 0; row < rows; row += MF_LANES) {
+            const int lanes = mf_lanes(rows - row);
+            for (int64_t next = k + AHEAD; next < k + AHEAD + steps; next++)
+                __builtin_prefetch(left.start + row * left.row_stride +
+                                   mf_least(next, depth - 1) * left.column_stride);
+            mf_vec x = mf_load_down(left, row, k, lanes);
+            if (paired)
+                x = mf_pair(x, k + 1 < depth ? mf_load_down(left, row, k + 1, lanes) : mf_splat(0.0F));
+            mf_store(line + row, x, MF_LANES);
+        }
+}
+
+enum { MF_ROUNDED_ROW_FLOATS = MF_DEEPEST_BLOCK + MF_LANES };
+_Static_assert(MF_MOST_TILE_ROWS *MF_ROUNDED_ROW_FLOATS <= MF_COPIED_LINES * MF_COPY_STRIDE,
+               "a tile's rounded rows must fit");
+
+static inline const float *mf_round_row(mf_block *block, const float *row, int place)
+{
+    const int64_t depth = block->k_end - block->k;
+    float *pairs = block->left_copy + place * MF_ROUNDED_ROW_FLOATS;
+    mf_bfloat16s *rounded = (mf_bfloat16s *)pairs;
+    int64_t k = 0;
+    for (; k + MF_LANES <= depth; k += MF_LANES)
+        *rounded++ = mf_round_to_bfloat16(mf_load(row + k, MF_LANES));
+    *rounded = mf_round_to_bfloat16(mf_load(row + k, (int)(depth - k)));
+    return pairs;
+}
+
+/* Where the columns of `kernels.last` start, which is the block's end if it has none. */
+static inline int64_t mf_start_of_last(const mf_block *block, mf_microkernels kernels)
+{
+    const int64_t last_width = (block->col_end - block->col - 1) % MF_PANEL_COLUMNS + 1;
+    const bool is_narrow = kernels.last != kernels.whole && last_width <= kernels.last_vectors * MF_LANES;
+    return block->col_end - (is_narrow ? last_width : 0);
+}
+
+/* `left` starts at the first of `rows`. A tile that overhangs repeats the last one. */
+static inline void mf_multiply_rows(mf_block *block, mf_microkernels kernels, mf_range rows,
+                                    mf_operand_matrix left)
+{
+    const int tile_rows = block->shape.tile_rows;
+    const bool rounds = block->shape.paired && !block->shape.copies_left;
+    const int64_t split = mf_start_of_last(block, kernels);
+    for (int64_t row = rows.first; row < rows.end; row += tile_rows) {
+        const float *starts[MF_MOST_TILE_ROWS];
+        MF_UNROLLED
+        for (int r = 0; r < MF_MOST_TILE_ROWS; r++)
+            starts[r] = left.start + (mf_least(row + r, rows.end - 1) - rows.first) * left.row_stride;
+        for (int r = 0; rounds && r < tile_rows; r++)
+            starts[r] = mf_round_row(block, starts[r], r);
+        if (block->col < split)
+            kernels.whole(block, row, (mf_range){block->col, split}, starts);
+        if (split < block->col_end)
+            kernels.last(block, row, (mf_range){split, block->col_end}, starts);
+    }
+}
+
+MF_ROUTINE void mf_run_microkernels(mf_block *block, mf_microkernels kernels, mf_operand_matrix left)
+{
+    const mf_product_shape *shape = &block->shape;
+    const int64_t height = block->row_end - block->row;
+    const int64_t strip =
+        shape->copies_left ? mf_even_piece(height, MF_COPIED_ROWS, shape->tile_rows) : height;
+    for (int64_t row = block->row; row < block->row_end; row += strip) {
+        const mf_range rows = {row, mf_least(row + strip, block->row_end)};
+        mf_operand_matrix piece = left;
+        piece.start += row * left.row_stride + block->k * left.column_stride;
+        if (shape->copies_left) {
+            if (shape->paired)
+                mf_copy_left(block, piece, rows.end - rows.first, true);
+            else
+                mf_copy_left(block, piece, rows.end - rows.first, false);
+            piece = (mf_operand_matrix){block->left_copy, 1, MF_COPY_STRIDE};
+        }
+        mf_multiply_rows(block, kernels, rows, piece);
+    }
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* The routines of kernel/threads.h. */
+#ifndef MOONFUSE_ROUTINES_THREADS_H
+#define MOONFUSE_ROUTINES_THREADS_H
+
+#include "moonfuse/kernel/threads.h"
+
+MF_ROUTINE void mf_finish_kernel(mf_thread *thread)
+{
+    mf_finish_stores();
+    mf_barrier(thread->step);
+    if (mf_keeps_time(thread->step)) {
+        const double now = thread->step->team->now();
+        thread->step->kernel_seconds[thread->kernel] += now - thread->kernel_start;
+        thread->kernel_start = now;
+    }
+    thread->kernel++;
+}
+
+MF_ROUTINE void mf_add_up_copies(float *table, const float *own_copy, int64_t size, const mf_step *step)
+{
+    enum { CACHE_LINE_FLOATS = 16 };
+    const mf_team team = mf_whole_team(step);
+    for (int iteration = 0; iteration < team.size; iteration++) {
+        const mf_range part =
+            mf_share(size, CACHE_LINE_FLOATS, (mf_team){(team.member + iteration) % team.size, team.size});
+        if (iteration > 0)
+            mf_barrier(step);
+        for (int64_t at = part.first; at < part.end; at += MF_LANES) {
+            const int lanes = mf_lanes(part.end - at);
+            const mf_vec own = mf_load(own_copy + at, lanes);
+            mf_store(table + at, iteration > 0 ? mf_load(table + at, lanes) + own : own, lanes);
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,2 @@
+/* The library of routines, which is built once for each instruction set. */
+#include "moonfuse/routines.h"
