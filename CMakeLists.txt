@@ -50,13 +50,13 @@ endif()
 set(program_folder lib/moonfuse)
 set(data_folder share/moonfuse)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/core/*.c runtime/data/*.c runtime/train/*.c runtime/cpu/*.c
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c runtime/core/*.c runtime/data/*.c runtime/train/*.c runtime/cpu/*.c
                                             runtime/cuda/*.c)
 add_library(moonfuse_runtime STATIC ${runtime_sources})
 target_include_directories(moonfuse_runtime PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>"
                                                    "$<INSTALL_INTERFACE:${data_folder}/runtime/include>")
 target_link_libraries(moonfuse_runtime PUBLIC PkgConfig::JANSSON -pthread m ${CMAKE_DL_LIBS})
-target_compile_definitions(moonfuse_runtime PRIVATE MF_OPENBLAS="${MOONFUSE_OPENBLAS}")
+target_compile_definitions(moonfuse_runtime PRIVATE MF_WITH_CUDA MF_OPENBLAS="${MOONFUSE_OPENBLAS}")
 
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS compiler/*.c)
 list(FILTER compiler_sources EXCLUDE REGEX "/cli/main\\.c$")

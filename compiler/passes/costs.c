@@ -111,7 +111,7 @@ static double elements_passed(scale of, const mf_kernel *kernel, const mf_argume
 
 static int element_bytes(const mf_node *node)
 {
-    return node->op == &mf_to_bfloat16_op ? 2 : MF_ELEMENT_BYTES;
+    return node->op == &mf_to_bfloat16_op ? 2 : mf_type_of(node->dtype)->size_bytes;
 }
 
 void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes)

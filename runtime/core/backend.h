@@ -25,7 +25,9 @@ typedef struct mf_backend {
     bool (*collect)(mf_runner *runner, mf_error *error);
 } mf_backend;
 
-extern const mf_backend mf_cpu_backend, mf_cuda_backend;
+/* As mf_open_runner, which finds the back end in devices.c. */
+bool mf_open_runner_on(const mf_backend *backend, mf_runner *runner, const mf_program *program,
+                       const mf_tensors *weights, int threads, mf_error *error);
 
 /* `hold`, and `finish` and `collect`, of a back end whose `start` does all the work. */
 bool mf_use_in_place(mf_runner *runner, const mf_batch *batch, mf_error *error);

@@ -7,22 +7,6 @@
 #include "internal.h"
 #include "moonfuse/runner.h"
 
-bool mf_has_axis(const mf_shape *shape, mf_axis axis)
-{
-    for (int at = 0; at < shape->rank; at++)
-        if (shape->axes[at] == axis)
-            return true;
-    return false;
-}
-
-bool mf_has_count(const mf_shape *shape)
-{
-    for (int at = 0; at < shape->rank; at++)
-        if (mf_is_count(shape->axes[at]))
-            return true;
-    return false;
-}
-
 void mf_free_batch(mf_batch *batch)
 {
     mf_free_tensors(&batch->columns);
@@ -37,7 +21,7 @@ mf_tensor *mf_add_column(mf_batch *batch, const mf_buffer *declared, mf_error *e
         !mf_resize_tensor(column, mf_element_count(batch->counts, &batch->sizes, &declared->shape), error))
         return NULL;
     column->into = declared->into;
-    memset(column->data, 0, (size_t)column->count * MF_ELEMENT_BYTES);
+    memset(column->data, 0, mf_tensor_bytes(column));
     return column;
 }
 

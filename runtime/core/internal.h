@@ -7,10 +7,13 @@
 #include "moonfuse/batch.h"
 #include "moonfuse/memory.h"
 
-/* Parts a tensor that is about to be freed from its copy on the GPU, and gives it back its own memory. */
-void mf_abandon_gpu_copy(mf_tensor *tensor);
+/* What a device's own record of a tensor's copy starts with. */
+typedef struct mf_device_copy {
+    bool (*fetch)(const mf_tensor *tensor, mf_error *error);
+    void (*abandon)(mf_tensor *tensor); /* which is about to be freed, and gets its own memory back */
+} mf_device_copy;
 
-void mf_free_metadata(mf_tensors *tensors);
+void mf_free_metadata(mf_metadata *metadata);
 
 /* Adds a tensor with no elements yet, whose shape may have counts. */
 mf_tensor *mf_add_empty_tensor(mf_tensors *tensors, const char *name, mf_dtype dtype, mf_shape shape,
@@ -64,8 +67,5 @@ double mf_number_setting(const char *name, double otherwise);
 
 /* As pthread_create, with a stack of MF_THREAD_STACK_BYTES whatever `ulimit -s` says. */
 int mf_start_thread(pthread_t *thread, void *(*start)(void *context), void *context);
-
-/* Sets step->blas if OpenBLAS is to compute the program's large products. */
-bool mf_choose_blas(const mf_program *program, mf_step *step, mf_error *error);
 
 #endif

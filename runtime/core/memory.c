@@ -52,18 +52,17 @@ mf_memory mf_measure_memory(void)
     return mf_measure_memory_under("/");
 }
 
-/* A step sweeps through more memory than the TLB covers in small pages, so large blocks ask for huge ones. */
+/* A step sweeps through more memory than the TLB covers in small pages, so large blocks ask for huge ones.
+ * The rest after the last whole one stays in small pages, or a matrix of 2.25 MB would take four. */
 static void *allocate(size_t size_bytes)
 {
     const size_t huge_page_bytes = 2 << 20;
-    const bool large = size_bytes >= huge_page_bytes;
+    const size_t in_huge_pages = size_bytes / huge_page_bytes * huge_page_bytes;
     void *memory = NULL;
-    if (large)
-        size_bytes = (size_bytes + huge_page_bytes - 1) / huge_page_bytes * huge_page_bytes;
-    if (posix_memalign(&memory, large ? huge_page_bytes : MF_ALIGNMENT, size_bytes) != 0)
+    if (posix_memalign(&memory, in_huge_pages ? huge_page_bytes : MF_ALIGNMENT, size_bytes) != 0)
         return NULL;
-    if (large)
-        madvise(memory, size_bytes, MADV_HUGEPAGE);
+    if (in_huge_pages)
+        madvise(memory, in_huge_pages, MADV_HUGEPAGE);
     return memory;
 }
 

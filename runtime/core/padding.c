@@ -32,8 +32,8 @@ static bool copy_run(copier *copy, int64_t padded_at, int64_t count)
     const int64_t packed_at = copy->packed_at;
     copy->packed_at += count;
     if (!copy->packs)
-        memcpy((char *)copy->padded->data + padded_at * MF_ELEMENT_BYTES,
-               (char *)copy->packed->data + packed_at * MF_ELEMENT_BYTES, (size_t)count * MF_ELEMENT_BYTES);
+        memcpy(mf_element_address(copy->padded, padded_at), mf_element_address(copy->packed, packed_at),
+               (size_t)mf_bytes_of(copy->packed->dtype, count));
     for (int64_t at = 0; copy->packs && at < count; at++)
         if (!pack_element(copy, padded_at + at, packed_at + at))
             return false;

@@ -12,6 +12,22 @@ bool mf_same_shape(const mf_shape *a, const mf_shape *b)
     return a->rank == b->rank && memcmp(a->axes, b->axes, (size_t)a->rank * sizeof(mf_axis)) == 0;
 }
 
+bool mf_has_axis(const mf_shape *shape, mf_axis axis)
+{
+    for (int at = 0; at < shape->rank; at++)
+        if (shape->axes[at] == axis)
+            return true;
+    return false;
+}
+
+bool mf_has_count(const mf_shape *shape)
+{
+    for (int at = 0; at < shape->rank; at++)
+        if (mf_is_count(shape->axes[at]))
+            return true;
+    return false;
+}
+
 bool mf_has_ragged(const mf_counts *counts, const mf_shape *shape)
 {
     for (int at = 0; at < shape->rank; at++)
@@ -79,7 +95,8 @@ static void append(mf_short_text *out, const char *text)
 mf_short_text mf_type_text(const mf_counts *counts, mf_dtype dtype, const mf_shape *shape)
 {
     mf_short_text out = {""};
-    append(&out, dtype == MF_FLOAT ? "f32[" : "i32[");
+    append(&out, mf_type_of(dtype)->name);
+    append(&out, "[");
     for (int at = 0; at < shape->rank; at++) {
         append(&out, at ? ", " : "");
         append(&out, mf_axis_text(counts, shape->axes[at]).text);

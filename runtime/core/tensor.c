@@ -1,4 +1,4 @@
-/* Sets of named tensors. Exports build this without Jansson. */
+/* Sets of named tensors. */
 #include "moonfuse/tensor.h"
 
 #include <math.h>
@@ -6,61 +6,37 @@
 #include <string.h>
 
 #include "internal.h"
+#include "named.h"
 
 void mf_free_tensors(mf_tensors *tensors)
 {
+    mf_free_index(tensors->index);
     for (int at = 0; at < tensors->count; at++) {
         mf_tensor *tensor = tensors->items[at];
-        mf_abandon_gpu_copy(tensor);
+        if (tensor->device_copy)
+            tensor->device_copy->abandon(tensor);
         if (!tensor->shared)
             free(tensor->data);
         free(tensor->wide);
         free(tensor);
     }
     free((void *)tensors->items);
-    free(tensors->places);
-    mf_free_metadata(tensors);
+    mf_free_metadata(&tensors->metadata);
     *tensors = (mf_tensors){0};
-}
-
-/* Both lists double when the count reaches a power of two. */
-static size_t room_for(int count)
-{
-    return count > 1 ? (size_t)1 << (32 - __builtin_clz((unsigned)count - 1)) : 1;
-}
-
-/* The name's entry, or the empty one where it would go. The table is at most half full. */
-static int *entry_of(const mf_tensors *tensors, const char *name)
-{
-    const size_t mask = 2 * room_for(tensors->count) - 1;
-    size_t at = mf_key_of(name, 0) & mask;
-    while (tensors->places[at] && strcmp(tensors->items[tensors->places[at] - 1]->name, name) != 0)
-        at = (at + 1) & mask;
-    return &tensors->places[at];
 }
 
 mf_tensor *mf_find_tensor(const mf_tensors *tensors, const char *name)
 {
-    const int place = tensors->count > 0 ? *entry_of(tensors, name) : 0;
-    return place ? tensors->items[place - 1] : NULL;
+    return mf_find_in_index(&tensors->index, name);
 }
 
 static bool append(mf_tensors *tensors, mf_tensor *tensor)
 {
-    const bool grows = (tensors->count & (tensors->count - 1)) == 0;
-    if (grows) {
-        const size_t room = room_for(tensors->count + 1);
-        void *items = realloc((void *)tensors->items, room * sizeof(mf_tensor *));
-        tensors->items = items ? (mf_tensor **)items : tensors->items;
-        int *places = items ? calloc(2 * room, sizeof *places) : NULL;
-        if (!places)
-            return false;
-        free(tensors->places);
-        tensors->places = places;
-    }
-    tensors->items[tensors->count++] = tensor;
-    for (int at = grows ? 0 : tensors->count - 1; at < tensors->count; at++)
-        *entry_of(tensors, tensors->items[at]->name) = at + 1;
+    mf_tensor **items = (mf_tensor **)mf_make_room_in_list((void *)tensors->items, tensors->count);
+    tensors->items = items ? items : tensors->items;
+    if (!items || !mf_add_to_index(&tensors->index, tensor))
+        return false;
+    items[tensors->count++] = tensor;
     return true;
 }
 
@@ -88,8 +64,18 @@ mf_tensor *mf_add_tensor(mf_tensors *tensors, const char *name, mf_dtype dtype, 
     mf_tensor *tensor = mf_add_empty_tensor(tensors, name, dtype, shape, error);
     if (!tensor || !mf_resize_tensor(tensor, mf_element_count(NULL, NULL, &shape), error))
         return NULL;
-    memset(tensor->data, 0, (size_t)tensor->count * MF_ELEMENT_BYTES);
+    memset(tensor->data, 0, mf_tensor_bytes(tensor));
     return tensor;
+}
+
+bool mf_fetch_tensor(const mf_tensor *tensor, mf_error *error)
+{
+    if (tensor->data || tensor->count == 0)
+        return true;
+    if (tensor->device_copy)
+        return tensor->device_copy->fetch(tensor, error);
+    return mf_fail(error, "tensor \"%s\" was lost when its device failed: load the weights again",
+                   tensor->name);
 }
 
 bool mf_fetch_tensors(const mf_tensors *tensors, mf_error *error)
@@ -139,19 +125,18 @@ bool mf_share_tensors(mf_tensors *tensors, const mf_tensors *others, mf_error *e
 
 bool mf_resize_tensor(mf_tensor *tensor, int64_t count, mf_error *error)
 {
-    if (tensor->gpu_copy)
-        return mf_fail(error, "tensor \"%s\" cannot be resized while a runner has it on the GPU",
-                       tensor->name);
+    if (tensor->device_copy)
+        return mf_fail(error, "tensor \"%s\" cannot be resized while a runner has it on a GPU", tensor->name);
     if (!tensor->data || count > tensor->capacity) {
         const int64_t grown =
             tensor->capacity + tensor->capacity / 2; /* so that appending takes linear time */
         const int64_t capacity = count > grown ? count : grown;
-        void *data = mf_allocate_aligned(capacity, MF_ELEMENT_BYTES, error);
+        void *data = mf_allocate_aligned(capacity, (size_t)mf_type_of(tensor->dtype)->size_bytes, error);
         if (!data)
             return mf_fail_in(error, "tensor \"%s\"", tensor->name);
         if (tensor->data)
             memcpy(data, tensor->data,
-                   (size_t)(count < tensor->count ? count : tensor->count) * MF_ELEMENT_BYTES);
+                   (size_t)mf_bytes_of(tensor->dtype, count < tensor->count ? count : tensor->count));
         if (!tensor->shared)
             free(tensor->data);
         tensor->data = data;
@@ -169,7 +154,5 @@ double mf_element(const mf_tensor *tensor, int64_t at)
         mf_fetch_tensor(tensor, &ignored);
     if (!tensor->data)
         return NAN;
-    if (tensor->dtype == MF_FLOAT)
-        return ((const float *)tensor->data)[at];
-    return tensor->wide ? (double)tensor->wide[at] : ((const int32_t *)tensor->data)[at];
+    return tensor->wide ? (double)tensor->wide[at] : mf_type_of(tensor->dtype)->read(tensor->data, at);
 }

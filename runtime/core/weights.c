@@ -25,16 +25,14 @@ static double draw(mf_init init, uint64_t bits)
 void mf_fill_random(mf_tensor *tensor, mf_init init, uint64_t seed)
 {
     const uint64_t key = mf_key_of(tensor->name, seed);
+    const mf_type_info *type = mf_type_of(tensor->dtype);
     for (int64_t at = 0; at < tensor->count; at++) {
         double value = init.centre;
         if (init.spread != 0)
             value += init.spread * draw(init, mf_mix64(key ^ mf_mix64((uint64_t)at)));
         if (init.zero_row && at / (tensor->count / tensor->shape.axes[0]) == init.zero_row - 1)
             value = 0;
-        if (tensor->dtype == MF_FLOAT)
-            ((float *)tensor->data)[at] = (float)value;
-        else
-            ((int32_t *)tensor->data)[at] = (int32_t)lrint(value);
+        type->write(tensor->data, at, value);
     }
 }
 

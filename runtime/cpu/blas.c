@@ -17,7 +17,12 @@
 #include <unistd.h>
 
 #include "../core/internal.h"
+#include "cpu.h"
 #include "moonfuse/threads.h"
+
+#ifndef MF_OPENBLAS /* where the build found it */
+#define MF_OPENBLAS "libopenblas.so.0"
+#endif
 
 enum { BUFFER_BYTES = 129 << 20, CODE_BYTES = 64 << 20 };
 

@@ -1,10 +1,11 @@
 /* Steps on the CPU: lays out the arena for each batch, binds the buffers and calls the program.
  *
- * The arena holds the slots and then the packings' tables, and is measured in four-byte elements. */
+ * The arena holds the slots and then the packings' tables. */
+#include "cpu.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "../core/backend.h"
 #include "../core/internal.h"
 #include "moonfuse/threads.h"
 
@@ -12,8 +13,8 @@ typedef struct {
     void **buffers;
     mf_packing *packings;
     int64_t *slot_starts;
-    float *arena;
-    int64_t arena_size;
+    char *arena;
+    int64_t arena_bytes;
 } cpu_state;
 
 static bool open_cpu(mf_runner *runner, mf_error *error)
@@ -42,9 +43,9 @@ static void close_cpu(mf_runner *runner)
     free(cpu);
 }
 
-static int64_t take(int64_t *used, int64_t count)
+static int64_t take(int64_t *used, int64_t size_bytes)
 {
-    return mf_take_room(used, count, MF_ALIGNMENT / MF_ELEMENT_BYTES);
+    return mf_take_room(used, size_bytes, MF_ALIGNMENT);
 }
 
 static int64_t lay_out_slots(const mf_program *program, const mf_sizes *sizes, int64_t *slots)
@@ -55,8 +56,9 @@ static int64_t lay_out_slots(const mf_program *program, const mf_sizes *sizes, i
          buffer++) {
         if (!mf_is_in_arena(buffer))
             continue;
-        const int64_t count = mf_element_count(program->counts, sizes, &buffer->shape);
-        slots[buffer->slot] = count > slots[buffer->slot] ? count : slots[buffer->slot];
+        const int64_t size_bytes =
+            mf_bytes_of(buffer->dtype, mf_element_count(program->counts, sizes, &buffer->shape));
+        slots[buffer->slot] = size_bytes > slots[buffer->slot] ? size_bytes : slots[buffer->slot];
     }
     for (int at = 0; at < program->slot_count; at++)
         slots[at] = take(&used, slots[at]);
@@ -65,14 +67,14 @@ static int64_t lay_out_slots(const mf_program *program, const mf_sizes *sizes, i
 
 double mf_least_arena_bytes(const mf_program *program, const mf_sizes *sizes)
 {
-    int64_t *slots = program->cuda ? NULL : calloc((size_t)program->slot_count + 1, sizeof *slots);
+    int64_t *slots = program->device ? NULL : calloc((size_t)program->slot_count + 1, sizeof *slots);
     const int64_t size = slots ? lay_out_slots(program, sizes, slots) : 0;
     free(slots);
-    return (double)size * MF_ELEMENT_BYTES;
+    return (double)size;
 }
 
 /* Takes room for a packing's tables, and fills them in unless `arena` is NULL. */
-static void lay_out_packing(const mf_runner *runner, int index, float *arena, int64_t *used)
+static void lay_out_packing(const mf_runner *runner, int index, char *arena, int64_t *used)
 {
     const cpu_state *cpu = runner->state;
     const mf_counts *counts = runner->program->counts;
@@ -80,8 +82,8 @@ static void lay_out_packing(const mf_runner *runner, int index, float *arena, in
     const mf_packing_request *request = &runner->program->packings[index];
     const int64_t examples = mf_axis_size(counts, sizes, request->shape.axes[0], 0);
     const int64_t total = mf_element_count(counts, sizes, &request->shape);
-    const int64_t starts_at = take(used, 2 * (examples + 1));
-    const int64_t owners_at = take(used, request->needs_owners ? total : 0);
+    const int64_t starts_at = take(used, (examples + 1) * (int64_t)sizeof(int64_t));
+    const int64_t owners_at = take(used, request->needs_owners ? mf_bytes_of(MF_INT, total) : 0);
     if (!arena)
         return;
     int64_t *starts = (void *)(arena + starts_at);
@@ -98,10 +100,10 @@ static void lay_out_packing(const mf_runner *runner, int index, float *arena, in
 static bool grow_arena(cpu_state *cpu, int64_t size, mf_error *error)
 {
     /* A little spare room saves growing again for each slightly larger batch. */
-    const int64_t spare = size < INT64_C(1) << 24 ? size / 4 : 0;
+    const int64_t spare = size < 64 << 20 ? size / 4 : 0;
     free(cpu->arena);
-    cpu->arena = mf_allocate_aligned(size + spare, MF_ELEMENT_BYTES, error);
-    cpu->arena_size = cpu->arena ? size + spare : 0;
+    cpu->arena = mf_allocate_aligned(size + spare, 1, error);
+    cpu->arena_bytes = cpu->arena ? size + spare : 0;
     return cpu->arena != NULL;
 }
 
@@ -111,7 +113,7 @@ static bool lay_out_arena(const mf_runner *runner, mf_error *error)
     int64_t used = lay_out_slots(runner->program, &runner->step.sizes, cpu->slot_starts), size = used;
     for (int at = 0; at < runner->program->packing_count; at++)
         lay_out_packing(runner, at, NULL, &size);
-    if ((!cpu->arena || size > cpu->arena_size) && !grow_arena(cpu, size, error))
+    if ((!cpu->arena || size > cpu->arena_bytes) && !grow_arena(cpu, size, error))
         return false;
     for (int at = 0; at < runner->program->packing_count; at++)
         lay_out_packing(runner, at, cpu->arena, &used);
@@ -146,18 +148,6 @@ static bool run_on_cpu(mf_runner *runner, const mf_batch *batch, mf_error *error
         return mf_fail_for_size(error, batch);
     return bind_buffers(runner, batch, error) &&
            mf_run_on_threads(runner->program->run, &runner->step, runner->accepts_fewer_threads, error);
-}
-
-bool mf_use_in_place(mf_runner *runner, const mf_batch *batch, mf_error *error)
-{
-    (void)runner, (void)batch, (void)error;
-    return true;
-}
-
-bool mf_already_done(mf_runner *runner, mf_error *error)
-{
-    (void)runner, (void)error;
-    return true;
 }
 
 const mf_backend mf_cpu_backend = {

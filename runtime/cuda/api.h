@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-typedef unsigned mf_status;            /* CUresult, cublasStatus_t and ncclResult_t: 0 is success */
+typedef unsigned mf_cuda_status;       /* CUresult, cublasStatus_t and ncclResult_t: 0 is success */
 typedef unsigned long long mf_address; /* on the device */
 typedef struct CUctx_st *mf_context;
 typedef struct CUstream_st *mf_stream;
@@ -57,10 +57,10 @@ typedef struct {
 
 #define MF_NCCL_CONSTANTS(X) X(ncclFloat32, 7) X(ncclSum, 0)
 
-/* Each is the name that the library exports, and its parameters. All return an mf_status. */
+/* Each is the name that the library exports, and its parameters. All return an mf_cuda_status. */
 #define MF_DRIVER_FUNCTIONS(X)                                                                          \
     X(cuInit, unsigned flags)                                                                           \
-    X(cuGetErrorName, mf_status status, const char **name)                                              \
+    X(cuGetErrorName, mf_cuda_status status, const char **name)                                              \
     X(cuDriverGetVersion, int *version)                                                                 \
     X(cuDeviceGetCount, int *count)                                                                     \
     X(cuDeviceGet, int *device, int ordinal)                                                            \
@@ -124,7 +124,7 @@ typedef struct {
 /* clang-format on */
 
 #define MF_AS_CONSTANT(name, value) MF_##name = value,
-#define MF_AS_POINTER(name, ...) mf_status (*name)(__VA_ARGS__);
+#define MF_AS_POINTER(name, ...) mf_cuda_status (*name)(__VA_ARGS__);
 
 enum { MF_CUDA_CONSTANTS(MF_AS_CONSTANT) MF_NCCL_CONSTANTS(MF_AS_CONSTANT) };
 

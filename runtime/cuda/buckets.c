@@ -102,8 +102,9 @@ bool mf_open_buckets(mf_buckets *buckets, const mf_program *program, mf_error *e
         ok = add_shape(buckets, &program->packings[at].shape, false);
     for (int at = 0; ok && at < program->buffer_count; at++)
         ok = add_shape(buckets, &program->buffers[at].shape, false);
-    for (int at = 0; ok && at < program->cuda->launch_count; at++)
-        ok = add_launch(buckets, &program->cuda->launches[at]);
+    const mf_cuda_program *code = program->device_code;
+    for (int at = 0; ok && at < code->launch_count; at++)
+        ok = add_launch(buckets, &code->launches[at]);
     if (!ok)
         return mf_fail(error, "no memory is left for the program's sizes");
     buckets->sizes = mf_allocate_zeros(buckets->count, sizeof *buckets->sizes, error);

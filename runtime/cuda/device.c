@@ -12,7 +12,7 @@ static mf_gpu gpu;
 static int device, wanted_ordinal;
 static mf_context context;
 
-static const char *meaning_of(mf_status status)
+static const char *meaning_of(mf_cuda_status status)
 {
     switch (status) {
     case MF_CUDA_ERROR_OUT_OF_MEMORY:
@@ -45,7 +45,7 @@ static const char *meaning_of(mf_status status)
     }
 }
 
-bool mf_check_driver(mf_status status, const char *function, mf_error *error)
+bool mf_check_driver(mf_cuda_status status, const char *function, mf_error *error)
 {
     if (status == 0)
         return true;

@@ -15,7 +15,7 @@ bool mf_load_cuda_library(const mf_cuda_library *library, int newest, int oldest
 extern mf_driver_functions mf_driver;
 
 /* Whether the status is success. If not, the message names the function that gave it. */
-bool mf_check_driver(mf_status status, const char *function, mf_error *error);
+bool mf_check_driver(mf_cuda_status status, const char *function, mf_error *error);
 
 #define MF_CALL(error, function, ...) mf_check_driver(mf_driver.function(__VA_ARGS__), #function, error)
 

@@ -25,15 +25,15 @@ bool mf_hold_on_gpu(mf_held *held, const mf_program *program, const mf_batch *ba
         held->starts[at] = used;
         used += column ? column->count : 0;
     }
-    if ((size_t)used * MF_ELEMENT_BYTES > free_bytes / 4)
+    if ((size_t)used * MF_INPUT_BYTES > free_bytes / 4)
         return true; /* each step brings its own inputs instead */
 
     bool ok =
-        mf_allocate_on_gpu(&held->block, used * MF_ELEMENT_BYTES, "end other programs that use it", error);
+        mf_allocate_on_gpu(&held->block, used * MF_INPUT_BYTES, "end other programs that use it", error);
     for (int at = 0; ok && at < program->buffer_count; at++) {
         const mf_tensor *column = column_of(batch, &program->buffers[at]);
         ok = !column || MF_CALL(error, cuMemcpyHtoDAsync_v2, mf_held_address(held, at, 0), column->data,
-                                (size_t)column->count * MF_ELEMENT_BYTES, stream);
+                                (size_t)column->count * MF_INPUT_BYTES, stream);
     }
     ok = ok && MF_CALL(error, cuStreamSynchronize, stream);
     held->batch = ok ? batch : NULL;
@@ -49,5 +49,5 @@ void mf_release_held(mf_held *held)
 
 mf_address mf_held_address(const mf_held *held, int buffer, int64_t element)
 {
-    return held->block + (mf_address)(held->starts[buffer] + element) * MF_ELEMENT_BYTES;
+    return held->block + (mf_address)(held->starts[buffer] + element) * MF_INPUT_BYTES;
 }

@@ -5,6 +5,9 @@
 #include "driver.h"
 #include "moonfuse/batch.h"
 
+/* Inputs are floats or integers, which mf_load_batch moves alike. */
+enum { MF_INPUT_BYTES = sizeof(int32_t) };
+
 /* Starts as {0}. */
 typedef struct {
     const mf_batch *batch; /* borrowed; NULL if none is held */

@@ -10,7 +10,7 @@ static const double megabyte = 0x1p20;
 
 bool mf_allocate_on_gpu(mf_address *address, int64_t size_bytes, const char *remedy, mf_error *error)
 {
-    const mf_status status = mf_driver.cuMemAlloc_v2(address, size_bytes > 0 ? (size_t)size_bytes : 1);
+    const mf_cuda_status status = mf_driver.cuMemAlloc_v2(address, size_bytes > 0 ? (size_t)size_bytes : 1);
     if (status == 0)
         return true;
     *address = 0;
@@ -36,7 +36,7 @@ bool mf_reserve_pinned(mf_pinned *pinned, int64_t size_bytes, mf_error *error)
     mf_free_pinned(pinned);
     size_bytes += size_bytes / 2; /* pinning is slow, so it should be rare */
     void *memory = NULL;
-    const mf_status status = mf_driver.cuMemAllocHost_v2(&memory, (size_t)size_bytes);
+    const mf_cuda_status status = mf_driver.cuMemAllocHost_v2(&memory, (size_t)size_bytes);
     if (status == MF_CUDA_ERROR_OUT_OF_MEMORY)
         return mf_fail(error,
                        "the host cannot pin %.0f MB of memory for the GPU to read: use a smaller batch",
@@ -81,13 +81,13 @@ static bool allocate_regions(mf_arena *arena, bool generous, mf_error *error)
     for (mf_region *region = arena->regions; region < arena->regions + arena->count; region++) {
         if (!generous || region->needed > region->most)
             region->most = region->needed;
-        region->start = mf_take_room(&used, region->most, MF_GPU_ALIGNMENT / MF_ELEMENT_BYTES);
+        region->start = mf_take_room(&used, region->most, MF_GPU_ALIGNMENT);
         if (generous)
-            mf_take_room(&used, region->most / 4, MF_GPU_ALIGNMENT / MF_ELEMENT_BYTES);
+            mf_take_room(&used, region->most / 4, MF_GPU_ALIGNMENT);
         region->room = used - region->start;
     }
-    return mf_allocate_on_gpu(&arena->address, used * MF_ELEMENT_BYTES,
-                              "use a smaller batch, or end other programs that use it", error);
+    return mf_allocate_on_gpu(&arena->address, used, "use a smaller batch, or end other programs that use it",
+                              error);
 }
 
 bool mf_grow_arena(mf_arena *arena, mf_error *error)
@@ -98,5 +98,5 @@ bool mf_grow_arena(mf_arena *arena, mf_error *error)
 
 mf_address mf_region_address(const mf_arena *arena, const mf_region *region)
 {
-    return arena->address + (mf_address)region->start * MF_ELEMENT_BYTES;
+    return arena->address + (mf_address)region->start;
 }

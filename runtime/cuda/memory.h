@@ -22,7 +22,7 @@ typedef struct {
 bool mf_reserve_pinned(mf_pinned *pinned, int64_t size_bytes, mf_error *error);
 void mf_free_pinned(mf_pinned *pinned);
 
-/* In elements. */
+/* In bytes. */
 typedef struct {
     int64_t needed; /* by the coming step: set by the caller */
     int64_t most;   /* that it has needed when the arena grew */

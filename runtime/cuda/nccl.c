@@ -17,7 +17,7 @@ static bool load_nccl(mf_error *error)
                                 error);
 }
 
-static bool check_nccl(mf_status status, const char *function, mf_error *error)
+static bool check_nccl(mf_cuda_status status, const char *function, mf_error *error)
 {
     return status == 0 ||
            mf_fail(error,
@@ -50,25 +50,24 @@ static bool all_succeeded(const mf_cluster *cluster, bool succeeded, mf_error *e
     return succeeded && (!failed || mf_fail(error, "another rank cannot use NCCL"));
 }
 
-bool mf_link_gpus(mf_gpu_link *link, const mf_parallel_program *program, mf_runner *receiver, mf_error *error)
+static bool open_link(mf_link *link, const mf_cluster *cluster, mf_cluster_place place, mf_runner *receiver,
+                      mf_error *error)
 {
     static mf_once loading;
     mf_nccl_id id = {0};
     const bool is_ready = mf_do_once(&loading, load_nccl, error) && hold_sums(&link->sums, receiver, error) &&
-                          (program->place.rank > 0 || CALL(error, ncclGetUniqueId, &id));
-    if (!all_succeeded(program->cluster, is_ready, error))
+                          (place.rank > 0 || CALL(error, ncclGetUniqueId, &id));
+    if (!all_succeeded(cluster, is_ready, error))
         return false;
-    program->cluster->broadcast(&id, sizeof id);
+    cluster->broadcast(&id, sizeof id);
     mf_communicator made = NULL;
-    if (!all_succeeded(program->cluster,
-                       CALL(error, ncclCommInitRank, &made, program->place.ranks, id, program->place.rank),
-                       error))
+    if (!all_succeeded(cluster, CALL(error, ncclCommInitRank, &made, place.ranks, id, place.rank), error))
         return false; /* to destroy one whose peers have none could hang */
     link->communicator = made;
     return true;
 }
 
-void mf_close_gpu_link(mf_gpu_link *link)
+static void close_link(mf_link *link)
 {
     if (link->communicator)
         nccl.ncclCommAbort(link->communicator); /* which, unlike destroying it, waits for no other rank */
@@ -85,8 +84,8 @@ static int output_named(const mf_program *program, const char *name)
     return at;
 }
 
-bool mf_add_across_gpus(const mf_gpu_link *link, const mf_runner *sender, const mf_runner *receiver,
-                        mf_error *error)
+static bool add_across_gpus(const mf_link *link, const mf_runner *sender, const mf_runner *receiver,
+                            mf_error *error)
 {
     const mf_program *program = receiver->program;
     if (!CALL(error, ncclGroupStart, ))
@@ -103,3 +102,5 @@ bool mf_add_across_gpus(const mf_gpu_link *link, const mf_runner *sender, const 
     }
     return CALL(error, ncclGroupEnd, ) && ok;
 }
+
+const mf_linker mf_nccl_linker = {open_link, close_link, add_across_gpus};

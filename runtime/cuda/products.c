@@ -21,7 +21,7 @@ static bool load_cublas(mf_error *error)
     return mf_load_from_toolkit(&library, mf_find_gpu(error), error);
 }
 
-static bool check_cublas(mf_status status, const char *function, mf_error *error)
+static bool check_cublas(mf_cuda_status status, const char *function, mf_error *error)
 {
     if (status == MF_CUBLAS_STATUS_ALLOC_FAILED)
         return mf_check_driver(MF_CUDA_ERROR_OUT_OF_MEMORY, function, error);

@@ -14,7 +14,7 @@ static bool capture(mf_replay *replay, const mf_launcher *launcher, const mf_bin
     mf_recording recording = NULL;
     mf_replay made = NULL;
     const bool launched = mf_launch_step(launcher, bindings, error);
-    const mf_status ended = mf_driver.cuStreamEndCapture(launcher->streams.items[0], &recording);
+    const mf_cuda_status ended = mf_driver.cuStreamEndCapture(launcher->streams.items[0], &recording);
     const bool ok = launched && mf_check_driver(ended, "cuStreamEndCapture", error) &&
                     MF_CALL(error, cuGraphInstantiateWithFlags, &made, recording, 0);
     if (recording)

@@ -77,7 +77,7 @@ static bool open_fixed_block(gpu_state *gpu, mf_error *error)
         return false;
     gpu->places.faults = gpu->fixed + offsetof(fixed_block, latest.faults);
     gpu->places.zeros = gpu->fixed + offsetof(fixed_block, zeros);
-    return MF_CALL(error, cuMemsetD32Async, gpu->fixed, 0, sizeof(fixed_block) / MF_ELEMENT_BYTES,
+    return MF_CALL(error, cuMemsetD32Async, gpu->fixed, 0, sizeof(fixed_block) / sizeof(int32_t),
                    gpu->stream);
 }
 
@@ -113,7 +113,8 @@ static bool open_gpu(mf_runner *runner, mf_error *error)
         mf_open_arena(&gpu->arena, program->slot_count + program->buffer_count + program->packing_count + 1,
                       error) &&
         MF_CALL(error, cuStreamCreate, &gpu->stream, MF_CU_STREAM_NON_BLOCKING) &&
-        mf_open_launcher(&gpu->launcher, program->cuda, gpu->stream, error) && open_fixed_block(gpu, error);
+        mf_open_launcher(&gpu->launcher, program->device_code, gpu->stream, error) &&
+        open_fixed_block(gpu, error);
     for (int at = 0; ok && at < QUEUE_LENGTH; at++)
         ok = mf_reserve_pinned(&gpu->ring[at].report, sizeof(report), error) &&
              MF_CALL(error, cuEventCreate, &gpu->ring[at].done, MF_CU_EVENT_DISABLE_TIMING);
@@ -167,15 +168,17 @@ static void measure_regions(const mf_runner *runner, int64_t upload_bytes)
         gpu->arena.regions[at].needed = 0;
     for (int at = 0; at < program->buffer_count; at++) {
         mf_region *region = region_of_buffer(runner, at);
-        const int64_t size = region ? mf_bucket_size(&gpu->buckets, &program->buffers[at].shape) : 0;
-        if (region && size > region->needed)
-            region->needed = size;
+        const mf_buffer *buffer = &program->buffers[at];
+        const int64_t size_bytes =
+            region ? mf_bytes_of(buffer->dtype, mf_bucket_size(&gpu->buckets, &buffer->shape)) : 0;
+        if (region && size_bytes > region->needed)
+            region->needed = size_bytes;
     }
     for (int at = 0; at < program->packing_count; at++)
         if (program->packings[at].needs_owners)
             region_of_owners(runner, at)->needed =
-                mf_bucket_size(&gpu->buckets, &program->packings[at].shape);
-    region_of_upload(gpu)->needed = upload_bytes / MF_ELEMENT_BYTES;
+                mf_bytes_of(MF_INT, mf_bucket_size(&gpu->buckets, &program->packings[at].shape));
+    region_of_upload(gpu)->needed = upload_bytes;
 }
 
 static bool move_arena(const mf_runner *runner, const mf_batch *batch, mf_error *error)
@@ -228,8 +231,8 @@ static bool start_on_gpu(mf_runner *runner, const mf_batch *batch, mf_error *err
         gpu->oldest = 0; /* so that one step at a time pins one buffer */
     ring_entry *entry = &gpu->ring[(gpu->oldest + runner->queued) % QUEUE_LENGTH];
     if (!mf_use_gpu(error) ||
-        !mf_send_weights(gpu->weights, program->buffer_count, !program->cuda->keeps_weights, gpu->stream,
-                         error) ||
+        !mf_send_weights(gpu->weights, program->buffer_count, !gpu->launcher.program->keeps_weights,
+                         gpu->stream, error) ||
         !send_batch(runner, batch, &entry->upload, error))
         return false;
     if (launch(runner, entry->upload.memory, error) &&
@@ -273,7 +276,7 @@ static bool collect_from_gpu(mf_runner *runner, mf_error *error)
         const int64_t count = mf_element_count(program->counts, &runner->step.sizes, &buffer->shape);
         if (!mf_resize_tensor(output, count, error) ||
             (count > 0 && !MF_CALL(error, cuMemcpyDtoHAsync_v2, output->data, gpu->places.buffers[at],
-                                   (size_t)count * MF_ELEMENT_BYTES, gpu->stream)))
+                                   mf_tensor_bytes(output), gpu->stream)))
             return false;
     }
     return MF_CALL(error, cuStreamSynchronize, gpu->stream);

@@ -1,9 +1,11 @@
-/* Where a runner has things on the GPU. */
+/* The back end that runs steps on a GPU, and where a runner has things there. */
 #ifndef MOONFUSE_CUDA_STEPS_H
 #define MOONFUSE_CUDA_STEPS_H
 
+#include "../core/backend.h"
 #include "driver.h"
-#include "moonfuse/runner.h"
+
+extern const mf_backend mf_cuda_backend;
 
 mf_stream mf_stream_of(const mf_runner *runner);
 

@@ -67,7 +67,7 @@ int64_t mf_upload_limit(const mf_upload *upload)
         if (program->buffers[at].role != MF_INPUT)
             continue;
         const int64_t elements = mf_bucket_size(upload->buckets, &program->buffers[at].shape);
-        take(&used, source == SENT ? elements : 0, MF_ELEMENT_BYTES);
+        take(&used, source == SENT ? elements : 0, MF_INPUT_BYTES);
         take_pieces(&used, source == HELD_BY_EXAMPLE ? 1 + upload->batch->source.count : 1, elements);
     }
     return used;
@@ -154,8 +154,8 @@ static void add_pieces(writer *out, mf_address *to, element_run run)
         const int32_t count = run.count < MF_PIECE_ELEMENTS ? (int32_t)run.count : MF_PIECE_ELEMENTS;
         out->pieces[out->piece_count++] =
             (mf_device_piece){mf_as_pointer(*to), mf_as_pointer(run.from), count, (int32_t)run.added};
-        *to += (mf_address)count * MF_ELEMENT_BYTES;
-        run.from += run.repeats ? 0 : (mf_address)count * MF_ELEMENT_BYTES;
+        *to += (mf_address)count * MF_INPUT_BYTES;
+        run.from += run.repeats ? 0 : (mf_address)count * MF_INPUT_BYTES;
         run.count -= count;
     }
 }
@@ -210,7 +210,7 @@ static void add_input(writer *out, int buffer, mf_address *sent)
     mf_address to = out->places->buffers[buffer];
     if (source == SENT) {
         add_pieces(out, &to, (element_run){*sent, .count = column->count});
-        *sent += (mf_address)column->count * MF_ELEMENT_BYTES;
+        *sent += (mf_address)column->count * MF_INPUT_BYTES;
     } else if (source == HELD_BY_EXAMPLE && mf_has_count(&input->shape)) {
         gather_examples(out, &to, buffer, column);
     } else {

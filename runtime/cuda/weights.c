@@ -11,6 +11,7 @@
 #include "memory.h"
 
 struct mf_gpu_copy {
+    mf_device_copy methods;
     mf_tensor *tensor; /* NULL once that is freed */
     void *home;        /* the tensor's own memory */
     mf_address address;
@@ -21,53 +22,15 @@ struct mf_gpu_copy {
 /* Threads may share weights, each with its own runner. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static size_t bytes_of(const mf_tensor *tensor)
-{
-    return (size_t)tensor->count * MF_ELEMENT_BYTES;
-}
-
-static bool fail_lost(const mf_tensor *tensor, mf_error *error)
-{
-    return mf_fail(error, "tensor \"%s\" was lost when the GPU failed: load the weights again", tensor->name);
-}
-
-static bool make_copy(mf_tensor *tensor, mf_error *error)
-{
-    if (!tensor->data && tensor->count > 0)
-        return fail_lost(tensor, error);
-    mf_gpu_copy *copy = mf_allocate_zeros(1, sizeof *copy, error);
-    if (!copy || !mf_allocate_on_gpu(&copy->address, (int64_t)bytes_of(tensor),
-                                     "end other programs that use it, or use a smaller model", error)) {
-        free(copy);
-        return false;
-    }
-    copy->tensor = tensor;
-    copy->home = tensor->data;
-    tensor->gpu_copy = copy;
-    return true;
-}
-
-mf_gpu_copy *mf_retain_copy(mf_tensor *tensor, mf_address *address, mf_error *error)
-{
-    pthread_mutex_lock(&lock);
-    mf_gpu_copy *copy = tensor->gpu_copy || make_copy(tensor, error) ? tensor->gpu_copy : NULL;
-    if (copy) {
-        copy->users++;
-        *address = copy->address;
-    }
-    pthread_mutex_unlock(&lock);
-    return copy;
-}
-
 /* No step is queued while others can see the weights, so any stream will do. */
 static bool download(const mf_gpu_copy *copy, mf_error *error)
 {
     mf_stream stream = NULL;
     if (!mf_use_gpu(error) || !MF_CALL(error, cuStreamCreate, &stream, MF_CU_STREAM_NON_BLOCKING))
         return false;
-    const bool ok =
-        MF_CALL(error, cuMemcpyDtoHAsync_v2, copy->home, copy->address, bytes_of(copy->tensor), stream) &&
-        MF_CALL(error, cuStreamSynchronize, stream);
+    const bool ok = MF_CALL(error, cuMemcpyDtoHAsync_v2, copy->home, copy->address,
+                            mf_tensor_bytes(copy->tensor), stream) &&
+                    MF_CALL(error, cuStreamSynchronize, stream);
     mf_driver.cuStreamDestroy_v2(stream);
     return ok;
 }
@@ -81,14 +44,48 @@ static bool bring_home(mf_gpu_copy *copy, mf_error *error)
     return true;
 }
 
-bool mf_fetch_tensor(const mf_tensor *tensor, mf_error *error)
+static bool fetch(const mf_tensor *tensor, mf_error *error)
 {
-    if (tensor->data || tensor->count == 0)
-        return true;
     pthread_mutex_lock(&lock);
-    const bool ok = tensor->gpu_copy ? bring_home(tensor->gpu_copy, error) : fail_lost(tensor, error);
+    const bool ok = !tensor->device_copy || bring_home((mf_gpu_copy *)tensor->device_copy, error);
     pthread_mutex_unlock(&lock);
     return ok;
+}
+
+static void abandon(mf_tensor *tensor)
+{
+    mf_gpu_copy *copy = (mf_gpu_copy *)tensor->device_copy;
+    tensor->data = copy->home;
+    tensor->device_copy = NULL;
+    copy->tensor = NULL;
+}
+
+static bool make_copy(mf_tensor *tensor, mf_error *error)
+{
+    mf_gpu_copy *copy = mf_fetch_tensor(tensor, error) ? mf_allocate_zeros(1, sizeof *copy, error) : NULL;
+    if (!copy || !mf_allocate_on_gpu(&copy->address, (int64_t)mf_tensor_bytes(tensor),
+                                     "end other programs that use it, or use a smaller model", error)) {
+        free(copy);
+        return false;
+    }
+    copy->methods = (mf_device_copy){fetch, abandon};
+    copy->tensor = tensor;
+    copy->home = tensor->data;
+    tensor->device_copy = &copy->methods;
+    return true;
+}
+
+mf_gpu_copy *mf_retain_copy(mf_tensor *tensor, mf_address *address, mf_error *error)
+{
+    pthread_mutex_lock(&lock);
+    mf_gpu_copy *copy =
+        tensor->device_copy || make_copy(tensor, error) ? (mf_gpu_copy *)tensor->device_copy : NULL;
+    if (copy) {
+        copy->users++;
+        *address = copy->address;
+    }
+    pthread_mutex_unlock(&lock);
+    return copy;
 }
 
 static void free_copy(mf_gpu_copy *copy)
@@ -98,7 +95,7 @@ static void free_copy(mf_gpu_copy *copy)
     if (tensor && !bring_home(copy, &reported_on_use) && !tensor->shared)
         free(copy->home);
     if (tensor)
-        tensor->gpu_copy = NULL;
+        tensor->device_copy = NULL;
     mf_free_on_gpu(&copy->address);
     free(copy);
 }
@@ -111,15 +108,6 @@ void mf_release_copy(mf_gpu_copy *copy)
     pthread_mutex_unlock(&lock);
 }
 
-void mf_abandon_gpu_copy(mf_tensor *tensor)
-{
-    if (!tensor->gpu_copy)
-        return;
-    tensor->data = tensor->gpu_copy->home;
-    tensor->gpu_copy->tensor = NULL;
-    tensor->gpu_copy = NULL;
-}
-
 /* It waits, because another runner's stream may be the next to read the weight. */
 static bool send_weight(mf_gpu_copy *copy, bool will_change, mf_stream stream, mf_error *error)
 {
@@ -129,7 +117,8 @@ static bool send_weight(mf_gpu_copy *copy, bool will_change, mf_stream stream, m
     if (tensor->count == 0)
         return true;
     if (tensor->data) {
-        if (!MF_CALL(error, cuMemcpyHtoDAsync_v2, copy->address, tensor->data, bytes_of(tensor), stream) ||
+        if (!MF_CALL(error, cuMemcpyHtoDAsync_v2, copy->address, tensor->data, mf_tensor_bytes(tensor),
+                     stream) ||
             !MF_CALL(error, cuStreamSynchronize, stream))
             return false;
         tensor->data = NULL;

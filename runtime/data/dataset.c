@@ -2,7 +2,6 @@
 #include "moonfuse/dataset.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,16 +40,6 @@ static part example_of(const mf_dataset *dataset, int64_t number)
     return (part){&dataset->all, dataset->starts + number * extent_count(&dataset->all)};
 }
 
-mf_span mf_rows_of_example(const mf_dataset *dataset, int64_t number, mf_axis count)
-{
-    return span_of(example_of(dataset, number), mf_count_index(count));
-}
-
-mf_span mf_elements_of_example(const mf_dataset *dataset, int64_t number, int column)
-{
-    return span_of(example_of(dataset, number), dataset->all.counts->count + column);
-}
-
 static bool check_divisible(const mf_counts *counts, const mf_tensor *column, mf_error *error)
 {
     bool ok = !column->into || mf_has_count(&column->shape);
@@ -73,7 +62,7 @@ static bool copy_layout(mf_batch *batch, const mf_batch *model, mf_error *error)
             !mf_resize_tensor(to, mf_has_count(&from->shape) ? 0 : from->count, error))
             return false;
         to->into = from->into;
-        memcpy(to->data, from->data, (size_t)to->count * MF_ELEMENT_BYTES);
+        memcpy(to->data, from->data, mf_tensor_bytes(to));
     }
     return true;
 }
@@ -96,9 +85,9 @@ static bool append_part(mf_batch *batch, part rows, mf_error *error)
         const mf_span elements = span_of(rows, counts->count + at);
         if (!mf_resize_tensor(column, column->count + elements.count, error))
             return false;
-        int32_t *added = (int32_t *)column->data + (column->count - elements.count);
-        memcpy(added, (const int32_t *)rows.batch->columns.items[at]->data + elements.first,
-               (size_t)elements.count * MF_ELEMENT_BYTES);
+        int32_t *added = mf_element_address(column, column->count - elements.count);
+        memcpy(added, mf_element_address(rows.batch->columns.items[at], elements.first),
+               (size_t)mf_bytes_of(column->dtype, elements.count));
         if (column->into) {
             const int into = mf_count_index(column->into);
             const int64_t offset = batch->sizes.rows[into] - span_of(rows, into).first;
@@ -160,7 +149,7 @@ static bool check_like_earlier(const mf_batch *all, const mf_batch *example, mf_
         return false;
     for (int at = 0; at < all->columns.count; at++) {
         const mf_tensor *a = all->columns.items[at], *b = example->columns.items[at];
-        if (!mf_has_count(&a->shape) && memcmp(a->data, b->data, (size_t)a->count * MF_ELEMENT_BYTES) != 0)
+        if (!mf_has_count(&a->shape) && memcmp(a->data, b->data, mf_tensor_bytes(a)) != 0)
             return mf_fail(error, "input \"%s\" has no count, so it must be the same in all examples",
                            a->name);
     }
@@ -287,76 +276,25 @@ void mf_free_dataset(mf_dataset *dataset)
 {
     mf_free_batch(&dataset->all);
     free(dataset->starts);
-    json_decref(dataset->names);
+    for (int64_t at = 0; at < dataset->name_count; at++)
+        free(dataset->names[at]);
+    free((void *)dataset->names);
     *dataset = (mf_dataset){0};
 }
 
-mf_selection mf_all_examples(const mf_dataset *dataset)
-{
-    return (mf_selection){.dataset = dataset, .count = dataset->example_count};
-}
-
-mf_selection mf_select_examples(mf_selection from, int64_t first, int64_t count)
-{
-    first = first < from.count ? first : from.count;
-    from.count = count < from.count - first ? count : from.count - first;
-    if (from.examples)
-        from.examples += first;
-    else
-        from.first += first;
-    return from;
-}
-
-int64_t mf_example_number(mf_selection selection, int64_t at)
-{
-    return selection.examples ? selection.examples[at] : selection.first + at;
-}
-
-int64_t mf_example_of_row(const mf_batch *batch, mf_axis count, int64_t row)
-{
-    for (int64_t at = 0; at < batch->source.count; at++) {
-        const int64_t number = mf_example_number(batch->source, at);
-        row -= mf_rows_of_example(batch->source.dataset, number, count).count;
-        if (row < 0)
-            return number;
-    }
-    return row;
-}
-
-static mf_short_text numbered_name(int64_t number)
-{
-    mf_short_text name;
-    snprintf(name.text, sizeof name.text, "example %" PRId64, number);
-    return name;
-}
-
+/* A name only serves a message, so one that there is no memory for is left out. */
 void mf_name_example(mf_dataset *dataset, int64_t number, const char *name)
 {
-    if (!dataset->names)
-        dataset->names = json_object();
-    json_object_set_new(dataset->names, numbered_name(number).text, json_string_nocheck(name));
-}
-
-bool mf_fail_for_size(mf_error *error, const mf_batch *batch)
-{
-    const mf_dataset *dataset = batch->source.dataset;
-    int64_t largest = 0, most = -1;
-    for (int64_t at = 0; at < batch->source.count; at++) {
-        const int64_t number = mf_example_number(batch->source, at);
-        int64_t elements = 0;
-        for (int column = 0; column < dataset->all.columns.count; column++)
-            elements += mf_elements_of_example(dataset, number, column).count;
-        largest = elements > most ? number : largest;
-        most = elements > most ? elements : most;
+    if (number >= dataset->name_count) {
+        const int64_t count = 2 * number + 1;
+        char **names = (char **)reallocarray((void *)dataset->names, (size_t)count, sizeof *names);
+        if (!names)
+            return;
+        for (dataset->names = names; dataset->name_count < count; dataset->name_count++)
+            names[dataset->name_count] = NULL;
     }
-    if (batch->source.count == 0)
-        return mf_fail_in(error, "the batch is too large");
-    const mf_short_text numbered = numbered_name(largest);
-    const char *name = json_string_value(json_object_get(dataset->names, numbered.text));
-    if (batch->source.count == 1)
-        return mf_fail_in(error, "%s is too large", name ? name : numbered.text);
-    return mf_fail_in(error, "%s is the largest in a batch of %" PRId64 " that is too large",
-                      name ? name : numbered.text, batch->source.count);
+    free(dataset->names[number]);
+    dataset->names[number] = strdup(name);
 }
 
 void mf_shuffle(int64_t *numbers, int64_t count, uint64_t key)

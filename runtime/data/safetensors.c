@@ -27,7 +27,6 @@ static const struct {
 
 typedef union {
     double f64[CHUNK];
-    float f32[CHUNK];
     uint32_t u32[CHUNK];
     uint16_t u16[CHUNK];
     int64_t i64[CHUNK];
@@ -54,15 +53,6 @@ static float from_half(uint16_t bits)
     return bits >> 15 ? -size : size;
 }
 
-static float from_bfloat(uint16_t bits)
-{
-    const union {
-        uint32_t bits;
-        float value;
-    } wide = {(uint32_t)bits << 16};
-    return wide.value;
-}
-
 static float float_at(const chunk *stored, stored_type type, size_t at)
 {
     switch (type) {
@@ -70,10 +60,8 @@ static float float_at(const chunk *stored, stored_type type, size_t at)
         return (float)stored->f64[at];
     case F16:
         return from_half(stored->u16[at]);
-    case BF16:
-        return from_bfloat(stored->u16[at]);
     default:
-        return stored->f32[at];
+        return (float)mf_type_of(MF_BFLOAT16)->read(stored->u16, (int64_t)at);
     }
 }
 
@@ -117,13 +105,21 @@ static bool store_integer(mf_tensor *tensor, int64_t at, int64_t value, mf_error
     return true;
 }
 
+static bool fail_to_read(FILE *stream, mf_error *error)
+{
+    return mf_fail(error, "%s", ferror(stream) ? strerror(errno) : "the file is truncated");
+}
+
 static bool read_data(mf_tensor *tensor, stored_type type, FILE *stream, mf_error *error)
 {
+    if (type == F32) /* which needs no conversion, and is most of a large file */
+        return fread(tensor->data, sizeof(float), (size_t)tensor->count, stream) == (size_t)tensor->count ||
+               fail_to_read(stream, error);
     chunk stored;
     for (int64_t first = 0; first < tensor->count; first += CHUNK) {
         const size_t count = tensor->count - first < CHUNK ? (size_t)(tensor->count - first) : CHUNK;
         if (fread(&stored, (size_t)types[type].size_bytes, count, stream) != count)
-            return mf_fail(error, "%s", ferror(stream) ? strerror(errno) : "the file is truncated");
+            return fail_to_read(stream, error);
         for (size_t at = 0; at < count; at++) {
             if (tensor->dtype == MF_FLOAT)
                 ((float *)tensor->data)[first + (int64_t)at] = float_at(&stored, type, at);
@@ -325,6 +321,18 @@ static bool describe(json_t *header, const mf_tensor *tensor, json_int_t *offset
            mf_fail(error, "tensor \"%s\" must be padded first", tensor->name);
 }
 
+static bool describe_metadata(json_t *header, const mf_metadata *metadata, mf_error *error)
+{
+    if (metadata->count > 0)
+        json_object_set_new(header, metadata_key, json_object());
+    json_t *texts = json_object_get(header, metadata_key);
+    for (int at = 0; at < metadata->count; at++)
+        if (json_object_set_new(texts, metadata->items[at]->key, json_string(metadata->items[at]->value)) !=
+            0)
+            return mf_fail(error, "metadata \"%s\" is not UTF-8 text", metadata->items[at]->key);
+    return true;
+}
+
 static bool write_header(const mf_tensors *tensors, const mf_tensor *sorted, FILE *stream, mf_error *error)
 {
     json_t *header = json_object();
@@ -332,8 +340,7 @@ static bool write_header(const mf_tensors *tensors, const mf_tensor *sorted, FIL
     bool ok = true;
     for (int at = 0; ok && at < tensors->count; at++)
         ok = describe(header, &sorted[at], &offset, error);
-    if (json_object_size(tensors->metadata) > 0)
-        json_object_set(header, metadata_key, tensors->metadata);
+    ok = ok && describe_metadata(header, &tensors->metadata, error);
     char *text = ok ? json_dumps(header, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
     json_decref(header);
     if (!text)

@@ -49,7 +49,7 @@ static bool read_in_order(mf_tensors *weights, const mf_buffer *sorted, int coun
         const mf_tensor *weight = mf_add_tensor(weights, buffer->name, buffer->dtype, buffer->shape, error);
         if (!weight)
             return false;
-        fits = fread(weight->data, MF_ELEMENT_BYTES, (size_t)weight->count, file) == (size_t)weight->count;
+        fits = fread(weight->data, 1, mf_tensor_bytes(weight), file) == mf_tensor_bytes(weight);
         if (fits && mf_find_nan(weight) >= 0)
             return mf_fail(error, "\"%s\" holds a NaN", buffer->name);
     }

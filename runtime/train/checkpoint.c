@@ -2,7 +2,6 @@
  *
  * Each is one safetensors file, with its numbers in the metadata, so that one rename replaces all of it. */
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,8 +58,9 @@ static bool is_only_for_training(const mf_program *program, const char *name)
 bool mf_save_parameters(const mf_training *training, const char *path, mf_error *error)
 {
     const mf_tensors *weights = training->weights;
-    mf_tensors file = {.metadata = json_copy(weights->metadata)};
-    bool ok = mf_set_metadata(&file, MF_WRITER_KEY, "moonfuse", error);
+    mf_tensors file = {0};
+    bool ok =
+        mf_copy_metadata(&file, weights, error) && mf_set_metadata(&file, MF_WRITER_KEY, "moonfuse", error);
     for (int at = 0; ok && at < weights->count; at++)
         ok = is_only_for_training(training->program, weights->items[at]->name) ||
              mf_share_tensor(&file, weights->items[at], error);
@@ -73,9 +73,10 @@ bool mf_save_parameters(const mf_training *training, const char *path, mf_error 
 static bool save(const mf_tensors *weights, const field *fields, const mf_batch *batch, const char *path,
                  mf_error *error)
 {
-    mf_tensors file = {.metadata = json_copy(weights->metadata)};
-    const bool ok = mf_share_tensors(&file, weights, error) && set_fields(&file, fields, error) &&
-                    (!batch || mf_pad_inputs(&file, batch, error)) && mf_write_tensors(&file, path, error);
+    mf_tensors file = {0};
+    const bool ok = mf_copy_metadata(&file, weights, error) && mf_share_tensors(&file, weights, error) &&
+                    set_fields(&file, fields, error) && (!batch || mf_pad_inputs(&file, batch, error)) &&
+                    mf_write_tensors(&file, path, error);
     mf_free_tensors(&file);
     return ok;
 }
@@ -135,7 +136,7 @@ bool mf_load_checkpoint(mf_training *training, const char *path, mf_error *error
         return read && mf_fail_in(error, "%s", path);
     }
     for (const field *next = fields.items; next->key; next++)
-        json_object_del(file.metadata, next->key);
+        mf_remove_metadata(&file, next->key);
     mf_free_tensors(training->weights);
     *training->weights = file;
     training->position = saved.position;

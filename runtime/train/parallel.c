@@ -8,21 +8,25 @@
 
 #include "../core/backend.h"
 #include "../core/internal.h"
-#include "../cuda/nccl.h"
+#include "../devices.h"
 #include "moonfuse/random.h"
 
 typedef struct {
     const mf_parallel_program *program;
     mf_runner totals, gradients, update;
     mf_batch share;
-    mf_gpu_link link;
+    const mf_linker *linker; /* NULL if the device has none */
+    mf_link link;
     float loss;
 } parallel_state;
 
-static void link_gpus(parallel_state *state)
+static void link_devices(parallel_state *state)
 {
+    const mf_parallel_program *program = state->program;
+    state->linker = mf_device_of(program->update)->linker;
     mf_error error;
-    if (state->program->update->cuda && !mf_link_gpus(&state->link, state->program, &state->update, &error))
+    if (state->linker &&
+        !state->linker->open(&state->link, program->cluster, program->place, &state->update, &error))
         fprintf(stderr, "note: gradients will travel through the host, which is slower: %s\n", error.message);
 }
 
@@ -40,7 +44,7 @@ static bool open_parallel(mf_runner *runner, mf_error *error)
         !mf_open_runner(&state->gradients, program->gradients, runner->all_weights, threads, error) ||
         !mf_open_runner(&state->update, program->update, runner->all_weights, threads, error))
         return false;
-    link_gpus(state);
+    link_devices(state);
     return true;
 }
 
@@ -52,7 +56,8 @@ static void close_parallel(mf_runner *runner)
     mf_close_runner(&state->totals);
     mf_close_runner(&state->gradients);
     mf_close_runner(&state->update);
-    mf_close_gpu_link(&state->link);
+    if (state->linker)
+        state->linker->close(&state->link);
     mf_free_batch(&state->share);
     free(state);
 }
@@ -178,7 +183,7 @@ static bool add_up_gradients(parallel_state *state, mf_error *error)
     if (!state->link.communicator)
         return add_on_host(cluster, outputs, error);
     cluster->add(mf_find_tensor(outputs, "loss")->data, 1);
-    return mf_add_across_gpus(&state->link, &state->gradients, &state->update, error);
+    return state->linker->add(&state->link, &state->gradients, &state->update, error);
 }
 
 static bool find_gradients(mf_runner *runner, mf_error *error)
@@ -231,7 +236,7 @@ bool mf_start_together(const mf_parallel_program *program, mf_training *training
         const mf_tensor *weight =
             mf_is_weight(buffer) ? mf_find_tensor(training->weights, buffer->name) : NULL;
         if (weight)
-            program->cluster->broadcast(weight->data, weight->count * MF_ELEMENT_BYTES);
+            program->cluster->broadcast(weight->data, (int64_t)mf_tensor_bytes(weight));
     }
     return true;
 }

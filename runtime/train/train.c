@@ -53,8 +53,8 @@ static void begin_epoch(loop *run, int64_t number)
 static double replayed_share(const loop *run)
 {
     const int64_t steps = run->training->position.step - run->first_step;
-    return run->training->program->cuda ? (double)(run->runner.replays - run->first_replay) / (double)steps
-                                        : NAN;
+    return run->training->program->device ? (double)(run->runner.replays - run->first_replay) / (double)steps
+                                          : NAN;
 }
 
 /* Of epochs that tie, the last is kept, since it has trained longest. */

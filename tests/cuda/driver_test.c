@@ -2,7 +2,7 @@
 #include "../../runtime/cuda/driver.h"
 #include "support/test.h"
 
-static void assert_explained(mf_status status, const char *remedy)
+static void assert_explained(mf_cuda_status status, const char *remedy)
 {
     mf_error error;
     assert_succeeds(mf_find_gpu(&error), error);

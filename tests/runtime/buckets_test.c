@@ -32,7 +32,8 @@ static int64_t bucket_with_stride(mf_shape shape, mf_shape stride)
     const mf_program program = {.counts = &counts,
                                 .buffers = &buffer,
                                 .buffer_count = 1,
-                                .cuda = &(mf_cuda_program){.launches = &launch, .launch_count = 1}};
+                                .device = "cuda",
+                                .device_code = &(mf_cuda_program){.launches = &launch, .launch_count = 1}};
     const int32_t lengths[33] = {101}, pairs[33] = {3};
     mf_buckets buckets;
     mf_error error;

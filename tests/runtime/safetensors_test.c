@@ -93,7 +93,7 @@ static void what_is_written_is_read_back(void **state)
         const mf_tensor *before = written.items[at], *after = mf_find_tensor(&read, before->name);
         assert_non_null(after);
         assert_true(after->dtype == before->dtype && mf_same_shape(&after->shape, &before->shape));
-        assert_memory_equal(after->data, before->data, (size_t)before->count * MF_ELEMENT_BYTES);
+        assert_memory_equal(after->data, before->data, mf_tensor_bytes(before));
         assert_int_equal((uintptr_t)after->data % MF_ALIGNMENT, 0);
     }
     assert_string_equal(mf_get_metadata(&read, "note"), "two\nlines");

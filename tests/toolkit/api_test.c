@@ -14,7 +14,7 @@
 
 #define SAME_VALUE(name, value) static_assert(name == value, #name);
 #define SAME_TYPE(name, ...) \
-    static_assert(__builtin_types_compatible_p(__typeof__(name), mf_status(__VA_ARGS__)), #name);
+    static_assert(__builtin_types_compatible_p(__typeof__(name), mf_cuda_status(__VA_ARGS__)), #name);
 
 MF_CUDA_CONSTANTS(SAME_VALUE)
 MF_DRIVER_FUNCTIONS(SAME_TYPE)

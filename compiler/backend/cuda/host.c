@@ -99,6 +99,6 @@ void mf_emit_cuda_host(const mf_plan *plan, FILE *out)
             "static const mf_cuda_program program_on_gpu = {%s_image, program_launches, %d, .keeps_weights = "
             "%s};",
             symbol, program.launch_count, program.keeps_weights ? "true" : "false");
-    mf_write_program(&source, symbol, ".cuda = &program_on_gpu");
+    mf_write_program(&source, symbol, ".device = \"cuda\", .device_code = &program_on_gpu");
     mf_free_pool(&scratch);
 }

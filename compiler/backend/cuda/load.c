@@ -43,7 +43,8 @@ static const mf_program *keep_program(const mf_plan *plan, const void *image)
                                 .checks = checks,
                                 .check_count = plan->checks.count,
                                 .kernel_count = plan->kernels.count,
-                                .cuda = mf_duplicate(&loaded, &cuda, sizeof cuda)};
+                                .device = "cuda",
+                                .device_code = mf_duplicate(&loaded, &cuda, sizeof cuda)};
     return mf_duplicate(&loaded, &program, sizeof program);
 }
 

@@ -123,7 +123,7 @@ static bool fill_weight(const mf_pretrained *model, const mf_tensors *renamed, m
         return mf_fail(error, "%s: \"%s\" is %s, and the graph needs %s", model->name, weight->name,
                        mf_type_text(NULL, from->dtype, &from->shape).text,
                        mf_type_text(NULL, weight->dtype, &weight->shape).text);
-    memcpy(weight->data, from->data, (size_t)weight->count * MF_ELEMENT_BYTES);
+    memcpy(weight->data, from->data, mf_tensor_bytes(weight));
     return true;
 }
 

@@ -14,9 +14,13 @@
 
 static const char layout_key[] = "layout"; /* in the weights' metadata */
 
-static const char *const runtime_sources[] = {
-    "runtime/export/*.[ch]", "runtime/core/*.[ch]",          "runtime/cpu/*.[ch]",
-    "runtime/data/*.c",      "runtime/include/moonfuse/*.h", "runtime/include/moonfuse/kernel/*.h"};
+static const char *const runtime_sources[] = {"runtime/*.[ch]",
+                                              "runtime/export/*.[ch]",
+                                              "runtime/core/*.[ch]",
+                                              "runtime/cpu/*.[ch]",
+                                              "runtime/data/*.c",
+                                              "runtime/include/moonfuse/*.h",
+                                              "runtime/include/moonfuse/kernel/*.h"};
 static const char *const task_sources[] = {"compiler/model/folder/folder.[ch]",
                                            "compiler/base/*.[ch]",
                                            "compiler/script/*.[ch]",
@@ -210,8 +214,8 @@ static bool add_weights(mf_generation *export, const mf_tensors *saved, const mf
                         mf_error *error)
 {
     const mf_program needs = {.buffers = plan->buffers.items, .buffer_count = plan->buffers.count};
-    mf_tensors chosen = {.metadata = json_copy(saved->metadata)};
-    bool ok = mf_check_weights(&needs, saved, error) &&
+    mf_tensors chosen = {0};
+    bool ok = mf_copy_metadata(&chosen, saved, error) && mf_check_weights(&needs, saved, error) &&
               mf_set_metadata(&chosen, layout_key, layout_of(export), error);
     MF_EACH (const mf_buffer, buffer, plan->buffers)
         if (ok && mf_is_model_weight(buffer))

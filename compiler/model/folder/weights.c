@@ -25,15 +25,15 @@ const mf_buffer *mf_missing_model_state(const mf_program *program, const mf_tens
 static bool add_copy(mf_tensors *weights, const mf_tensor *tensor, mf_error *error)
 {
     const mf_tensor *copy = mf_add_tensor(weights, tensor->name, tensor->dtype, tensor->shape, error);
-    return copy && memcpy(copy->data, tensor->data, (size_t)tensor->count * MF_ELEMENT_BYTES);
+    return copy && memcpy(copy->data, tensor->data, mf_tensor_bytes(tensor));
 }
 
 static bool has_same_weights(const mf_tensors *checkpoint, const mf_tensors *weights)
 {
     for (int at = 0; at < checkpoint->count; at++) {
         const mf_tensor *last = checkpoint->items[at], *best = mf_find_tensor(weights, last->name);
-        if (best && (best->count != last->count ||
-                     memcmp(best->data, last->data, (size_t)best->count * MF_ELEMENT_BYTES) != 0))
+        if (best &&
+            (best->count != last->count || memcmp(best->data, last->data, mf_tensor_bytes(best)) != 0))
             return false;
     }
     return true;

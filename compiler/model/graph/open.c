@@ -49,13 +49,12 @@ bool mf_recall_options(mf_definitions *options, const char *path, mf_pool *pool,
 {
     mf_tensors file = {0};
     const bool ok = mf_read_metadata(&file, path, error);
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (file.metadata, key, value) {
+    for (int at = 0; at < file.metadata.count; at++) {
+        const char *key = file.metadata.items[at]->key, *value = file.metadata.items[at]->value;
         if (strncmp(key, option_prefix, strlen(option_prefix)) == 0)
             MF_PUSH(pool, *options,
                     (mf_definition){mf_format(pool, "%s", key + strlen(option_prefix)),
-                                    mf_format(pool, "%s", json_string_value(value))});
+                                    mf_format(pool, "%s", value)});
     }
     mf_free_tensors(&file);
     return ok;

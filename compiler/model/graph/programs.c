@@ -110,9 +110,8 @@ bool mf_obtain_programs(const char *path, const mf_script *script, const mf_argu
         programs[at] = dlsym(library, mf_program_symbol(plan));
         if (!programs[at])
             return mf_fail(error, "%s has no program %s", path, mf_program_symbol(plan));
-        if ((programs[at]->cuda != NULL) != (settings->device == MF_CUDA))
-            return mf_fail(error, "%s was generated for --target %s", path,
-                           programs[at]->cuda ? "cuda" : "cpu");
+        if ((programs[at]->device != NULL) != (settings->device == MF_CUDA))
+            return mf_fail(error, "%s was generated for --target %s", path, mf_device_name(programs[at]));
         if (!check_fit(programs[at], graph, purposes[at], error) ||
             (purposes[at] == MF_TRAIN && !check_origin(library, script, arguments, error)))
             return mf_fail(

@@ -71,7 +71,7 @@ static bool copy_weights(mf_tensors *copy, const mf_oracle *oracle, mf_error *er
         const mf_tensor *fresh = mf_add_tensor(copy, old->name, old->dtype, old->shape, error);
         if (!fresh)
             return false;
-        memcpy(fresh->data, old->data, (size_t)old->count * MF_ELEMENT_BYTES);
+        memcpy(fresh->data, old->data, mf_tensor_bytes(old));
     }
     for (int at = 0; at < weights->count; at++)
         if (!mf_find_tensor(copy, weights->items[at]->name) &&

@@ -21,7 +21,7 @@ static mf_short_text amount(double number, const char *unit)
 
 static double bytes_of(const mf_plan *plan, const mf_buffer *buffer)
 {
-    return MF_ELEMENT_BYTES * mf_typical_elements(&plan->graph->counts, &buffer->shape);
+    return mf_type_of(buffer->dtype)->size_bytes * mf_typical_elements(&plan->graph->counts, &buffer->shape);
 }
 
 static void print_counts(const mf_counts *counts, bool profiled, FILE *out)

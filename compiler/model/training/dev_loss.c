@@ -15,7 +15,7 @@
 static bool send_column(const mf_batch *example, const char *name, FILE *out)
 {
     const mf_tensor *column = mf_find_tensor(&example->columns, name);
-    return column->count == 0 || fwrite(column->data, (size_t)column->count * MF_ELEMENT_BYTES, 1, out) == 1;
+    return column->count == 0 || fwrite(column->data, mf_tensor_bytes(column), 1, out) == 1;
 }
 
 static bool send_example(const mf_batch *example, const mf_program *program, FILE *out)
@@ -32,7 +32,7 @@ static const mf_tensor *receive_column(mf_batch *example, const mf_buffer *decla
                                        mf_error *error)
 {
     const mf_tensor *column = mf_add_column(example, declared, error);
-    const size_t size_bytes = column ? (size_t)column->count * MF_ELEMENT_BYTES : 0;
+    const size_t size_bytes = column ? mf_tensor_bytes(column) : 0;
     return size_bytes == 0 || fread(column->data, size_bytes, 1, in) == 1 ? column : NULL;
 }
 

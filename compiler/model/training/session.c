@@ -66,7 +66,7 @@ bool mf_mark_if_edited(mf_session *session, mf_selection examples, mf_error *err
     if (!mf_compare_outputs(programs, &session->weights, examples,
                             mf_batch_size_of(session->script, arguments), arguments->threads, &agree, error))
         return false;
-    json_object_del(session->weights.metadata, MF_EDITED_KEY);
+    mf_remove_metadata(&session->weights, MF_EDITED_KEY);
     return agree || mf_set_metadata(&session->weights, MF_EDITED_KEY, "true", error);
 }
 

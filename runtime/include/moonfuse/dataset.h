@@ -15,7 +15,8 @@ typedef struct mf_dataset {
     /* A row an example, and one more: its first row of each count, then its first element of each column. */
     int64_t *starts;
     int64_t capacity;
-    struct json_t *names; /* a Jansson object of what messages call examples, by their numbers; or NULL */
+    char **names; /* what messages call examples, by their numbers; NULL for one that has no name */
+    int64_t name_count;
 } mf_dataset;
 
 void mf_free_dataset(mf_dataset *dataset);

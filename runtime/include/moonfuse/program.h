@@ -129,8 +129,14 @@ typedef struct mf_program {
     void (*run)(mf_step *step); /* of a program for the CPU. Every thread calls it */
     int features;               /* that it was compiled with */
     mf_blas_need blas;
-    const struct mf_cuda_program *cuda; /* of one for the GPU: see cuda/program.h */
-    const struct mf_backend *backend;   /* of one that others make up: see parallel.h */
+    const char *device;               /* the name of the one that it runs on, or NULL for the CPU */
+    const void *device_code;          /* what that device's back end runs */
+    const struct mf_backend *backend; /* of one that others make up: see parallel.h */
 } mf_program;
+
+static inline const char *mf_device_name(const mf_program *program)
+{
+    return program->device ? program->device : "cpu";
+}
 
 #endif

@@ -1,4 +1,4 @@
-/* Element types and shapes, as the compiler and the runtime both see them.
+/* Shapes, as the compiler and the runtime both see them.
  *
  * An axis is a width, fixed at compile time, or a count, known at run time. A ragged count has a size for
  * each row (each "example") of its parent. A shape with ragged axes starts with their one parent, and is
@@ -10,11 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MF_MAX_RANK = 8, MF_MAX_COUNTS = 16 };
+#include "types.h" /* by its place, since an export's header is used with no search path */
 
-/* Both are four bytes wide. Comparisons give the integers 0 and 1. */
-typedef enum { MF_FLOAT, MF_INT } mf_dtype;
-enum { MF_ELEMENT_BYTES = 4 };
+enum { MF_MAX_RANK = 8, MF_MAX_COUNTS = 16 };
 
 /* A width if it is 0 or more. Otherwise MF_COUNT(index), which stands for that entry of a count table. */
 typedef int64_t mf_axis;

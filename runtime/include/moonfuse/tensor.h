@@ -16,22 +16,43 @@ typedef struct {
     mf_shape shape;   /* has counts only in a batch */
     mf_axis into;     /* in a batch: as in mf_buffer */
     int64_t count;    /* of elements */
-    void *data;       /* float or int32_t. NULL while the elements are on the GPU */
+    void *data;       /* NULL while the elements are on a device */
     int64_t capacity; /* elements that `data` has room for */
     int64_t *wide;    /* if a file held integers past 32 bits, all as they were; `data` has them clamped */
     bool shared;      /* `data` belongs to another */
-    char foreign_type[16];        /* if a file held it in a type that cannot be read: that type, and it has no
-                                     elements */
-    struct mf_gpu_copy *gpu_copy; /* private */
+    char foreign_type[16]; /* if a file held it in a type that cannot be read: that type, and it has no
+                              elements */
+    struct mf_device_copy *device_copy; /* private */
 } mf_tensor;
+
+typedef struct {
+    char *key, *value;
+} mf_metadatum;
+
+/* Text that is stored with a set of tensors. */
+typedef struct {
+    mf_metadatum **items;
+    int count;
+    void *index; /* private */
+} mf_metadata;
 
 /* Starts as {0}. Tensors do not move when the set grows. */
 typedef struct {
     mf_tensor **items;
     int count;
-    int *places;             /* private: a hash table of places in `items`, from 1 */
-    struct json_t *metadata; /* a Jansson object of strings, or NULL */
+    void *index; /* private */
+    mf_metadata metadata;
 } mf_tensors;
+
+static inline size_t mf_tensor_bytes(const mf_tensor *tensor)
+{
+    return (size_t)mf_bytes_of(tensor->dtype, tensor->count);
+}
+
+static inline void *mf_element_address(const mf_tensor *tensor, int64_t at)
+{
+    return (char *)tensor->data + mf_bytes_of(tensor->dtype, at);
+}
 
 void mf_free_tensors(mf_tensors *tensors);
 
@@ -42,7 +63,7 @@ mf_tensor *mf_find_tensor(const mf_tensors *tensors, const char *name);
 mf_tensor *mf_add_tensor(mf_tensors *tensors, const char *name, mf_dtype dtype, mf_shape shape,
                          mf_error *error);
 
-/* A weight's elements are in one place at a time, so that no stale copy can be read. A step on the GPU takes
+/* A weight's elements are in one place at a time, so that no stale copy can be read. A step on a GPU takes
  * them there; this brings them back to `data`, to be read or written. The functions here do so themselves. */
 bool mf_fetch_tensor(const mf_tensor *tensor, mf_error *error);
 bool mf_fetch_tensors(const mf_tensors *tensors, mf_error *error);
@@ -53,7 +74,7 @@ bool mf_share_tensor(mf_tensors *tensors, const mf_tensor *other, mf_error *erro
 /* Sets `count`, keeping the elements. New ones are undefined, and `data` may move. */
 bool mf_resize_tensor(mf_tensor *tensor, int64_t count, mf_error *error);
 
-/* An element of either type, or NaN if it cannot be fetched. */
+/* An element of any type, or NaN if it cannot be fetched. */
 double mf_element(const mf_tensor *tensor, int64_t at);
 
 /* Fails if it has a `foreign_type`. Such a tensor is an error only when something wants it. */
@@ -62,9 +83,11 @@ bool mf_check_readable(const mf_tensor *tensor, mf_error *error);
 /* The place of its first NaN, or -1. Its elements must be on the host. */
 int64_t mf_find_nan(const mf_tensor *tensor);
 
-/* Text that is stored with the tensors. Getting gives NULL if there is none. */
+/* Getting gives NULL if the key is absent. Setting copies both texts. */
 const char *mf_get_metadata(const mf_tensors *tensors, const char *key);
 bool mf_set_metadata(mf_tensors *tensors, const char *key, const char *value, mf_error *error);
+void mf_remove_metadata(mf_tensors *tensors, const char *key);
+bool mf_copy_metadata(mf_tensors *tensors, const mf_tensors *others, mf_error *error);
 
 /* Adds a file's tensors and metadata to the set. F64, F32, F16 and BF16 become floats; I8 to I64, U8 to U64
  * and BOOL become integers. Free the set even if this fails. */

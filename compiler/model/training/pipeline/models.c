@@ -305,7 +305,7 @@ static bool return_to_best(mf_session *session, mf_error *error)
         if (ok)
             mf_copy_elements(weight, best.items[at]);
     }
-    json_t *latest = session->weights.metadata;
+    const mf_metadata latest = session->weights.metadata;
     session->weights.metadata = best.metadata;
     best.metadata = latest;
     mf_free_tensors(&best);

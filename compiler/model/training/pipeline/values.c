@@ -13,7 +13,7 @@ static const char array_type[] = "mf.Array", data_type[] = "mf.Data";
 /* Lua cannot see what these hold, so it would let many pile up. */
 static void count_as_garbage(lua_State *lua, int64_t elements)
 {
-    lua_gc(lua, LUA_GCSTEP, (int)fmin((double)elements * MF_ELEMENT_BYTES / 1024, 1 << 30));
+    lua_gc(lua, LUA_GCSTEP, (int)fmin((double)elements * sizeof(float) / 1024, 1 << 30));
 }
 
 /* Data */
@@ -116,7 +116,8 @@ static int pick_rows(lua_State *lua)
     for (int64_t at = 0; at < shape.axes[0]; at++, lua_pop(lua, 1)) {
         lua_rawgeti(lua, 2, at + 1);
         const float *row = (const float *)array->data + first_of_row(lua, array, -1);
-        memcpy((float *)picked->data + at * row_size(array), row, (size_t)row_size(array) * MF_ELEMENT_BYTES);
+        memcpy(mf_element_address(picked, at * row_size(array)), row,
+               (size_t)mf_bytes_of(picked->dtype, row_size(array)));
     }
     return 1;
 }
@@ -210,7 +211,7 @@ const mf_tensor *mf_check_array(lua_State *lua, int index, mf_dtype dtype)
 void mf_copy_elements(mf_tensor *to, const mf_tensor *from)
 {
     if (to->dtype == from->dtype)
-        memcpy(to->data, from->data, (size_t)to->count * MF_ELEMENT_BYTES);
+        memcpy(to->data, from->data, mf_tensor_bytes(to));
     for (int64_t at = 0; to->dtype != from->dtype && at < to->count; at++)
         if (to->dtype == MF_FLOAT)
             ((float *)to->data)[at] = (float)mf_element(from, at);

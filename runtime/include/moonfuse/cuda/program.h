@@ -55,8 +55,8 @@ typedef struct {
     int grid_y;
 } mf_launch;
 
-/* mf_program.cuda points to one. Its first launch is always mf_load_batch, in stream 0, and all others follow
- * it. */
+/* mf_program.device_code points to one. Its first launch is always mf_load_batch, in stream 0, and all others
+ * follow it. */
 typedef struct mf_cuda_program {
     const void *image; /* a cubin, a fatbin or PTX */
     const mf_launch *launches;

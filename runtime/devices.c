@@ -1,0 +1,41 @@
+/* The one file of the runtime that knows every device. Without MF_WITH_CUDA, the runtime needs nothing of
+ * cuda/. */
+#include "devices.h"
+
+#include <string.h>
+
+#include "cpu/cpu.h"
+#ifdef MF_WITH_CUDA
+#include "cuda/nccl.h"
+#include "cuda/steps.h"
+#endif
+
+static const mf_known_device devices[] = {
+    {"cpu", &mf_cpu_backend, NULL},
+#ifdef MF_WITH_CUDA
+    {"cuda", &mf_cuda_backend, &mf_nccl_linker},
+#endif
+};
+
+const mf_known_device *mf_device_of(const mf_program *program)
+{
+    for (size_t at = 0; at < sizeof devices / sizeof *devices; at++)
+        if (strcmp(devices[at].name, mf_device_name(program)) == 0)
+            return &devices[at];
+    return NULL;
+}
+
+bool mf_open_runner(mf_runner *runner, const mf_program *program, const mf_tensors *weights, int threads,
+                    mf_error *error)
+{
+    *runner = (mf_runner){.program = program};
+    if (program->version != MF_PROGRAM_VERSION)
+        return mf_fail(error, "the program has version %d and the runtime %d: generate it again",
+                       program->version, MF_PROGRAM_VERSION);
+    const mf_known_device *device = mf_device_of(program);
+    if (!device)
+        return mf_fail(error, "the program is for %s, and the runtime was built without that",
+                       program->device);
+    return mf_open_runner_on(program->backend ? program->backend : device->backend, runner, program, weights,
+                             threads, error);
+}
