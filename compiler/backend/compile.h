@@ -2,14 +2,9 @@
 #ifndef MF_BACKEND_COMPILE_H
 #define MF_BACKEND_COMPILE_H
 
+#include "backend/common/source.h"
 #include "backend/cpu/isa.h"
 #include "passes/pipeline.h"
-
-typedef enum { MF_BLAS_BY_SHAPE, MF_BLAS_ALWAYS, MF_BLAS_NEVER } mf_blas_use;
-
-typedef enum { MF_CPU, MF_CUDA } mf_device;
-
-typedef enum { MF_F32, MF_BF16 } mf_precision; /* of the operands of matrix products */
 
 typedef struct {
     mf_device device;
@@ -17,17 +12,14 @@ typedef struct {
     mf_isa isa;
     mf_blas_use blas;
     bool fuse;
-    const char *dump_after; /* see mf_target */
+    const char *dump_after; /* see mf_pass_options */
+    bool for_any_machine;   /* the code will be shipped, so this machine's caches must not shape it */
 } mf_settings;
+
+mf_target mf_describe_target(const mf_settings *settings);
 
 mf_plan *mf_plan_program(const mf_graph *graph, mf_purpose purpose, const mf_settings *settings,
                          mf_error *error);
-
-/* The C name of a plan's mf_program: GRAPH_PURPOSE, with "_unfused" after it if so. */
-const char *mf_program_symbol(const mf_plan *plan);
-
-/* Whether its code may call OpenBLAS. */
-bool mf_needs_blas(const mf_plan *plan);
 
 /* Prints one self-contained C file, which includes only the headers of moonfuse/kernel. */
 void mf_emit_c(const mf_plan *plan, const mf_settings *settings, FILE *out);

@@ -71,7 +71,9 @@ bool mf_place_values(mf_compilation *compilation);
 bool mf_round_for_library(mf_compilation *compilation);
 bool mf_fuse(mf_compilation *compilation);
 bool mf_lower(mf_compilation *compilation);
+bool mf_schedule_kernels(mf_compilation *compilation);
 bool mf_plan_memory(mf_compilation *compilation);
+bool mf_overlap_launches(mf_compilation *compilation);
 
 /* Proves a memory plan by another road: it plays the kernels, and sees that each finds its buffers intact. */
 bool mf_check_slots(const mf_plan *plan, mf_error *error);

@@ -53,7 +53,9 @@ static const pass passes[] = {
     {"round", mf_round_for_library, print_decisions},
     {"fuse", mf_fuse, print_decisions},
     {"lower", mf_lower, print_plan},
-    {"memory", mf_plan_memory, print_plan}, /* last, because fused values need no buffer */
+    {"schedule", mf_schedule_kernels, print_plan},
+    {"memory", mf_plan_memory, print_plan}, /* late, because fused values need no buffer */
+    {"overlap", mf_overlap_launches, print_plan},
 };
 
 /* Verifying takes a small share of the time, so it is always on. */
@@ -99,12 +101,15 @@ mf_graph *mf_reference_graph(const mf_graph *source, mf_purpose purpose, mf_erro
                                                                                          : NULL;
 }
 
-mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_target *target, mf_error *error)
+mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_target *target,
+                      mf_pass_options options, mf_error *error)
 {
     mf_compilation compilation = start(source, purpose, error);
     compilation.target = target;
     compilation.plan = MF_NEW(source->pool, mf_plan, 1);
-    *compilation.plan =
-        (mf_plan){.pool = source->pool, .purpose = mf_purpose_name(purpose), .fused = target->fuse};
-    return run_passes(&compilation, passes, MF_LENGTH(passes), target->dump_after) ? compilation.plan : NULL;
+    *compilation.plan = (mf_plan){.pool = source->pool,
+                                  .purpose = mf_purpose_name(purpose),
+                                  .fused = options.fuse,
+                                  .in_bfloat16 = target->precision == MF_BF16};
+    return run_passes(&compilation, passes, MF_LENGTH(passes), options.dump_after) ? compilation.plan : NULL;
 }

@@ -53,9 +53,38 @@ static bool is_plain_matrix(const mf_labelled *tensor, const mf_letters *rows, c
            (ends_in(&tensor->letters, rows) || ends_in(&tensor->letters, columns));
 }
 
+/* Tiles match or beat OpenBLAS while the panels hold the whole depth. Past that they are packed again for
+ * each block of rows, and lose on the largest products (bench/run products). With a transposed left operand
+ * that comes sooner, and matters once the operands outgrow the cache. */
+static bool suits_cpu_library(mf_product_size size)
+{
+    enum { PANEL_DEPTH = 1024, THINNEST = 32, MANY_TERMS = 1 << 27 };
+    const bool large = size.rows * size.columns * size.depth > MANY_TERMS;
+    return (size.depth > PANEL_DEPTH || (size.left_is_transposed && large)) && size.rows >= THINNEST &&
+           size.columns >= THINNEST;
+}
+
+/* A launch costs more than a small product does, and tiles save one by taking the maps that follow as an
+ * epilogue. */
+static bool suits_gpu_library(mf_product_size size)
+{
+    enum { SMALL_PRODUCT = 1 << 18 }; /* multiplications: a round figure */
+    return size.rows * size.columns * size.depth > SMALL_PRODUCT;
+}
+
+bool mf_prefers_library(const mf_target *target, mf_product_size size)
+{
+    const bool on_gpu = target->device == MF_CUDA;
+    if ((target->precision == MF_BF16 && !target->library.has_bfloat16) || (on_gpu && size.batched))
+        return false;
+    if (target->blas != MF_BLAS_BY_SHAPE)
+        return target->blas == MF_BLAS_ALWAYS;
+    return on_gpu ? suits_gpu_library(size) : suits_cpu_library(size);
+}
+
 bool mf_goes_to_library(const mf_target *target, const mf_product_layout *layout)
 {
-    return target->uses_library(target, layout->size) &&
+    return mf_prefers_library(target, layout->size) &&
            is_plain_matrix(&layout->left, &layout->rows, &layout->depth) &&
            is_plain_matrix(&layout->right, &layout->depth, &layout->columns) &&
            is_plain_matrix(&layout->result, &layout->rows, &layout->columns);

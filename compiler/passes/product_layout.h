@@ -3,7 +3,14 @@
 #define MF_PASSES_PRODUCT_LAYOUT_H
 
 #include "ir/ops/contraction.h"
-#include "passes/pipeline.h"
+#include "passes/target.h"
+
+/* A matrix product, at typical sizes. */
+typedef struct {
+    double batches, rows, columns, depth;
+    bool batched; /* it has batch axes, however short */
+    bool left_is_transposed;
+} mf_product_size;
 
 typedef struct {
     mf_labelled left, right; /* the right one has the result's last free axis, along which vectors run */
@@ -18,7 +25,10 @@ mf_product_layout mf_product_layout_of(const mf_counts *counts, const mf_node *p
 /* Whether one stride steps through a group of labels in this tensor. */
 bool mf_is_strided(const mf_labelled *tensor, const mf_letters *group);
 
-/* Whether the target would rather call a library, and all three tensors are matrices that one can take. */
+/* Whether the target would rather call its library than use tiles. A library's product has no epilogue. */
+bool mf_prefers_library(const mf_target *target, mf_product_size size);
+
+/* Whether it would, and all three tensors are matrices that a library can take. */
 bool mf_goes_to_library(const mf_target *target, const mf_product_layout *layout);
 
 #endif

@@ -3,8 +3,13 @@
 #include <string.h>
 
 #include "backend/common/source.h"
-#include "backend/compile.h"
 #include "ir/ops/ops.h"
+
+const char *mf_program_symbol(const mf_plan *plan)
+{
+    return mf_format(plan->pool, "%s_%s%s", mf_identifier(plan->pool, plan->graph->name), plan->purpose,
+                     plan->fused ? "" : "_unfused");
+}
 
 /* The last result that the script has a name for; of an update, the parameter. */
 static const char *subject_of(const mf_plan *plan, const mf_kernel *kernel)

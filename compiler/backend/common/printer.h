@@ -7,8 +7,6 @@
 
 #include "backend/common/source.h"
 
-enum { MF_NO_VECTORS = -1 };
-
 typedef struct {
     const mf_expr *expr;
     const char *text;

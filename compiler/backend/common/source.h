@@ -23,6 +23,9 @@ typedef struct {
 /* naming.c */
 mf_source_text mf_start_source(const mf_plan *plan, mf_pool *pool, FILE *out);
 
+/* The C name of a plan's mf_program: GRAPH_PURPOSE, with "_unfused" after it if so. */
+const char *mf_program_symbol(const mf_plan *plan);
+
 /* What a kernel computes, in a word or two: the name of its function, unless that is taken. */
 const char *mf_kernel_title(const mf_plan *plan, const mf_kernel *kernel);
 

@@ -34,15 +34,10 @@ mf_expr *mf_lane_stride(const mf_printer *printer, mf_expr *index)
     return mf_stride(printer->kernel->exprs, index, printer->vector);
 }
 
-static mf_index_runs runs_of(const mf_printer *printer, mf_dtype dtype, mf_expr *address)
-{
-    return dtype == MF_FLOAT ? mf_runs_of(printer->kernel->exprs, address, printer->vector)
-                             : (mf_index_runs){0};
-}
-
 const char *mf_spell_runs(const mf_printer *printer, mf_dtype dtype, mf_expr *address)
 {
-    const mf_index_runs runs = runs_of(printer, dtype, address);
+    const mf_index_runs runs =
+        dtype == MF_FLOAT ? mf_runs_of(printer->kernel->exprs, address, printer->vector) : (mf_index_runs){0};
     return runs.position ? mf_format(printer->pool, "(mf_runs){%s, %" PRId64 ", %" PRId64 "}",
                                      mf_spell(printer, runs.position), runs.length, runs.gap)
                          : NULL;
@@ -50,12 +45,7 @@ const char *mf_spell_runs(const mf_printer *printer, mf_dtype dtype, mf_expr *ad
 
 bool mf_needs_lanes(const mf_printer *printer, const mf_expr *expr)
 {
-    if (!mf_varies(printer, expr) ||
-        (expr->kind != MF_LOAD && expr->kind != MF_INTEGER && expr->kind != MF_INSIDE))
-        return false;
-    if (expr->kind == MF_LOAD && runs_of(printer, expr->dtype, expr->args[0]).position)
-        return false;
-    return expr->kind == MF_INSIDE || !mf_lane_stride(printer, expr->args[0]);
+    return mf_varies(printer, expr) && mf_is_irregular(printer->kernel->exprs, expr, printer->vector);
 }
 
 static const char *operand(const mf_printer *printer, const mf_expr *expr, precedence at_least)

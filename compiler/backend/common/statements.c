@@ -4,7 +4,8 @@
 #include "backend/common/printer.h"
 #include "ir/ops/ops.h"
 
-enum { LONGEST_INLINED = 52, LONGEST_INLINED_LOAD = 44 }; /* characters */
+/* In characters. A longer expression gets a variable, so that two of them still fit on a line. */
+enum { LONGEST_INLINED = 52, LONGEST_INLINED_LOAD = 44 };
 
 mf_scope mf_enter_scope(const mf_printer *printer)
 {
@@ -284,23 +285,6 @@ static void write_scalar_store(mf_printer *printer, const mf_store *store)
             mf_spell(printer, store->address), mf_spell(printer, store->value));
 }
 
-/* Whether this is a flat update of a large weight that products read, as all threads then do. */
-static bool is_published(const mf_printer *printer, const mf_store *store)
-{
-    enum { LARGE = 1 << 15 };
-    const mf_plan *plan = printer->source->plan;
-    const int buffer = printer->kernel->arguments.items[store->argument].buffer;
-    if (buffer < 0 || plan->buffers.items[buffer].role != MF_PARAMETER ||
-        store->address->kind != MF_POSITION ||
-        mf_typical_elements(&plan->graph->counts, &plan->buffers.items[buffer].shape) < LARGE)
-        return false;
-    MF_EACH (mf_kernel, kernel, plan->kernels)
-        MF_EACH (mf_argument, argument, kernel->arguments)
-            if (kernel->skeleton == MF_PRODUCT_KERNEL && argument->buffer == buffer)
-                return true;
-    return false;
-}
-
 static void write_store(mf_printer *printer, const mf_store *store)
 {
     if (mf_is_scalar_local(printer->kernel, store->argument)) {
@@ -328,7 +312,7 @@ static void write_store(mf_printer *printer, const mf_store *store)
     const char *value = mf_spell_as_vector(printer, store->value);
     if (runs)
         mf_line(printer->writer, "mf_store_runs(%s, %s, %s, lanes);", pointer, runs, value);
-    else if (mf_index_is(stride, 1) && is_published(printer, store))
+    else if (printer->kernel->schedule.cpu.bypasses[store->argument])
         mf_line(printer->writer, "mf_publish(%s, %s, lanes, step);", pointer, value);
     else if (mf_index_is(stride, 1) || mf_index_is(stride, 0))
         mf_line(printer->writer, "mf_store(%s, %s, lanes);", pointer, value);

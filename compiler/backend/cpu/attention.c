@@ -26,10 +26,9 @@ static void write_pairs(mf_printer *printer, mf_pair_arrays arrays, const char *
     printer->vector = MF_NO_VECTORS;
 }
 
-void mf_write_c_attention(mf_printer *printer, const mf_settings *settings)
+void mf_write_c_attention(mf_printer *printer)
 {
     static const mf_attention_style style = {"(mf_operand_matrix)", true, write_pairs};
-    (void)settings;
     mf_take_roots(printer, mf_kernel_roots(printer->kernel));
     mf_write_ready(printer);
     mf_line(printer->writer, "mf_row_tile tile = mf_start_attention(step);");
@@ -38,7 +37,7 @@ void mf_write_c_attention(mf_printer *printer, const mf_settings *settings)
         mf_write_attention(printer, &style);
         return;
     }
-    const mf_scope scope = mf_open_outer_loop(printer, false);
+    const mf_scope scope = mf_open_outer_loop(printer);
     mf_write_attention(printer, &style);
     mf_close_c_loop(printer, scope);
 }

@@ -1,14 +1,6 @@
 /* A whole C file: kernels, the step that calls them in order, and the tables. */
 #include "backend/cpu/cpu.h"
 
-mf_target mf_c_target(mf_isa isa)
-{
-    return (mf_target){.uses_library = mf_c_uses_library,
-                       .cheap_scatters = true,
-                       .panel_width = mf_widest_tile(isa) * mf_isa_lanes(isa),
-                       .small_update = 512};
-}
-
 static void write_head(mf_source_text *source, const mf_settings *settings)
 {
     const mf_plan *plan = source->plan;
@@ -31,17 +23,16 @@ static void write_head(mf_source_text *source, const mf_settings *settings)
     mf_blank_line(writer);
     mf_write_enumerators(source);
     mf_write_literals(source, "static const");
-    mf_write_c_tiles(source, settings);
+    mf_write_c_tiles(source);
 }
 
-static void write_kernel(mf_source_text *source, int index, const mf_settings *settings)
+static void write_kernel(mf_source_text *source, int index)
 {
-    static void (*const write_body[])(mf_printer *,
-                                      const mf_settings *) = {[MF_MAP_KERNEL] = mf_write_c_map,
-                                                              [MF_ROW_KERNEL] = mf_write_c_rows,
-                                                              [MF_PRODUCT_KERNEL] = mf_write_c_product,
-                                                              [MF_SCAN_KERNEL] = mf_write_c_scan,
-                                                              [MF_ATTENTION_KERNEL] = mf_write_c_attention};
+    static void (*const write_body[])(mf_printer *) = {[MF_MAP_KERNEL] = mf_write_c_map,
+                                                       [MF_ROW_KERNEL] = mf_write_c_rows,
+                                                       [MF_PRODUCT_KERNEL] = mf_write_c_product,
+                                                       [MF_SCAN_KERNEL] = mf_write_c_scan,
+                                                       [MF_ATTENTION_KERNEL] = mf_write_c_attention};
     const mf_kernel *kernel = &source->plan->kernels.items[index];
     mf_printer printer = mf_start_printer(source, kernel);
     mf_blank_line(printer.writer);
@@ -50,7 +41,7 @@ static void write_kernel(mf_source_text *source, int index, const mf_settings *s
             mf_parameter_list(&printer, (mf_parameter_style){"mf_step", "restrict ", "restrict "}));
     mf_open_block(printer.writer, "%s", "");
     mf_write_keys(&printer);
-    write_body[kernel->skeleton](&printer, settings);
+    write_body[kernel->skeleton](&printer);
     mf_close_block(printer.writer, "");
 }
 
@@ -114,7 +105,7 @@ void mf_emit_c(const mf_plan *plan, const mf_settings *settings, FILE *out)
     write_head(&source, settings);
     for (int index = 0; index < plan->kernels.count; index++)
         if (plan->kernels.items[index].twin == index)
-            write_kernel(&source, index, settings);
+            write_kernel(&source, index);
     write_run(&source);
     mf_write_program(&source, mf_program_symbol(plan), entry_fields(&source, settings));
     mf_free_pool(&scratch);

@@ -2,19 +2,26 @@
 #include "backend/cpu/isa.h"
 
 #include <strings.h>
+#include <unistd.h>
 
 #include "moonfuse/runner.h"
 
 #define AVX512_FLAGS "-mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mbmi2"
 
+#define KIB INT64_C(1024)
+
+/* The typical caches are those of Skylake-SP and Zen 4, of Zen 2 and 3, and of Neoverse N1. */
 static const struct {
     const char *name;
-    int lanes;
     const char *flags;
+    mf_cpu_core typical;
 } isas[MF_ISA_COUNT] = {
-    [MF_AVX512] = {"avx512", 16, AVX512_FLAGS},
-    [MF_AVX2] = {"avx2", 8, "-mavx2 -mfma -mbmi2"},
-    [MF_NEON] = {"neon", 4, "-march=armv8-a"},
+    /* clang-format off */
+    /*                                               lanes  registers  line  L1        L2 */
+    [MF_AVX512] = {"avx512", AVX512_FLAGS,          {16,    32,        64,   32 * KIB, 1024 * KIB}},
+    [MF_AVX2]   = {"avx2",   "-mavx2 -mfma -mbmi2", {8,     16,        64,   32 * KIB, 512 * KIB}},
+    [MF_NEON]   = {"neon",   "-march=armv8-a",      {4,     32,        64,   64 * KIB, 1024 * KIB}},
+    /* clang-format on */
 };
 
 const char *mf_isa_name(mf_isa isa)
@@ -24,7 +31,25 @@ const char *mf_isa_name(mf_isa isa)
 
 int mf_isa_lanes(mf_isa isa)
 {
-    return isas[isa].lanes;
+    return isas[isa].typical.lanes;
+}
+
+static int64_t size_here(int name, int64_t typical_bytes)
+{
+    const long bytes = sysconf(name);
+    return bytes > 0 ? bytes : typical_bytes;
+}
+
+/* Its library is OpenBLAS, which the tiles match, and whose usual builds have no bfloat16. */
+mf_target mf_isa_target(mf_isa isa, bool for_any_machine)
+{
+    mf_cpu_core core = isas[isa].typical;
+    if (!for_any_machine && mf_isa_runs_here(isa)) {
+        core.cache_line_bytes = size_here(_SC_LEVEL1_DCACHE_LINESIZE, core.cache_line_bytes);
+        core.l1_bytes = size_here(_SC_LEVEL1_DCACHE_SIZE, core.l1_bytes);
+        core.l2_bytes = size_here(_SC_LEVEL2_CACHE_SIZE, core.l2_bytes);
+    }
+    return (mf_target){.name = isas[isa].name, .device = MF_CPU, .cpu = core};
 }
 
 const char *mf_isa_flags(mf_isa isa, bool wants_bf16)

@@ -3,6 +3,7 @@
 #define MF_BACKEND_CPU_ISA_H
 
 #include "moonfuse/error.h"
+#include "passes/target.h"
 
 typedef enum { MF_AVX512, MF_AVX2, MF_NEON } mf_isa; /* the best first */
 enum { MF_ISA_COUNT = MF_NEON + 1 };
@@ -12,6 +13,10 @@ bool mf_parse_isa(const char *name, mf_isa *isa, mf_error *error);
 
 /* Floats in a vector: the MF_LANES of generated code. */
 int mf_isa_lanes(mf_isa isa);
+
+/* The hardware that it stands for. The caches are this machine's, if it runs the instruction set and tells
+ * their sizes, unless the code is for any machine. Otherwise they are typical ones. */
+mf_target mf_isa_target(mf_isa isa, bool for_any_machine);
 
 /* The C compiler's flags that enable it, with spaces between them. */
 const char *mf_isa_flags(mf_isa isa, bool wants_bf16);

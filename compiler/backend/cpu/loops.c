@@ -34,38 +34,17 @@ mf_scope mf_open_shared_loop(mf_printer *printer, const mf_loop *loop, const cha
                           mf_format(printer->pool, "%s.end", part));
 }
 
-/* If the outer loop runs over ragged examples, the largest packing that the kernel finds them by; or NULL. */
-static const char *heaviest_packing(const mf_printer *printer)
+mf_scope mf_open_outer_loop(mf_printer *printer)
 {
-    const mf_kernel *kernel = printer->kernel;
-    const mf_plan *plan = printer->source->plan;
-    const mf_expr *example = mf_loop_variable(kernel->exprs, MF_OUTER_VARIABLE);
-    const char *heaviest = NULL;
-    double most = 0;
-    MF_EACH (mf_expr *, expr, printer->exprs) {
-        if ((*expr)->kind != MF_START || (*expr)->args[0] != example)
-            continue;
-        const int index = mf_find_packing(plan, (*expr)->number);
-        const double elements = mf_typical_elements(&plan->graph->counts, &plan->packings.items[index].shape);
-        if (elements > most) {
-            most = elements;
-            heaviest = printer->source->packings[index];
-        }
-    }
-    return heaviest;
-}
-
-mf_scope mf_open_outer_loop(mf_printer *printer, bool shared)
-{
+    const mf_cpu_schedule *schedule = &printer->kernel->schedule.cpu;
     const mf_loop *outer = &printer->kernel->outer;
     const char *name_hint = mf_loop_name_hint(printer, outer, false);
     const char *end = mf_spell(printer, outer->extent);
-    const char *packing = shared ? heaviest_packing(printer) : NULL;
-    if (packing) {
+    if (schedule->balanced_by >= 0) {
         mf_line(printer->writer, "const mf_range share = mf_share_examples(&step->packings[%s], %s, step);",
-                packing, end);
+                printer->source->packings[schedule->balanced_by], end);
         return mf_open_c_loop(printer, outer, name_hint, "share.first", "share.end");
     }
-    return shared ? mf_open_shared_loop(printer, outer, name_hint, end)
-                  : mf_open_c_loop(printer, outer, name_hint, "0", end);
+    return schedule->share == MF_SHARE_OUTER ? mf_open_shared_loop(printer, outer, name_hint, end)
+                                             : mf_open_c_loop(printer, outer, name_hint, "0", end);
 }

@@ -1,56 +1,27 @@
-/* One nest in C. Its loops run in their own order, except that the vector loop goes inside the others of its
- * sort, and reduced loops go inside all. */
-#include <string.h>
-
+/* One nest in C, with its loops in the order that its schedule gives. */
 #include "backend/cpu/cpu.h"
 #include "ir/ops/ops.h"
 
-/* A nest's loops, in the order that they are written. */
 typedef struct {
     const mf_nest *nest;
-    const mf_loop *loops[MF_MAX_LABELS];
+    const mf_cpu_nest *schedule;
+    const mf_loop *loops[MF_MAX_LABELS]; /* outermost first */
     int count, first_reduced;
-    int lanes;
-    bool is_shared; /* threads share the first */
 } loop_order;
 
-static int rank_of(const mf_printer *printer, const mf_loop *loop)
+static loop_order order_of(const mf_kernel *kernel, const mf_nest *nest)
 {
-    return (loop->kind == MF_REDUCED_LOOP ? 2 : 0) + (loop->variable == printer->vector);
-}
-
-static loop_order order_loops(const mf_printer *printer, const mf_nest *nest, int lanes)
-{
-    loop_order order = {.nest = nest, .lanes = lanes};
-    for (int rank = 0; rank < 4; rank++) {
-        order.first_reduced = rank == 2 ? order.count : order.first_reduced;
-        MF_EACH (mf_loop, loop, nest->loops)
-            if (rank_of(printer, loop) == rank)
-                order.loops[order.count++] = loop;
-    }
+    const mf_cpu_nest *schedule = &kernel->schedule.cpu.nests[nest - kernel->nests.items];
+    loop_order order = {nest, schedule, .count = nest->loops.count, .first_reduced = schedule->first_reduced};
+    for (int at = 0; at < order.count; at++)
+        order.loops[at] = &nest->loops.items[schedule->order[at]];
     return order;
 }
 
-/* Unrolled, a loop over a width knows which of its vectors are whole. Compiling takes longer, so this is for
- * short, light loops that run very often. */
-static void unroll_if_hot(mf_printer *printer, const loop_order *order, int at)
+static void write_unrolling(mf_printer *printer, const loop_order *order, const mf_loop *loop)
 {
-    enum { MOST_ITERATIONS = 24, MOST_OPERATIONS = 240, MANY_RUNS = 4096 };
-    const mf_loop *loop = order->loops[at];
-    if (at == 0 || at < order->count - 1 || loop->variable != printer->vector ||
-        !mf_is_constant_index(loop->extent))
-        return;
-    double runs = printer->kernel->outer.typical;
-    for (int outer = 0; outer < at; outer++)
-        runs *= order->loops[outer]->typical;
-    int64_t operations = 0;
-    MF_EACH (mf_expr *, expr, printer->exprs)
-        if (!mf_is_index(*expr) && mf_varies(printer, *expr))
-            operations += (*expr)->op ? (*expr)->op->cost : 1;
-    const int64_t iterations = (loop->extent->number + order->lanes - 1) / order->lanes;
-    if (runs >= MANY_RUNS && iterations > 1 && iterations <= MOST_ITERATIONS &&
-        iterations * operations <= MOST_OPERATIONS)
-        mf_verbatim(printer->writer, "#pragma GCC unroll 24");
+    if (loop->variable == printer->vector && order->schedule->unroll_limit > 0)
+        mf_verbatim(printer->writer, "#pragma GCC unroll %d", order->schedule->unroll_limit);
 }
 
 static void open_loops(mf_printer *printer, const loop_order *order, int first, int end, mf_scope *scopes)
@@ -60,10 +31,10 @@ static void open_loops(mf_printer *printer, const loop_order *order, int first, 
         const bool is_last = loop == &order->nest->loops.items[order->count - 1];
         const char *name_hint = mf_loop_name_hint(printer, loop, is_last),
                    *extent = mf_spell(printer, loop->extent);
-        if (at == 0 && order->is_shared) {
+        if (at == 0 && order->schedule->is_shared) {
             scopes[at] = mf_open_shared_loop(printer, loop, name_hint, extent);
         } else {
-            unroll_if_hot(printer, order, at);
+            write_unrolling(printer, order, loop);
             scopes[at] = mf_open_c_loop(printer, loop, name_hint, "0", extent);
         }
         mf_write_ready(printer);
@@ -76,7 +47,7 @@ static void close_loops(mf_printer *printer, int first, int end, const mf_scope 
         mf_close_c_loop(printer, scopes[at]);
 }
 
-/* An argmax knows its max, so that needs no running value of its own. */
+/* An argmax keeps the maximum as it goes, so a max of the same terms needs no running value of its own. */
 static bool finds_max(const mf_expr *argmax, const mf_expr *max)
 {
     return argmax->op->position_of == max->op && argmax->args[0] == max->args[0];
@@ -103,16 +74,8 @@ static unsigned reduced_variables(const loop_order *order)
     return variables;
 }
 
-static unsigned loops_down_columns(const mf_printer *printer, const loop_order *order)
-{
-    enum { WIDE = 64 };
-    const mf_loop *columns = order->first_reduced > 0 ? order->loops[order->first_reduced - 1] : NULL;
-    return columns && columns->variable == printer->vector && columns->typical >= WIDE
-               ? reduced_variables(order)
-               : 0;
-}
-
-/* Lanes are either shares of one result, or results of their own. With no vector loop, one lane does. */
+/* If the vector loop is a reduced one, each lane holds a share of one result. If it is free, each lane has a
+ * result of its own. With no vector loop, the first lane does all the work. */
 static void write_reductions(mf_printer *printer, const loop_order *order)
 {
     const mf_expr_list reductions = mf_current_reductions(printer);
@@ -122,7 +85,7 @@ static void write_reductions(mf_printer *printer, const loop_order *order)
         mf_start_accumulators(printer, without_known_maxima(printer->pool, reductions));
     const bool each = mf_varies(printer, reductions.items[0]);
     mf_scope scopes[MF_MAX_LABELS] = {0};
-    printer->down_columns = loops_down_columns(printer, order);
+    printer->down_columns = order->schedule->walk == MF_PREFETCHING_WALK ? reduced_variables(order) : 0;
     open_loops(printer, order, order->first_reduced, order->count, scopes);
     MF_EACH (mf_binding, sum, all) {
         const char *operands = "";
@@ -151,49 +114,14 @@ static void write_reductions(mf_printer *printer, const loop_order *order)
 
 /* Strips: see mf_strip_sums. The vector loop goes inside the reduced ones. */
 
-enum { STRIP = 64 }; /* MF_STRIP */
-
-/* Of what would be computed once for a column, and by strips is computed for each term. */
-static int cost_of_columns(const mf_printer *printer, const loop_order *order)
-{
-    const unsigned later = MF_AFTER_SUMS | reduced_variables(order);
-    int cost = 0;
-    MF_EACH (mf_expr *, expr, printer->exprs)
-        if (!mf_is_index(*expr) && mf_varies(printer, *expr) && !((*expr)->loops & later))
-            cost += (*expr)->op ? (*expr)->op->cost : mf_needs_lanes(printer, *expr) ? order->lanes : 1;
-    return cost;
-}
-
-static bool shares_columns(const loop_order *order)
-{
-    return order->is_shared && order->first_reduced == 1;
-}
-
-static bool goes_by_strips(const mf_printer *printer, const loop_order *order)
-{
-    enum { MANY_TERMS = 1 << 17, FEWEST_ROWS = 4, BEARABLE_COST = 4, STRIPS_TO_SHARE = 4 };
-    const mf_loop *columns = order->first_reduced > 0 ? order->loops[order->first_reduced - 1] : NULL;
-    if (!columns || columns->variable != printer->vector || order->first_reduced == order->count)
-        return false;
-    MF_EACH (mf_expr *, expr, printer->exprs)
-        if ((*expr)->kind == MF_REDUCED && (!(*expr)->op->is_additive || (*expr)->dtype != MF_FLOAT))
-            return false;
-    const int narrowest = shares_columns(order) ? STRIPS_TO_SHARE * STRIP : 2 * order->lanes;
-    return columns->typical >= narrowest && order->loops[order->count - 1]->typical >= FEWEST_ROWS &&
-           mf_typical_iterations(printer->kernel, order->nest) >= MANY_TERMS &&
-           cost_of_columns(printer, order) <= BEARABLE_COST;
-}
-
 typedef struct {
     const mf_loop *columns;
     const char *first, *end;
 } strip;
 
-/* If there is only one strip, unrolling keeps its sums in registers. */
-static mf_scope open_columns(mf_printer *printer, strip across)
+static mf_scope open_columns(mf_printer *printer, const loop_order *order, strip across)
 {
-    if (strcmp(across.first, "0") == 0)
-        mf_verbatim(printer->writer, "#pragma GCC unroll 16");
+    write_unrolling(printer, order, across.columns);
     return mf_open_c_loop(printer, across.columns, "col", across.first, across.end);
 }
 
@@ -207,7 +135,7 @@ static void write_strip(mf_printer *printer, const loop_order *order, strip acro
     }
     mf_scope scopes[MF_MAX_LABELS] = {0};
     open_loops(printer, order, order->first_reduced, order->count, scopes);
-    mf_scope columns = open_columns(printer, across);
+    mf_scope columns = open_columns(printer, order, across);
     mf_write_ready(printer);
     MF_EACH (mf_binding, sum, all)
         mf_line(printer->writer, "mf_strip_add(&%s, %s, %s);", sum->text,
@@ -217,7 +145,7 @@ static void write_strip(mf_printer *printer, const loop_order *order, strip acro
         mf_line(printer->writer, "mf_strip_end_row(&%s);", sum->text);
     close_loops(printer, order->first_reduced, order->count, scopes);
 
-    columns = open_columns(printer, across);
+    columns = open_columns(printer, order, across);
     MF_EACH (mf_binding, sum, all)
         mf_bind(printer, sum->expr,
                 mf_format(printer->pool, "mf_strip_each(&%s, %s)", sum->text,
@@ -232,9 +160,10 @@ static void write_strips(mf_printer *printer, const loop_order *order)
 {
     const mf_loop *columns = order->loops[order->first_reduced - 1];
     const char *width = mf_spell(printer, columns->extent);
-    const char *part = shares_columns(order) ? mf_write_share(printer, width, "MF_STRIP") : NULL;
+    const bool is_shared = order->schedule->is_shared && columns == order->loops[0];
+    const char *part = is_shared ? mf_write_share(printer, width, "MF_STRIP") : NULL;
     const mf_scope scope = mf_enter_scope(printer);
-    if (!part && mf_is_constant_index(columns->extent) && columns->extent->number <= STRIP) {
+    if (order->schedule->walk == MF_ONE_STRIP_WALK) {
         write_strip(printer, order, (strip){columns, "0", width});
         return;
     }
@@ -248,13 +177,12 @@ static void write_strips(mf_printer *printer, const loop_order *order)
     mf_close_c_loop(printer, scope);
 }
 
-void mf_write_c_nest(mf_printer *printer, const mf_nest *nest, const mf_settings *settings, bool shared)
+void mf_write_c_nest(mf_printer *printer, const mf_nest *nest)
 {
     mf_take_nest(printer, nest);
-    printer->vector = mf_choose_vector_loop(printer->kernel, nest, mf_isa_lanes(settings->isa));
-    loop_order order = order_loops(printer, nest, mf_isa_lanes(settings->isa));
-    order.is_shared = shared;
-    const bool by_strips = goes_by_strips(printer, &order);
+    const loop_order order = order_of(printer->kernel, nest);
+    const bool by_strips = order.schedule->walk == MF_STRIP_WALK || order.schedule->walk == MF_ONE_STRIP_WALK;
+    printer->vector = order.schedule->vector;
     mf_write_ready(printer);
     mf_scope scopes[MF_MAX_LABELS] = {0};
     open_loops(printer, &order, 0, order.first_reduced - by_strips, scopes);
@@ -268,12 +196,12 @@ void mf_write_c_nest(mf_printer *printer, const mf_nest *nest, const mf_settings
     printer->open &= ~MF_AFTER_SUMS;
 }
 
-void mf_write_c_nests(mf_printer *printer, mf_nest_range nests, const mf_settings *settings)
+void mf_write_c_nests(mf_printer *printer, mf_nest_range nests)
 {
     for (const mf_nest *nest = nests.first; nest < nests.end; nest++) {
         mf_blank_line(printer->writer);
         mf_write_nest_comment(printer, nest);
-        mf_write_c_nest(printer, nest, settings, false);
+        mf_write_c_nest(printer, nest);
     }
     printer->vector = MF_NO_VECTORS;
 }

@@ -1,82 +1,23 @@
 /* Product kernels in C: register tiles (moonfuse/kernel/product.h), or OpenBLAS. */
-#include <math.h>
 #include <string.h>
 
 #include "backend/cpu/cpu.h"
 
-/* Tiles match or beat OpenBLAS while the panels hold the whole depth. Past that they are packed again for
- * each block of rows, and lose on the largest products (bench/run products). With a transposed left operand
- * that comes sooner, and matters once the operands outgrow the cache. OpenBLAS has no bfloat16 in its usual
- * builds. */
-bool mf_c_uses_library(const mf_target *target, mf_product_size size)
-{
-    enum { PANEL_DEPTH = 1024, THINNEST = 32, MANY_TERMS = 1 << 27 };
-    const mf_settings *settings = target->settings;
-    if (settings->precision == MF_BF16)
-        return false;
-    if (settings->blas != MF_BLAS_BY_SHAPE)
-        return settings->blas == MF_BLAS_ALWAYS;
-    const bool large = size.rows * size.columns * size.depth > MANY_TERMS;
-    return (size.depth > PANEL_DEPTH || (size.left_is_transposed && large)) && size.rows >= THINNEST &&
-           size.columns >= THINNEST;
-}
-
-/* A tile's sums, one row of the panel and one factor must all fit in the vector registers. */
-typedef struct {
-    int rows, vectors, last_vectors;
-    bool copies_left, paired;
-} tile; /* as mf_tiling */
-
-int mf_widest_tile(mf_isa isa)
-{
-    return isa == MF_AVX2 ? 2 : 4; /* 16 registers against 32 */
-}
-
-static tile choose_tile(const mf_settings *settings, const mf_product *product)
-{
-    const mf_isa isa = settings->isa;
-    const int widest = mf_widest_tile(isa);
-    tile size = {.vectors = (int)fmin(widest, ceil(product->columns.typical / mf_isa_lanes(isa)))};
-    size.rows = size.vectors == widest ? 6 : 8;
-    /* With few rows, a lower tile may overhang less. */
-    const double rows = product->rows.typical;
-    for (int lower = 5; lower >= 4 && mf_is_constant_index(product->rows.extent); lower--)
-        if (ceil(rows / lower) * lower < 0.9 * ceil(rows / size.rows) * size.rows &&
-            lower * size.vectors >= 8)
-            size.rows = lower;
-    /* A known width whose last panel is narrower gets a narrower tile for it. */
-    const mf_expr *columns = product->columns.extent;
-    const int spare =
-        mf_is_constant_index(columns)
-            ? (int)((columns->number + mf_isa_lanes(isa) - 1) / mf_isa_lanes(isa) % size.vectors)
-            : 0;
-    size.last_vectors = spare ? spare : size.vectors;
-    size.copies_left = !mf_index_is(product->left.column_stride, 1);
-    size.paired = settings->precision == MF_BF16;
-    return size;
-}
-
-static const char *tiles_name(mf_pool *pool, tile size)
+static const char *tiles_name(mf_pool *pool, mf_register_tile size)
 {
     return mf_format(pool, "mf_tiles_%dx%d%s%s", size.rows, size.vectors,
                      size.last_vectors == size.vectors ? "" : mf_format(pool, "_then_%d", size.last_vectors),
                      size.copies_left ? "_of_copy" : "");
 }
 
-/* Unless OpenBLAS is insisted on, the machine that runs the code decides whether it is fit to use. */
-static bool has_tiles(const mf_product *product, const mf_settings *settings)
-{
-    return !product->by_library || settings->blas != MF_BLAS_ALWAYS;
-}
-
 /* Products with the same tiles share their code, which is most of a product's time in the C compiler. */
-void mf_write_c_tiles(mf_source_text *source, const mf_settings *settings)
+void mf_write_c_tiles(mf_source_text *source)
 {
     const char *written = "";
     MF_EACH (mf_kernel, kernel, source->plan->kernels) {
-        if (kernel->skeleton != MF_PRODUCT_KERNEL || !has_tiles(&kernel->product, settings))
+        if (kernel->skeleton != MF_PRODUCT_KERNEL || !kernel->schedule.cpu.product.has_tiles)
             continue;
-        const tile size = choose_tile(settings, &kernel->product);
+        const mf_register_tile size = kernel->schedule.cpu.product.tile;
         const char *call = mf_format(source->pool, "%s(", tiles_name(source->pool, size));
         if (strstr(written, call))
             continue;
@@ -102,25 +43,6 @@ static void take(mf_printer *printer, mf_expr *first, mf_expr *second)
     mf_take_roots(printer, roots);
 }
 
-static bool runs_along(mf_exprs *exprs, mf_expr *address, int variable)
-{
-    return mf_index_is(mf_stride(exprs, address, variable), 1) ||
-           mf_runs_of(exprs, address, variable).position;
-}
-
-/* Whether more of the right operand's loads run along its depth than along its columns. */
-static bool runs_along_depth(const mf_printer *printer)
-{
-    int votes = 0;
-    MF_EACH (mf_expr *, expr, printer->exprs)
-        if ((*expr)->kind == MF_LOAD && (*expr)->dtype == MF_FLOAT) {
-            mf_expr *address = (*expr)->args[0];
-            votes += runs_along(printer->kernel->exprs, address, MF_DEPTH_VARIABLE);
-            votes -= runs_along(printer->kernel->exprs, address, MF_COLUMN_VARIABLE);
-        }
-    return votes > 0;
-}
-
 static mf_scope open_packing_loop(mf_printer *printer, const mf_product *product, bool of_depth)
 {
     const mf_scope scope =
@@ -130,15 +52,15 @@ static mf_scope open_packing_loop(mf_printer *printer, const mf_product *product
     return scope;
 }
 
-static void write_packing(mf_printer *printer, const mf_product *product, tile size)
+static void write_packing(mf_printer *printer, const mf_product *product, const mf_cpu_product *schedule)
 {
     mf_open_block(printer->writer, "if (block.needs_packing)");
     take(printer, product->right_at, NULL);
-    const bool transposed = runs_along_depth(printer);
+    const bool transposed = schedule->packs_along_depth;
     printer->vector = transposed ? MF_DEPTH_VARIABLE : MF_COLUMN_VARIABLE;
     const mf_scope outer = open_packing_loop(printer, product, !transposed);
     const mf_scope inner = open_packing_loop(printer, product, transposed);
-    mf_line(printer->writer, "mf_pack%s%s(&block, %s, %s, %s, lanes);", size.paired ? "_pairs" : "",
+    mf_line(printer->writer, "mf_pack%s%s(&block, %s, %s, %s, lanes);", schedule->tile.paired ? "_pairs" : "",
             transposed ? "_transposed" : "", mf_variable_name(printer, MF_DEPTH_VARIABLE),
             mf_variable_name(printer, MF_COLUMN_VARIABLE), mf_spell_as_vector(printer, product->right_at));
     mf_close_c_loop(printer, inner);
@@ -175,24 +97,21 @@ static const char *matrix_text(const mf_printer *printer, const mf_matrix *matri
     return mf_format(printer->pool, "(mf_operand_matrix){%s}", mf_spell_matrix(printer, matrix));
 }
 
-static void write_by_tiles(mf_printer *printer, const mf_product *product, const mf_settings *settings,
-                           const char *team)
+static void write_by_tiles(mf_printer *printer, const mf_product *product, const char *team)
 {
-    const tile size = choose_tile(settings, product);
-    const mf_counts *counts = printer->kernel->exprs->counts;
-    const bool over_batch =
-        mf_is_count(product->depth.first_axis) && !mf_is_ragged(counts, product->depth.first_axis);
+    const mf_cpu_product *schedule = &printer->kernel->schedule.cpu.product;
+    const mf_register_tile size = schedule->tile;
     mf_line(printer->writer,
             "const mf_product_shape shape = {.rows = %s, .columns = %s, .depth = %s, .tile_rows = %d, "
             ".tile_vectors = %d%s%s%s};",
             mf_spell(printer, product->rows.extent), mf_spell(printer, product->columns.extent),
             mf_spell(printer, product->depth.extent), size.rows, size.vectors,
             size.copies_left ? ", .copies_left = true" : "", size.paired ? ", .paired = true" : "",
-            over_batch ? ", .sums_over_batch = true" : "");
+            schedule->sums_over_batch ? ", .sums_over_batch = true" : "");
     mf_line(printer->writer, "mf_block block;");
     mf_open_block(printer->writer, "for (mf_start_blocks(&block, shape, %s, step); mf_next_block(&block);)",
                   team);
-    write_packing(printer, product, size);
+    write_packing(printer, product, schedule);
     mf_line(printer->writer, "%s(&block, %s);", tiles_name(printer->pool, size),
             matrix_text(printer, &product->left));
     write_results(printer, product);
@@ -209,38 +128,36 @@ static void write_by_library(mf_printer *printer, const mf_product *product, con
             mf_spell(printer, result->row_stride), product->store.watched ? "true" : "false");
 }
 
-static void write_one_product(mf_printer *printer, const mf_settings *settings, const char *team)
+static void write_one_product(mf_printer *printer, const char *team)
 {
     const mf_product *product = &printer->kernel->product;
     mf_write_ready(printer);
     if (!product->by_library) {
-        write_by_tiles(printer, product, settings, team);
-    } else if (!has_tiles(product, settings)) {
+        write_by_tiles(printer, product, team);
+    } else if (!printer->kernel->schedule.cpu.product.has_tiles) {
         write_by_library(printer, product, team);
     } else {
         mf_open_block(printer->writer, "if (step->blas)");
         write_by_library(printer, product, team);
         mf_close_block(printer->writer, "");
         mf_open_block(printer->writer, "else");
-        write_by_tiles(printer, product, settings, team);
+        write_by_tiles(printer, product, team);
         mf_close_block(printer->writer, "");
     }
 }
 
-/* With many products in a batch each thread takes whole ones; with few, they share each. */
-void mf_write_c_product(mf_printer *printer, const mf_settings *settings)
+void mf_write_c_product(mf_printer *printer)
 {
-    enum { MANY_PRODUCTS = 16 };
     const mf_kernel *kernel = printer->kernel;
     mf_take_roots(printer, mf_kernel_roots(kernel));
     if (kernel->outer.axis_count == 0) {
         printer->open = 1U << MF_OUTER_VARIABLE;
-        write_one_product(printer, settings, "mf_whole_team(step)");
+        write_one_product(printer, "mf_whole_team(step)");
         return;
     }
-    const bool many = kernel->outer.typical >= MANY_PRODUCTS;
+    const bool alone = kernel->schedule.cpu.share == MF_SHARE_OUTER;
     mf_write_ready(printer);
-    const mf_scope scope = mf_open_outer_loop(printer, many);
-    write_one_product(printer, settings, many ? "mf_alone()" : "mf_whole_team(step)");
+    const mf_scope scope = mf_open_outer_loop(printer);
+    write_one_product(printer, alone ? "mf_alone()" : "mf_whole_team(step)");
     mf_close_c_loop(printer, scope);
 }

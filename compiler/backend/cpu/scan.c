@@ -1,19 +1,6 @@
 /* Scan kernels in C: see moonfuse/kernel/scan.h. The nests between two products make one loop over the
  * current sequences. */
-#include <math.h>
-
 #include "backend/cpu/cpu.h"
-
-/* Enough for full tiles, and few enough that the locals stay in the L2 cache. */
-static int choose_slots(const mf_kernel *kernel)
-{
-    enum { MOST_SLOTS = 48, TILE_ROWS = 6, CACHED_FLOATS = 96 * 1024 };
-    bool multiplies = false;
-    MF_EACH (mf_nest, nest, kernel->nests)
-        multiplies |= nest->product != NULL;
-    const double tiles = floor(CACHED_FLOATS / fmax(1, (double)mf_local_elements(kernel)) / TILE_ROWS);
-    return multiplies ? (int)fmin(MOST_SLOTS, fmax(1, tiles) * TILE_ROWS) : 1;
-}
 
 static void write_offers(mf_printer *printer)
 {
@@ -29,8 +16,7 @@ static void write_offers(mf_printer *printer)
     mf_close_c_loop(printer, scope);
 }
 
-static void write_phase(mf_printer *printer, mf_nest_range phase, const char *const *stores,
-                        const mf_settings *settings)
+static void write_phase(mf_printer *printer, mf_nest_range phase, const char *const *stores)
 {
     const mf_scope scope = mf_enter_scope(printer);
     const char *sequence = mf_new_name(printer->pool, &printer->names, "sequence");
@@ -39,14 +25,14 @@ static void write_phase(mf_printer *printer, mf_nest_range phase, const char *co
                   sequence, sequence);
     mf_start_step(printer, phase, mf_format(printer->pool, "%s->row", sequence),
                   mf_format(printer->pool, "%s->slot", sequence), stores);
-    mf_write_c_nests(printer, phase, settings);
+    mf_write_c_nests(printer, phase);
     mf_close_c_loop(printer, scope);
 }
 
-void mf_write_c_scan(mf_printer *printer, const mf_settings *settings)
+void mf_write_c_scan(mf_printer *printer)
 {
     const mf_kernel *kernel = printer->kernel;
-    const int slots = choose_slots(kernel);
+    const int slots = kernel->schedule.cpu.slots;
     mf_take_roots(printer, mf_kernel_roots(kernel));
     mf_write_ready(printer);
     const char *const *stores = mf_write_slots(printer, "_Alignas(mf_vec) ", slots);
@@ -61,7 +47,7 @@ void mf_write_c_scan(mf_printer *printer, const mf_settings *settings)
             mf_write_step_product(printer, phase.first, "(mf_step_rows)", stores,
                                   printer->arguments[phase.first->product->right]);
         else
-            write_phase(printer, phase, stores, settings);
+            write_phase(printer, phase, stores);
     }
     mf_close_block(printer->writer, "");
 }

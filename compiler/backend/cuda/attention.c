@@ -24,10 +24,11 @@ static void write_pairs(mf_printer *printer, mf_pair_arrays arrays, const char *
     mf_leave_scope(printer, scope);
 }
 
-void mf_write_cuda_attention(mf_printer *printer, const mf_schedule *schedule)
+void mf_write_cuda_attention(mf_printer *printer)
 {
     static const mf_attention_style style = {"", false, write_pairs};
-    mf_line(printer->writer, "mf_row_tile tile = mf_start_attention(%d);", schedule->widest);
+    mf_line(printer->writer, "mf_row_tile tile = mf_start_attention(%d);",
+            printer->kernel->schedule.gpu.widest_result);
     const mf_scope scope = mf_open_cuda_outer(printer);
     mf_write_attention(printer, &style);
     mf_close_cuda_outer(printer, scope);

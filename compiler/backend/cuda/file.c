@@ -23,9 +23,7 @@ static const char *bucket_text(mf_printer *printer, mf_expr *size)
 {
     const mf_source_text *source = printer->source;
     const mf_scope scope = mf_enter_scope(printer);
-    mf_expr_list roots = {0};
-    MF_PUSH(printer->pool, roots, size);
-    const mf_expr_list parts = mf_reachable(printer->kernel->exprs, roots);
+    const mf_expr_list parts = mf_reachable_from(printer->kernel->exprs, size);
     MF_EACH (mf_expr *, part, parts)
         if ((*part)->kind == MF_ROWS)
             mf_bind(printer, *part,
@@ -57,35 +55,34 @@ static void clear_spare_rows(mf_printer *printer)
 
 static void write_kernel(mf_source_text *source, int index)
 {
-    static void (*const write_body[])(mf_printer *, const mf_schedule *) = {
-        [MF_MAP_KERNEL] = mf_write_cuda_nests,
-        [MF_ROW_KERNEL] = mf_write_cuda_nests,
-        [MF_PRODUCT_KERNEL] = mf_write_cuda_product,
-        [MF_SCAN_KERNEL] = mf_write_cuda_scan,
-        [MF_ATTENTION_KERNEL] = mf_write_cuda_attention};
+    static void (*const write_body[])(mf_printer *) = {[MF_MAP_KERNEL] = mf_write_cuda_nests,
+                                                       [MF_ROW_KERNEL] = mf_write_cuda_nests,
+                                                       [MF_PRODUCT_KERNEL] = mf_write_cuda_product,
+                                                       [MF_SCAN_KERNEL] = mf_write_cuda_scan,
+                                                       [MF_ATTENTION_KERNEL] = mf_write_cuda_attention};
     const mf_kernel *kernel = &source->plan->kernels.items[index];
-    const mf_schedule schedule = mf_schedule_kernel(source->pool, kernel);
+    const mf_gpu_schedule *schedule = &kernel->schedule.gpu;
     mf_printer printer = mf_start_printer(source, kernel);
     /* What one thread stores for another is not restricted: a compiler might move its loads past a barrier.
      */
-    bool threads_meet = kernel->nests.count > 1 && !schedule.whole_grid;
+    bool threads_meet = kernel->nests.count > 1 && schedule->sharers != MF_IN_GRID;
     MF_EACH (mf_nest, nest, kernel->nests)
         threads_meet |= nest->row != NULL;
     const mf_parameter_style style = {"const mf_device_step", "__restrict__ ",
                                       threads_meet ? "" : "__restrict__ "};
     mf_blank_line(printer.writer);
     mf_write_kernel_comment(&printer);
-    mf_line(printer.writer, "MF_KERNEL(%d) %s(%s)", schedule.threads, source->kernels[index],
+    mf_line(printer.writer, "MF_KERNEL(%d) %s(%s)", schedule->threads, source->kernels[index],
             mf_parameter_list(&printer, style));
     mf_open_block(printer.writer, "%s", "");
-    mf_line(printer.writer, "__builtin_assume(blockDim.x == %d);", schedule.threads);
+    mf_line(printer.writer, "__builtin_assume(blockDim.x == %d);", schedule->threads);
     if (index >= source->plan->first_update) {
         mf_line(printer.writer, "if (!mf_may_update(step))");
         mf_line(printer.writer, "    return;");
     }
     mf_write_keys(&printer);
     clear_spare_rows(&printer);
-    write_body[kernel->skeleton](&printer, &schedule);
+    write_body[kernel->skeleton](&printer);
     mf_close_block(printer.writer, "");
 }
 

@@ -6,8 +6,6 @@
 #include "ir/loops/space.h"
 #include "moonfuse/cuda/step.h"
 
-typedef MF_LIST(mf_launch) launch_list;
-
 static void multiply_shape(const mf_counts *counts, mf_shape *shape, const mf_expr *size)
 {
     if (size->kind == MF_TOTAL) { /* it goes first, as a parent must */
@@ -48,9 +46,8 @@ static mf_device_matrix matrix_of(const mf_source_text *source, const mf_kernel 
                               shape_of(source, matrix->row_stride), shape_of(source, matrix->column_stride)};
 }
 
-static mf_launch library_launch(const mf_source_text *source, int index)
+static mf_launch library_launch(const mf_source_text *source, const mf_kernel *kernel)
 {
-    const mf_kernel *kernel = &source->plan->kernels.items[index];
     const mf_product *product = &kernel->product;
     const mf_device_product call = {shape_of(source, product->rows.extent),
                                     shape_of(source, product->columns.extent),
@@ -59,67 +56,76 @@ static mf_launch library_launch(const mf_source_text *source, int index)
                                     matrix_of(source, kernel, &product->right),
                                     matrix_of(source, kernel, &product->result),
                                     source->plan->in_bfloat16};
-    return (mf_launch){.kernel = index, .product = mf_duplicate(source->pool, &call, sizeof call)};
+    return (mf_launch){.product = mf_duplicate(source->pool, &call, sizeof call)};
 }
 
 /* What is watched is a parameter's gradient, so its size is fixed. */
-static mf_launch watching_launch(const mf_source_text *source, const mf_launch *library)
+static mf_launch watching_launch(const mf_source_text *source, const mf_kernel *kernel)
 {
-    enum { THREADS = 256, ELEMENTS_A_THREAD = 4 };
-    const mf_device_argument *result = &library->product->result.data;
-    const mf_shape *shape = &source->plan->buffers.items[result->buffer].shape;
+    const mf_gpu_schedule *schedule = &kernel->schedule.gpu;
+    const mf_device_argument result = pointer_to(source, kernel, kernel->product.result.argument);
+    const mf_shape *shape = &source->plan->buffers.items[result.buffer].shape;
     const int64_t count = (int64_t)mf_typical_elements(&source->plan->graph->counts, shape);
-    return (mf_launch){.kernel = library->kernel,
-                       .function = "mf_watch_all",
-                       .arguments = result,
+    return (mf_launch){.function = "mf_watch_all",
+                       .arguments = mf_duplicate(source->pool, &result, sizeof result),
                        .argument_count = 1,
                        .salts = mf_duplicate(source->pool, &count, sizeof count),
                        .salt_count = 1,
-                       .threads = THREADS,
+                       .threads = schedule->threads,
                        .work = *shape,
-                       .work_per_block = THREADS * ELEMENTS_A_THREAD,
-                       .grid_y = 1};
+                       .work_per_block = schedule->work_per_block,
+                       .grid_y = schedule->grid_y};
 }
 
 static mf_launch kernel_launch(const mf_source_text *source, int index)
 {
     mf_pool *pool = source->pool;
     const mf_kernel *kernel = &source->plan->kernels.items[index];
-    const mf_schedule schedule = mf_schedule_kernel(pool, &source->plan->kernels.items[kernel->twin]);
+    const mf_gpu_schedule *schedule = &kernel->schedule.gpu;
     const mf_places passed = mf_passed_arguments(pool, kernel);
     mf_device_argument *arguments = MF_NEW(pool, mf_device_argument, passed.count);
     for (int at = 0; at < passed.count; at++)
         arguments[at] = pointer_to(source, kernel, passed.items[at]);
     return (mf_launch){
-        .kernel = index,
         .function = source->kernels[index],
         .arguments = arguments,
         .argument_count = passed.count,
         .salts = mf_duplicate(pool, kernel->salts.items, (size_t)kernel->salts.count * sizeof(int64_t)),
         .salt_count = kernel->salts.count,
-        .threads = schedule.threads,
-        .work = shape_of(source, schedule.work),
-        .work_per_block = schedule.work_per_block,
-        .grid_y = schedule.grid_y};
+        .threads = schedule->threads,
+        .work = shape_of(source, schedule->work),
+        .work_per_block = schedule->work_per_block,
+        .grid_y = schedule->grid_y};
+}
+
+/* All but its place among the others. */
+static mf_launch launch_of(const mf_source_text *source, const mf_planned_launch *planned)
+{
+    if (planned->action == MF_LOAD_BATCH)
+        return (mf_launch){
+            .function = "mf_load_batch", .threads = MF_LOADING_THREADS, .work_per_block = 1, .grid_y = 1};
+    const mf_kernel *kernel = &source->plan->kernels.items[planned->kernel];
+    if (planned->action == MF_WATCH_RESULT)
+        return watching_launch(source, kernel);
+    return kernel->product.by_library ? library_launch(source, kernel)
+                                      : kernel_launch(source, planned->kernel);
 }
 
 mf_cuda_program mf_list_launches(const mf_source_text *source)
 {
-    launch_list launches = {0};
-    MF_PUSH(
-        source->pool, launches,
-        (mf_launch){
-            .function = "mf_load_batch", .threads = MF_LOADING_THREADS, .work_per_block = 1, .grid_y = 1});
-    for (int index = 0; index < source->plan->kernels.count; index++) {
-        const mf_product *product = &source->plan->kernels.items[index].product;
-        const mf_launch launch = (product->by_library ? library_launch : kernel_launch)(source, index);
-        MF_PUSH(source->pool, launches, launch);
-        if (product->by_library && product->store.watched)
-            MF_PUSH(source->pool, launches, watching_launch(source, &launch));
+    const int count = source->plan->launches.count;
+    mf_launch *launches = MF_NEW(source->pool, mf_launch, count);
+    for (int at = 0; at < count; at++) {
+        const mf_planned_launch *planned = &source->plan->launches.items[at];
+        launches[at] = launch_of(source, planned);
+        launches[at].kernel = planned->kernel;
+        launches[at].stream = planned->stream;
+        launches[at].waits =
+            mf_duplicate(source->pool, planned->waits, (size_t)planned->wait_count * sizeof(int));
+        launches[at].wait_count = planned->wait_count;
     }
-    mf_assign_streams(source->pool, source->plan, launches.items, launches.count);
-    return (mf_cuda_program){.launches = launches.items,
-                             .launch_count = launches.count,
+    return (mf_cuda_program){.launches = launches,
+                             .launch_count = count,
                              .keeps_weights = source->plan->first_update == source->plan->kernels.count};
 }
 

@@ -92,8 +92,9 @@ static void write_results(mf_printer *printer, const mf_nest *nest, const mf_sha
         mf_close_cuda_block(printer, scope);
 }
 
-/* A scatter whose iterations are its rows, as when it is cleared, or are all one warp's. A row of one element
- * is left to one lane, even to load: the others would race with its store. */
+/* A scatter that needs no search for each row's iterations: either iteration i stores to row i, as when the
+ * result is cleared, or one warp takes them all in order. A row of one element is left to one lane, even to
+ * load, since the others would race with its store. */
 static void write_rows(mf_printer *printer, const mf_nest *nest, const mf_sharing *sharing)
 {
     const mf_loop *rows = mf_find_loop(nest, MF_ORDERED_LOOP);
@@ -111,24 +112,25 @@ static void write_rows(mf_printer *printer, const mf_nest *nest, const mf_sharin
     mf_close_cuda_block(printer, outer);
 }
 
-void mf_write_cuda_nest(mf_printer *printer, const mf_schedule *schedule, int index)
+void mf_write_cuda_nest(mf_printer *printer, int index)
 {
     const mf_nest *nest = &printer->kernel->nests.items[index];
-    if (schedule->waits[index])
+    const mf_gpu_schedule *schedule = &printer->kernel->schedule.gpu;
+    if (schedule->nests[index].waits)
         mf_line(printer->writer, "__syncthreads();");
     if (printer->kernel->nests.count > 1) {
         mf_blank_line(printer->writer);
         mf_write_nest_comment(printer, nest);
     }
     mf_take_nest(printer, nest);
-    const mf_sharing *sharing = &schedule->sharings[index];
+    const mf_sharing sharing = mf_spell_sharing(printer->pool, schedule->sharers, &schedule->nests[index]);
     if (!nest->row)
-        write_results(printer, nest, sharing, schedule->whole_grid);
-    else if (!sharing->owners || nest->row == mf_loop_variable(printer->kernel->exprs,
-                                                               mf_find_loop(nest, MF_ORDERED_LOOP)->variable))
-        write_rows(printer, nest, sharing);
+        write_results(printer, nest, &sharing, schedule->sharers == MF_IN_GRID);
+    else if (!sharing.owners || nest->row == mf_loop_variable(printer->kernel->exprs,
+                                                              mf_find_loop(nest, MF_ORDERED_LOOP)->variable))
+        write_rows(printer, nest, &sharing);
     else
-        mf_write_cuda_scatter(printer, nest, sharing);
+        mf_write_cuda_scatter(printer, nest, &sharing);
 }
 
 static bool has_shared_locals(const mf_kernel *kernel)
@@ -139,14 +141,14 @@ static bool has_shared_locals(const mf_kernel *kernel)
     return false;
 }
 
-void mf_write_cuda_nests(mf_printer *printer, const mf_schedule *schedule)
+void mf_write_cuda_nests(mf_printer *printer)
 {
     const mf_kernel *kernel = printer->kernel;
     mf_write_locals(printer, "__shared__ ");
     const mf_scope scope = mf_open_cuda_outer(printer);
     mf_write_example_sizes(printer);
     for (int index = 0; index < kernel->nests.count; index++)
-        mf_write_cuda_nest(printer, schedule, index);
+        mf_write_cuda_nest(printer, index);
     if (kernel->outer.axis_count > 0 && has_shared_locals(kernel))
         mf_line(printer->writer, "__syncthreads(); /* before the next iteration overwrites shared memory */");
     mf_close_cuda_outer(printer, scope);

@@ -11,22 +11,12 @@ static mf_expr *left_element(const mf_kernel *kernel)
                         0);
 }
 
-static const char *grain_of(const mf_kernel *kernel, mf_expr *element)
+static const char *grain_text(bool along_depth)
 {
-    mf_expr_list roots = {0};
-    MF_PUSH(kernel->exprs->pool, roots, element);
-    const mf_expr_list exprs = mf_reachable(kernel->exprs, roots);
-    MF_EACH (mf_expr *, expr, exprs) {
-        const bool is_data = (*expr)->kind == MF_LOAD && (*expr)->dtype == MF_FLOAT;
-        const mf_expr *stride =
-            is_data ? mf_stride(kernel->exprs, (*expr)->args[0], MF_DEPTH_VARIABLE) : NULL;
-        if (stride && mf_index_is(stride, 1))
-            return "MF_ALONG_DEPTH";
-    }
-    return "MF_ACROSS_DEPTH";
+    return along_depth ? "MF_ALONG_DEPTH" : "MF_ACROSS_DEPTH";
 }
 
-static const char *write_finisher(mf_printer *printer, const mf_product *product)
+static const char *write_epilogue(mf_printer *printer, const mf_product *product)
 {
     const char *sum = mf_new_name(printer->pool, &printer->names, "product");
     const mf_lambda lambda = mf_open_lambda(
@@ -42,19 +32,20 @@ static const char *write_finisher(mf_printer *printer, const mf_product *product
     return mf_close_lambda(printer, lambda);
 }
 
-void mf_write_cuda_product(mf_printer *printer, const mf_schedule *schedule)
+void mf_write_cuda_product(mf_printer *printer)
 {
     const mf_kernel *kernel = printer->kernel;
     const mf_product *product = &kernel->product;
+    const mf_gpu_product *schedule = &kernel->schedule.gpu.product;
     const mf_scope scope = mf_open_cuda_outer(printer);
     mf_write_ready(printer);
     const mf_lambda_parameter in_left[] = {{&product->rows, "row"}, {&product->depth, "k"}, {0}};
     const mf_lambda_parameter in_right[] = {{&product->depth, "k"}, {&product->columns, "col"}, {0}};
     const char *left = mf_write_lambda(printer, "left", in_left, left_element(kernel));
     const char *right = mf_write_lambda(printer, "right", in_right, product->right_at);
-    const char *finish = write_finisher(printer, product);
+    const char *finish = write_epilogue(printer, product);
     mf_line(printer->writer, "mf_multiply<%d, %s, %s>(%s, %s, %s, %s, %s, %s);", schedule->tile_side,
-            grain_of(kernel, left_element(kernel)), grain_of(kernel, product->right_at),
+            grain_text(schedule->left_along_depth), grain_text(schedule->right_along_depth),
             mf_spell(printer, product->rows.extent), mf_spell(printer, product->columns.extent),
             mf_spell(printer, product->depth.extent), left, right, finish);
     mf_close_cuda_outer(printer, scope);

@@ -3,22 +3,21 @@
 
 #include "backend/cuda/cuda.h"
 
-static void write_phase(mf_printer *printer, const mf_schedule *schedule, mf_nest_range phase,
-                        const char *const *stores)
+static void write_phase(mf_printer *printer, mf_nest_range phase, const char *const *stores)
 {
     const mf_scope scope = mf_enter_scope(printer);
     mf_open_block(printer->writer, "if (scan.has_step(scan.slot()))");
     mf_start_step(printer, phase, "scan.row(scan.slot())", "scan.slot()", stores);
     for (const mf_nest *nest = phase.first; nest < phase.end; nest++) {
-        mf_write_cuda_nest(printer, schedule, (int)(nest - printer->kernel->nests.items));
-        if (schedule->lanes_meet)
+        mf_write_cuda_nest(printer, (int)(nest - printer->kernel->nests.items));
+        if (printer->kernel->schedule.gpu.scan.lanes_meet)
             mf_line(printer->writer, "__syncwarp();");
     }
     mf_close_cuda_block(printer, scope);
 }
 
-/* Gives their names, by nest. */
-static const char *const *write_weights(mf_printer *printer, const mf_schedule *schedule)
+/* Declares each product's weights, and gives their names by nest. */
+static const char *const *write_weights(mf_printer *printer)
 {
     const mf_kernel *kernel = printer->kernel;
     const char **names = MF_NEW(printer->pool, const char *, kernel->nests.count);
@@ -28,18 +27,19 @@ static const char *const *write_weights(mf_printer *printer, const mf_schedule *
             continue;
         names[at] = mf_new_name(printer->pool, &printer->names, "weights");
         mf_line(printer->writer, "const mf_step_weights<%" PRId64 ", %" PRId64 ", %d, %d> %s(%s);",
-                product->depth, product->columns, schedule->threads, schedule->spare_registers, names[at],
-                printer->arguments[product->right]);
+                product->depth, product->columns, kernel->schedule.gpu.threads,
+                kernel->schedule.gpu.scan.spare_registers, names[at], printer->arguments[product->right]);
     }
     return names;
 }
 
-void mf_write_cuda_scan(mf_printer *printer, const mf_schedule *schedule)
+void mf_write_cuda_scan(mf_printer *printer)
 {
     const mf_kernel *kernel = printer->kernel;
+    const mf_gpu_scan *schedule = &kernel->schedule.gpu.scan;
     const mf_sequences *sequences = &kernel->sequences;
     const char *const *stores = mf_write_slots(printer, "__shared__ MF_ALIGNED ", schedule->slots);
-    const char *const *weights = write_weights(printer, schedule);
+    const char *const *weights = write_weights(printer);
     const mf_lambda_parameter sequence[] = {{&sequences->loop, "sequence"}, {0}};
     const char *first_row = mf_write_lambda(printer, "first_row_of", sequence, sequences->first_row);
     const char *length = mf_write_lambda(printer, "length_of", sequence, sequences->length);
@@ -52,6 +52,6 @@ void mf_write_cuda_scan(mf_printer *printer, const mf_schedule *schedule)
             mf_write_step_product(printer, phase.first, "", stores,
                                   weights[phase.first - kernel->nests.items]);
         else
-            write_phase(printer, schedule, phase, stores);
+            write_phase(printer, phase, stores);
     mf_close_block(printer->writer, "");
 }

@@ -100,6 +100,7 @@ static bool read_headers(toolchain *tools, mf_error *error)
 {
     static const char *const names[] = {"faults.h",
                                         "random.h",
+                                        "cuda/sizes.h",
                                         "cuda/step.h",
                                         "cuda/kernel.cuh",
                                         "cuda/kernel/accumulate.cuh",

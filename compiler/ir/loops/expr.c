@@ -100,3 +100,8 @@ mf_expr_list mf_reachable(const mf_exprs *exprs, mf_expr_list roots)
         reach(exprs->pool, *root, seen, &found);
     return found;
 }
+
+mf_expr_list mf_reachable_from(const mf_exprs *exprs, mf_expr *root)
+{
+    return mf_reachable(exprs, (mf_expr_list){&root, 1});
+}

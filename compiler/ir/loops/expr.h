@@ -94,6 +94,10 @@ typedef struct {
 } mf_index_runs;
 mf_index_runs mf_runs_of(mf_exprs *exprs, mf_expr *index, int loop);
 
+/* Whether a value changes with a loop in a way that no vector instruction follows. If that loop runs by
+ * vectors, such a value is filled in a lane at a time. */
+bool mf_is_irregular(mf_exprs *exprs, const mf_expr *value, int loop);
+
 /* Values. */
 mf_expr *mf_number(mf_exprs *exprs, mf_dtype dtype, double value);
 mf_expr *mf_load_expr(mf_exprs *exprs, mf_dtype dtype, int buffer, mf_expr *address, unsigned inside_loops);
@@ -102,5 +106,6 @@ mf_expr *mf_apply_expr(mf_exprs *exprs, const mf_op *op, mf_dtype dtype, mf_expr
 /* Every expression under some roots, each once, arguments first. */
 typedef MF_LIST(mf_expr *) mf_expr_list;
 mf_expr_list mf_reachable(const mf_exprs *exprs, mf_expr_list roots);
+mf_expr_list mf_reachable_from(const mf_exprs *exprs, mf_expr *root);
 
 #endif

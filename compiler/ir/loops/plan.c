@@ -134,3 +134,32 @@ double mf_typical_iterations(const mf_kernel *kernel, const mf_nest *nest)
         iterations *= loop->typical;
     return iterations;
 }
+
+double mf_iterations_of(const mf_nest *nest, mf_loop_kind kind)
+{
+    const mf_loop *loop = mf_find_loop(nest, kind);
+    return loop ? loop->typical : 1;
+}
+
+mf_expr_list mf_nest_exprs(const mf_kernel *kernel, const mf_nest *nest)
+{
+    mf_expr_list roots = {0};
+    mf_add_nest_roots(kernel->exprs->pool, nest, &roots);
+    return mf_reachable(kernel->exprs, roots);
+}
+
+int mf_count_step_products(const mf_kernel *kernel)
+{
+    int count = 0;
+    MF_EACH (mf_nest, nest, kernel->nests)
+        count += nest->product != NULL;
+    return count;
+}
+
+bool mf_needs_blas(const mf_plan *plan)
+{
+    MF_EACH (mf_kernel, kernel, plan->kernels)
+        if (kernel->product.by_library)
+            return true;
+    return false;
+}

@@ -1,11 +1,12 @@
 /* The loop IR, and the plan of a whole program: what the passes hand to a back end.
  *
- * It says which loops exist, which of them are independent, and what each point computes. It does not say how
- * they are mapped to lanes and threads: each target decides that. */
+ * It says which loops exist, which of them are independent, and what each point computes. How they are given
+ * to lanes and threads is recorded apart from that, in each kernel's schedule. */
 #ifndef MF_IR_LOOPS_PLAN_H
 #define MF_IR_LOOPS_PLAN_H
 
 #include "ir/loops/expr.h"
+#include "ir/loops/schedule.h"
 
 typedef enum {
     MF_FREE_LOOP,    /* its iterations are independent */
@@ -134,7 +135,8 @@ struct mf_kernel {
 
     MF_LIST(const mf_node *) nodes; /* all that it computes */
     double flops, bytes;            /* see costs.h */
-    int twin; /* the first kernel with the same loop IR, whose code it shares; perhaps itself */
+    int twin;             /* the first kernel with the same loop IR, whose code it shares; perhaps itself */
+    mf_schedule schedule; /* the same as its twin's */
 };
 
 typedef struct {
@@ -153,6 +155,7 @@ typedef struct mf_plan {
 
     MF_LIST(mf_kernel) kernels;
     int first_update; /* the kernels from this one on write weights, and run only if there was no fault */
+    MF_LIST(mf_planned_launch) launches; /* on a GPU */
 
     MF_LIST(mf_buffer) buffers;
     int slot_count;
@@ -169,6 +172,13 @@ mf_nest_range mf_all_nests(const mf_kernel *kernel);
 
 double mf_typical_iterations(const mf_kernel *kernel, const mf_nest *nest); /* in all rows */
 
+double mf_iterations_of(const mf_nest *nest, mf_loop_kind kind); /* of its first such loop, typically; or 1 */
+
+int mf_count_step_products(const mf_kernel *kernel);
+
+/* Whether the library computes any of its products. */
+bool mf_needs_blas(const mf_plan *plan);
+
 /* The size of one row of all its locals. */
 int64_t mf_local_elements(const mf_kernel *kernel);
 
@@ -176,6 +186,9 @@ int64_t mf_local_elements(const mf_kernel *kernel);
 void mf_add_nest_roots(mf_pool *pool, const mf_nest *nest, mf_expr_list *roots);
 mf_expr_list mf_sequence_roots(mf_pool *pool, const mf_sequences *sequences); /* of one sequence */
 mf_expr_list mf_kernel_roots(const mf_kernel *kernel); /* the outer extent comes first */
+
+/* All that a nest computes, arguments first. */
+mf_expr_list mf_nest_exprs(const mf_kernel *kernel, const mf_nest *nest);
 
 /* Outside scans, a local whose row is one element is a plain variable, declared where it is stored. */
 bool mf_is_scalar_local(const mf_kernel *kernel, int argument);
@@ -189,5 +202,8 @@ int mf_find_packing(const mf_plan *plan, int64_t number);
 /* Prints no names, so two kernels can share code just when their texts are equal. */
 void mf_print_kernel(const mf_kernel *kernel, FILE *out);
 void mf_print_plan(const mf_plan *plan, FILE *out);
+
+/* In words, at typical sizes. Each line starts with `indent`. */
+void mf_print_schedule(const mf_kernel *kernel, const char *indent, FILE *out);
 
 #endif

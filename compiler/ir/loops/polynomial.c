@@ -170,7 +170,7 @@ mf_expr *mf_stride(mf_exprs *exprs, mf_expr *index, int loop)
 
 mf_index_runs mf_runs_of(mf_exprs *exprs, mf_expr *index, int loop)
 {
-    enum { SHORTEST_RUN = 16 };
+    enum { SHORTEST_RUN = 16 }; /* the lanes of the widest vector, so that none meets two gaps */
     for (int k = 0; index->kind == MF_POLYNOMIAL && k < index->arg_count; k++) {
         mf_expr *part = index->args[k];
         if (part->kind != MF_QUOTIENT || !mf_is_constant_index(part->args[1]) ||
@@ -181,4 +181,15 @@ mf_index_runs mf_runs_of(mf_exprs *exprs, mf_expr *index, int loop)
             return (mf_index_runs){part->args[0], part->args[1]->number, index->factors[k]};
     }
     return (mf_index_runs){0};
+}
+
+bool mf_is_irregular(mf_exprs *exprs, const mf_expr *value, int loop)
+{
+    if (!(value->loops >> loop & 1) ||
+        (value->kind != MF_LOAD && value->kind != MF_INTEGER && value->kind != MF_INSIDE))
+        return false;
+    if (value->kind == MF_LOAD && value->dtype == MF_FLOAT &&
+        mf_runs_of(exprs, value->args[0], loop).position)
+        return false;
+    return value->kind == MF_INSIDE || !mf_stride(exprs, value->args[0], loop);
 }

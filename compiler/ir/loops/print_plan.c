@@ -95,7 +95,7 @@ static void print_attention(const mf_attention *attention, FILE *out)
     if (attention->score)
         fprintf(out, "    softmax of e%d\n", attention->score->id);
     if (attention->logsumexps.start)
-        print_matrix("  log totals", &attention->logsumexps, out);
+        print_matrix("  logsumexps", &attention->logsumexps, out);
     MF_EACH (mf_mixture, mixture, attention->mixtures) {
         fprintf(out, "    mixture of width %" PRId64 "\n", mixture->width);
         if (mixture->weight)
@@ -153,6 +153,19 @@ void mf_print_kernel(const mf_kernel *kernel, FILE *out)
         print_product(&kernel->product, out);
 }
 
+static void print_launch(const mf_plan *plan, const mf_planned_launch *launch, FILE *out)
+{
+    fprintf(out, "launch %td: ", launch - plan->launches.items);
+    if (launch->action == MF_LOAD_BATCH)
+        fprintf(out, "the batch");
+    else
+        fprintf(out, "%skernel %d", launch->action == MF_WATCH_RESULT ? "the check of " : "", launch->kernel);
+    fprintf(out, ", in stream %d", launch->stream);
+    for (int k = 0; k < launch->wait_count; k++)
+        fprintf(out, "%s %d", k == 0 ? ", after" : " and", launch->waits[k]);
+    fputc('\n', out);
+}
+
 void mf_print_plan(const mf_plan *plan, FILE *out)
 {
     MF_EACH (mf_buffer, buffer, plan->buffers)
@@ -164,5 +177,8 @@ void mf_print_plan(const mf_plan *plan, FILE *out)
             fprintf(out, " %d", argument->buffer);
         fputc('\n', out);
         mf_print_kernel(kernel, out);
+        mf_print_schedule(kernel, "  ", out);
     }
+    MF_EACH (mf_planned_launch, launch, plan->launches)
+        print_launch(plan, launch, out);
 }

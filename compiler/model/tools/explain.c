@@ -43,7 +43,8 @@ static bool explain_graph(const mf_arguments *arguments, const mf_graph *graph, 
     const mf_graph *written = mf_reference_graph(graph, purpose, error);
     if (!written)
         return false;
-    mf_print_report(plan, mf_graph_flops(written), &profile, stdout);
+    const mf_target target = mf_describe_target(&arguments->settings);
+    mf_print_report(plan, &target, mf_graph_flops(written), &profile, stdout);
     if (arguments->settings.device == MF_CUDA)
         mf_print_launches(plan, stdout);
     return true;

@@ -11,7 +11,8 @@ typedef struct {
 } mf_profile;
 
 /* `written_flops` are those of the graph before any rewrite. */
-void mf_print_report(const mf_plan *plan, double written_flops, const mf_profile *profile, FILE *out);
+void mf_print_report(const mf_plan *plan, const mf_target *target, double written_flops,
+                     const mf_profile *profile, FILE *out);
 
 /* Of its weights, states and arena, at typical sizes. */
 double mf_typical_footprint_bytes(const mf_plan *plan);

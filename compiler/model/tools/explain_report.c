@@ -24,6 +24,20 @@ static double bytes_of(const mf_plan *plan, const mf_buffer *buffer)
     return mf_type_of(buffer->dtype)->size_bytes * mf_typical_elements(&plan->graph->counts, &buffer->shape);
 }
 
+static void print_target(const mf_target *target, FILE *out)
+{
+    const mf_cpu_core *core = &target->cpu;
+    const mf_gpu_chip *gpu = &target->gpu;
+    fprintf(out, "Scheduled for %s: ", target->name);
+    if (target->device == MF_CPU)
+        fprintf(out,
+                "%d vector registers of %d lanes, %" PRId64 " KiB of L1 cache and %" PRId64 " KiB of L2\n",
+                core->vector_registers, core->lanes, core->l1_bytes / 1024, core->l2_bytes / 1024);
+    else
+        fprintf(out, "%d multiprocessors of %d threads, and %" PRId64 " KiB of shared memory for a block\n",
+                gpu->multiprocessors, gpu->resident_threads, gpu->shared_bytes / 1024);
+}
+
 static void print_counts(const mf_counts *counts, bool profiled, FILE *out)
 {
     fprintf(out, "\nCounts, at the typical sizes that all figures assume%s\n",
@@ -91,9 +105,7 @@ static const char *plural(double count)
 static void print_scan(const mf_kernel *kernel, FILE *out)
 {
     const double sequences = kernel->sequences.loop.typical;
-    int products = 0;
-    MF_EACH (mf_nest, nest, kernel->nests)
-        products += nest->product != NULL;
+    const int products = mf_count_step_products(kernel);
     const int loops = kernel->nests.count - products;
     fprintf(out, "scan, %.0f sequence%s of %.0f steps%s, each with %d product%s and %d loop%s", sequences,
             plural(sequences), kernel->outer.typical / sequences,
@@ -146,6 +158,8 @@ static void print_kernel(const mf_plan *plan, int index, const mf_profile *profi
     MF_EACH (mf_origin, line, lines)
         fprintf(out, "        %s%s:%d  %.80s\n", line->backward ? "gradient of " : "", line->file, line->line,
                 line->text ? line->text + strspn(line->text, " \t") : "");
+    if (kernel->twin == index)
+        mf_print_schedule(kernel, "        ", out);
 }
 
 static void print_kernels(const mf_plan *plan, const mf_profile *profile, FILE *out)
@@ -217,10 +231,12 @@ static void print_memory(const mf_plan *plan, FILE *out)
     fprintf(out, "  parameters and optimizer state: %s\n", amount(all.weight_bytes, "B").text);
 }
 
-void mf_print_report(const mf_plan *plan, double written_flops, const mf_profile *profile, FILE *out)
+void mf_print_report(const mf_plan *plan, const mf_target *target, double written_flops,
+                     const mf_profile *profile, FILE *out)
 {
     fprintf(out, "The \"%s\" program of %s, %s%s\n", plan->purpose, plan->graph->name,
             plan->fused ? "fused" : "unfused", plan->in_bfloat16 ? ", with products in bfloat16" : "");
+    print_target(target, out);
     if (plan->graph->counts.count > 0)
         print_counts(&plan->graph->counts, profile->kernel_seconds != NULL, out);
     print_role(plan, MF_INPUT, "\nInputs\n", out);

@@ -30,7 +30,7 @@ static mf_node *gather_right_axes(const mf_target *target, mf_graph *graph, mf_n
     enum { WORTH_A_COPY = 1 << 22 }; /* multiplications */
     const mf_product_layout layout = mf_product_layout_of(&graph->counts, node);
     const mf_product_size size = layout.size;
-    if (!target->copies_for_library || !target->uses_library(target, size) ||
+    if (!target->library.outruns_tiles || !mf_prefers_library(target, size) ||
         size.rows * size.columns * size.depth < WORTH_A_COPY || mf_has_count(&layout.right.node->shape) ||
         (mf_is_strided(&layout.right, &layout.depth) && mf_is_strided(&layout.right, &layout.columns)))
         return node;
@@ -92,7 +92,7 @@ bool mf_prepare(mf_compilation *compilation)
 {
     static const mf_rule rule = {"copy an operand into matrix order", gather_left_axes};
     const bool scans = compilation->graph->back_edges.count > 0;
-    if (((scans || compilation->target->copies_for_library) && !arrange_right_operands(compilation)) ||
+    if (((scans || compilation->target->library.outruns_tiles) && !arrange_right_operands(compilation)) ||
         !mf_separate_previous_nodes(compilation->graph) || !mf_apply_rules(compilation, &rule, 1) ||
         (scans && !mf_put_scans_together(compilation)))
         return false;

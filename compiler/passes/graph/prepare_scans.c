@@ -70,7 +70,7 @@ mf_node *mf_make_step_product(const mf_target *target, mf_graph *graph, const mf
     const mf_node *scan = scans->scan[old->id];
     const bool inside[] = {scans->scan[old->args[0]->id] == scan, scans->scan[old->args[1]->id] == scan};
     mf_node *product = inside[0] != inside[1] ? multiply_by_panels(graph, copy, inside[1], mf_step_axes(scan),
-                                                                   target->panel_width)
+                                                                   mf_panel_width(target))
                                               : NULL;
     return product ? product : mf_multiply_and_sum(graph, copy);
 }

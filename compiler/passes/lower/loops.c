@@ -47,9 +47,7 @@ static mf_nest build(mf_lowering *lowering, const mf_nest_draft *draft, const pa
 
 static int decodings_in(mf_lowering *lowering, const mf_nest *nest)
 {
-    mf_expr_list roots = {0};
-    mf_add_nest_roots(lowering->pool, nest, &roots);
-    const mf_expr_list exprs = mf_reachable(lowering->exprs, roots);
+    const mf_expr_list exprs = mf_nest_exprs(lowering->kernel, nest);
     int count = 0;
     MF_EACH (mf_expr *, expr, exprs)
         count += (*expr)->kind == MF_QUOTIENT || (*expr)->kind == MF_OWNER;
@@ -115,7 +113,7 @@ void mf_add_nest(mf_lowering *lowering, const mf_nest_draft *draft)
     for (int at = lowering->depth; at < draft->space.rank; at++)
         if (draft->space.axes[at] != 1)
             loops.runs[loops.count++] = mf_run_of(at, at + 1);
-    if (lowering->compilation->target->flat_loops)
+    if (mf_has_thread_blocks(lowering->compilation->target))
         loops = join_by_kind(draft, loops);
     else if (lowering->kernel->skeleton == MF_MAP_KERNEL)
         loops = lengthen_first(lowering, draft, join_for_free(lowering, draft, loops));

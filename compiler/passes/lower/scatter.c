@@ -10,13 +10,13 @@ static bool is_compact(const mf_lowering *lowering, const mf_node *node)
 /* On a target that shares a scatter out by rows, the axes before a row's own are all taken in order. */
 static void order_axes(const mf_lowering *lowering, mf_nest_draft *draft, int first, int end)
 {
-    for (int at = lowering->compilation->target->flat_loops ? 0 : first; at < end; at++)
+    for (int at = mf_has_thread_blocks(lowering->compilation->target) ? 0 : first; at < end; at++)
         draft->kinds[at] = MF_ORDERED_LOOP;
 }
 
 static void name_row(const mf_lowering *lowering, mf_nest *nest, mf_expr *row)
 {
-    if (lowering->compilation->target->flat_loops && mf_find_loop(nest, MF_ORDERED_LOOP))
+    if (mf_has_thread_blocks(lowering->compilation->target) && mf_find_loop(nest, MF_ORDERED_LOOP))
         nest->row = row;
 }
 

@@ -9,6 +9,7 @@ enum {
     FEWEST_ROWS = 4,   /* with fewer, threads would stand idle */
     LIGHT_ROW = 16384, /* elements, for which idle threads cost less than another kernel */
     SMALL_NODE = 1024, /* elements, which one thread gets through faster than threads could meet */
+    SMALL_UPDATE = 512,
     MOST_NESTS = 32,
     MOST_IN_A_NEST = 8,
 };
@@ -127,7 +128,7 @@ static bool has_rows_to_share(const fuser *f, const mf_node *node, int depth)
     mf_shape leading = node->shape;
     leading.rank = depth;
     const double rows = mf_typical_elements(&f->compilation->graph->counts, &leading);
-    return rows >= FEWEST_ROWS && (rows >= f->compilation->target->enough_rows ||
+    return rows >= FEWEST_ROWS && (rows >= mf_blocks_to_fill(f->compilation->target) ||
                                    (work_of(f, node) <= LIGHT_ROW * rows && has_even_rows(f, node, depth)));
 }
 
@@ -210,7 +211,7 @@ static void add_node(fuser *f, const mf_node *node)
         for (index++; index < compilation->groups.count && !shares_tiles(f, index, node);)
             index++;
     } else {
-        const bool alone = !compilation->target->fuse || decision->product;
+        const bool alone = !compilation->plan->fused || decision->product;
         for (index += index < 0; index < compilation->groups.count && (alone || !can_join(f, index, node));)
             index++;
     }
@@ -244,7 +245,8 @@ static void add_updates(fuser *f)
             continue;
         }
         *relative = node;
-        const bool small = compilation->target->fuse && work_of(f, node) <= compilation->target->small_update;
+        const bool small = compilation->plan->fused &&
+                           (mf_has_thread_blocks(compilation->target) || work_of(f, node) <= SMALL_UPDATE);
         if (small && (shared < 0 || compilation->groups.items[shared].nests.count >= MOST_NESTS))
             shared = open_group(f, node);
         const int index = small ? shared : open_group(f, node);

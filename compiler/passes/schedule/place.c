@@ -206,7 +206,7 @@ static void weigh(placer *p, const mf_node *node)
         must_store(p, node);
     if (node->op->fusion == MF_VIEW && own->readers > 1 && own->cost > WORTH_REPEATING)
         store_if_above(p, node, WORTH_REPEATING);
-    const bool unfused = !p->compilation->target->fuse && !is_free_unfused(node);
+    const bool unfused = !p->compilation->plan->fused && !is_free_unfused(node);
     if (unfused || !mf_is_elementwise(node) ||
         (own->readers > 1 && own->cost > WORTH_REPEATING && node->op->fusion != MF_VIEW))
         p->decisions[node->id].placement = MF_STORED;
@@ -257,7 +257,7 @@ static bool can_take_back(const placer *p, const mf_node *node)
     if (own->must_store || own->site == MANY_SITES)
         return false;
     /* Unfused code has no copies either: the last operation of an update writes in place. */
-    return p->compilation->target->fuse || (own->ends_update && node->op->fusion == MF_MAP);
+    return p->compilation->plan->fused || (own->ends_update && node->op->fusion == MF_MAP);
 }
 
 static void settle_product(placer *p, const mf_node *product)
@@ -319,7 +319,7 @@ static void settle(placer *p, const mf_node *node)
     mf_decision *decision = &p->decisions[node->id];
     if (is_lone_product(p, node))
         settle_product(p, node);
-    else if (p->compilation->target->cheap_scatters && is_sparse(p, node))
+    else if (!mf_has_many_threads(p->compilation->target) && is_sparse(p, node))
         decision->placement = MF_COMPACT;
     else if (must_precede_update(own, node))
         decision->placement = MF_STORED;

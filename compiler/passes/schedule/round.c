@@ -47,7 +47,7 @@ static bool check_readers(const mf_compilation *compilation)
 
 bool mf_round_for_library(mf_compilation *compilation)
 {
-    if (!compilation->target->library_takes_bfloat16)
+    if (compilation->target->precision != MF_BF16 || !compilation->target->library.has_bfloat16)
         return true;
     mf_rebuild rebuild = mf_start_rebuild(compilation->graph, compilation->error);
     MF_EACH (mf_node *, old, rebuild.old->nodes) {

@@ -24,9 +24,9 @@ static const mf_rule spreading_rule = {"split a long sum by its last axis", mf_s
 
 bool mf_rewrite(mf_compilation *compilation)
 {
-    if (compilation->target->cheap_scatters &&
-        !mf_apply_rules(compilation, scattering_rules, MF_LENGTH(scattering_rules)))
+    const bool many_threads = mf_has_many_threads(compilation->target);
+    if (!many_threads && !mf_apply_rules(compilation, scattering_rules, MF_LENGTH(scattering_rules)))
         return false;
     return mf_apply_rules(compilation, rules, MF_LENGTH(rules)) &&
-           (!compilation->target->many_threads || mf_apply_rules(compilation, &spreading_rule, 1));
+           (!many_threads || mf_apply_rules(compilation, &spreading_rule, 1));
 }

@@ -6,6 +6,7 @@
 #define MOONFUSE_KERNEL_ACCUMULATE_H
 
 #include "moonfuse/kernel/elementwise.h"
+#include "moonfuse/kernel/sizes.h"
 
 /* Exchanges lanes that lie `distance` apart. Doing so for each power of two brings all lanes together. */
 MF_INLINE mf_vec mf_swap_lanes(mf_vec x, int distance)
@@ -70,7 +71,7 @@ MF_INLINE float mf_sum_across(mf_sum_of sum)
 
 /* The sums down a strip of columns, which take in a row at a time. So no addition waits for the last, and
  * whole cache lines are used. */
-enum { MF_STRIP = 64, MF_STRIP_VECTORS = MF_STRIP / MF_LANES };
+enum { MF_STRIP_VECTORS = MF_STRIP / MF_LANES };
 
 typedef struct {
     mf_vec recent[MF_STRIP_VECTORS];

@@ -5,8 +5,7 @@
 #define MOONFUSE_KERNEL_SCAN_H
 
 #include "moonfuse/kernel/product.h"
-
-enum { MF_MOST_SLOTS = 48, MF_STEP_TILE_ROWS = 6 };
+#include "moonfuse/kernel/sizes.h"
 
 typedef struct {
     int64_t row;       /* of its current step */

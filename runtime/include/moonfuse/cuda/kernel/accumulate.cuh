@@ -85,8 +85,6 @@ template <typename Running> MF_DEVICE void mf_join_lanes(Running *running)
         mf_join(running, mf_from_lane(*running, distance));
 }
 
-constexpr int MF_MOST_WARPS = 16; /* in a block that joins them */
-
 /* `shares` has a place for each warp. */
 template <typename Running> MF_DEVICE void mf_join_through(Running *shares, Running *running, bool writes)
 {

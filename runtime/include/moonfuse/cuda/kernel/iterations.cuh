@@ -4,7 +4,8 @@
 #ifndef MOONFUSE_CUDA_KERNEL_ITERATIONS_CUH
 #define MOONFUSE_CUDA_KERNEL_ITERATIONS_CUH
 
-constexpr int MF_WARP = 32;
+#include "moonfuse/cuda/sizes.h"
+
 constexpr unsigned MF_ALL_LANES = 0xFFFFFFFFU;
 
 /* clang-format off */

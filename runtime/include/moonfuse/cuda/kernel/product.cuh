@@ -7,7 +7,7 @@
 
 /* A block is 16 by 16 threads. It loads this much of each operand at a time, so that a small tile goes far
  * along the depth for each wait. */
-constexpr int MF_TILE_THREADS = 16, MF_PANEL_ELEMENTS = 2048;
+constexpr int MF_PANEL_ELEMENTS = 2048;
 
 /* Which way an operand is contiguous, and so which way neighbouring threads load it. */
 enum mf_grain { MF_ALONG_DEPTH, MF_ACROSS_DEPTH };

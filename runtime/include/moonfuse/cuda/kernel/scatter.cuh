@@ -9,7 +9,6 @@
 #include "moonfuse/cuda/kernel/elementwise.cuh"
 #include "moonfuse/cuda/kernel/iterations.cuh"
 
-constexpr int MF_SCATTER_WARPS = 8; /* any more stand by */
 constexpr int MF_LOOKS = 4;         /* the iterations that a thread looks at in a round */
 constexpr int MF_GROUP = MF_WARP;   /* terms, so that a vote compares them all */
 constexpr int MF_OWN_TERMS = MF_GROUP / MF_SCATTER_WARPS;

@@ -1,13 +1,14 @@
 /* Chooses the loop of a nest that runs by vectors, by estimating the time that each choice would take. */
 #include <math.h>
 
-#include "backend/cpu/cpu.h"
 #include "ir/ops/ops.h"
+#include "passes/schedule/cpu/cpu.h"
 
-/* In additions. */
-static const double strided_lane_cost = 0.75;
-static const double irregular_lane_cost = 2;
-static const double joining_lanes_cost = 16;
+/* Round estimates, in additions of vectors. A load or a store of neighbouring elements costs one. */
+static const double runs_cost = 3;            /* a vector that may have a gap takes two loads and a blend */
+static const double strided_lane_cost = 0.75; /* a gather instruction still loads each lane by itself */
+static const double irregular_lane_cost = 2;  /* a scalar loop computes each address, and fills each lane */
+static const double joining_lanes_cost = 16;  /* for each result whose terms are spread over the lanes */
 
 static double access_cost(mf_exprs *exprs, mf_expr *address, int variable, double lanes)
 {
@@ -15,7 +16,7 @@ static double access_cost(mf_exprs *exprs, mf_expr *address, int variable, doubl
     if (mf_index_is(stride, 0) || mf_index_is(stride, 1))
         return 1;
     if (mf_runs_of(exprs, address, variable).position)
-        return 3;
+        return runs_cost;
     return lanes * (stride ? strided_lane_cost : irregular_lane_cost);
 }
 
@@ -60,9 +61,7 @@ static bool can_run_by_vectors(const mf_nest *nest, const mf_loop *candidate)
 
 int mf_choose_vector_loop(const mf_kernel *kernel, const mf_nest *nest, int lanes)
 {
-    mf_expr_list roots = {0};
-    mf_add_nest_roots(kernel->exprs->pool, nest, &roots);
-    const mf_expr_list exprs = mf_reachable(kernel->exprs, roots);
+    const mf_expr_list exprs = mf_nest_exprs(kernel, nest);
     int best = MF_NO_VECTORS;
     double best_cost = INFINITY;
     MF_EACH (mf_loop, loop, nest->loops) {

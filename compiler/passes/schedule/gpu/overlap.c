@@ -1,6 +1,10 @@
-/* Gives launches to streams, so that those that need nothing of each other's run side by side. Most kernels
- * of a small model fill only a part of a GPU: the two directions of a BiLSTM, say, or a weight's gradient. */
-#include "backend/cuda/cuda.h"
+/* Lists the launches of a step on a GPU, and gives each a stream, so that those that need nothing of each
+ * other's run side by side. Most kernels of a small model fill only a part of a GPU: the two directions of a
+ * BiLSTM, say, or a weight's gradient.
+ *
+ * It runs after memory is planned, since two buffers that share a slot put their kernels in order too. */
+#include "moonfuse/cuda/program.h"
+#include "passes/passes.h"
 
 typedef MF_LIST(int) launch_numbers;
 
@@ -13,11 +17,10 @@ typedef struct {
 typedef struct {
     mf_pool *pool;
     const mf_plan *plan;
-    mf_launch *launches;
     history *histories; /* by buffer, and then by slot */
-    /* By launch: the latest launch of each stream that is over when it is; -1 for none. */
+    /* By launch, and then by stream: the latest launch that is sure to be over once this one is, or -1. */
     int (*over)[MF_STREAMS];
-    int latest[MF_STREAMS];
+    int latest[MF_STREAMS]; /* the launch that each stream was given last, or -1 */
 } assigner;
 
 static history *history_of(const assigner *a, int index)
@@ -39,22 +42,18 @@ static void use_buffer(assigner *a, int launch, int buffer, bool writes, launch_
     *past = (history){.writer = launch};
 }
 
-static bool watches_product(const mf_plan *plan, const mf_launch *launch)
-{
-    return !launch->product && plan->kernels.items[launch->kernel].product.by_library;
-}
-
 /* The launches that must be over before this one starts. It may be among them itself. */
 static launch_numbers find_needs(assigner *a, int index, int first_update)
 {
-    const mf_launch *launch = &a->launches[index];
+    const mf_planned_launch *launch = &a->plan->launches.items[index];
+    const mf_kernel *kernel = &a->plan->kernels.items[launch->kernel];
     launch_numbers needs = {0};
     MF_PUSH(a->pool, needs, 0);
-    if (watches_product(a->plan, launch)) {
-        use_buffer(a, index, launch->arguments[0].buffer, false, &needs);
+    if (launch->action == MF_WATCH_RESULT) {
+        use_buffer(a, index, kernel->arguments.items[kernel->product.result.argument].buffer, false, &needs);
         return needs;
     }
-    MF_EACH (mf_argument, argument, a->plan->kernels.items[launch->kernel].arguments)
+    MF_EACH (mf_argument, argument, kernel->arguments)
         if (argument->buffer >= 0)
             use_buffer(a, index, argument->buffer, argument->written, &needs);
     for (int earlier = 0; index >= first_update && earlier < first_update; earlier++)
@@ -68,7 +67,8 @@ static void add_over(int *over, const int *more)
         over[stream] = more[stream] > over[stream] ? more[stream] : over[stream];
 }
 
-/* One that will be idle anyway, and of those the last to become so; or else the one used longest ago. */
+/* Prefers a stream that is idle by the time the launch can start, and of those the one that was used last.
+ * Otherwise it takes the one that was used longest ago. */
 static int choose_stream(const assigner *a, const int *over)
 {
     int idle = -1, oldest = 0;
@@ -80,7 +80,7 @@ static int choose_stream(const assigner *a, const int *over)
     return idle >= 0 ? idle : oldest;
 }
 
-/* Waits for the latest launch that is still needed, until none is: that one may imply others. */
+/* Takes the latest launch that is still needed first, since waiting for it may cover earlier ones. */
 static launch_numbers fewest_waits(const assigner *a, const int *needed, int *over)
 {
     launch_numbers waits = {0};
@@ -104,7 +104,7 @@ static void assign(assigner *a, int index, launch_numbers needs)
     MF_EACH (int, need, needs)
         if (*need != index)
             add_over(needed, a->over[*need]);
-    mf_launch *launch = &a->launches[index];
+    mf_planned_launch *launch = &a->plan->launches.items[index];
     launch->stream = choose_stream(a, needed);
     if (a->latest[launch->stream] >= 0)
         add_over(over, a->over[a->latest[launch->stream]]);
@@ -114,17 +114,36 @@ static void assign(assigner *a, int index, launch_numbers needs)
     over[launch->stream] = a->latest[launch->stream] = index;
 }
 
-void mf_assign_streams(mf_pool *pool, const mf_plan *plan, mf_launch *launches, int count)
+/* Gives the place of the first launch that updates weights, or else their number. */
+static int list_launches(mf_plan *plan)
+{
+    MF_PUSH(plan->pool, plan->launches, (mf_planned_launch){.action = MF_LOAD_BATCH});
+    int first_update = plan->launches.count;
+    for (int index = 0; index < plan->kernels.count; index++) {
+        const mf_product *product = &plan->kernels.items[index].product;
+        MF_PUSH(plan->pool, plan->launches, (mf_planned_launch){.action = MF_RUN_KERNEL, .kernel = index});
+        if (product->by_library && product->store.watched)
+            MF_PUSH(plan->pool, plan->launches,
+                    (mf_planned_launch){.action = MF_WATCH_RESULT, .kernel = index});
+        if (index < plan->first_update)
+            first_update = plan->launches.count;
+    }
+    return first_update;
+}
+
+bool mf_overlap_launches(mf_compilation *compilation)
 {
     typedef int by_stream[MF_STREAMS];
-    assigner a = {pool, plan, launches, MF_NEW(pool, history, plan->buffers.count + plan->slot_count),
-                  .over = MF_NEW(pool, by_stream, count)};
+    if (compilation->target->device != MF_CUDA)
+        return true;
+    mf_plan *plan = compilation->plan;
+    const int first_update = list_launches(plan);
+    assigner a = {plan->pool, plan, MF_NEW(plan->pool, history, plan->buffers.count + plan->slot_count),
+                  .over = MF_NEW(plan->pool, by_stream, plan->launches.count)};
     for (int stream = 0; stream < MF_STREAMS; stream++)
         a.latest[stream] = -1;
-    int first_update = 1;
-    while (first_update < count && launches[first_update].kernel < plan->first_update)
-        first_update++;
     assign(&a, 0, (launch_numbers){0});
-    for (int index = 1; index < count; index++)
+    for (int index = 1; index < plan->launches.count; index++)
         assign(&a, index, find_needs(&a, index, first_update));
+    return true;
 }

@@ -1,0 +1,31 @@
+/* A nest's schedule, in the words of moonfuse/cuda/kernel/iterations.cuh and accumulate.cuh. */
+#include "backend/cuda/cuda.h"
+
+static const mf_sharing in_grid[] = {
+    [MF_BY_THREAD] = {"mf_threads_of_grid", "mf_every_iteration", NULL, NULL, NULL},
+    [MF_BY_WARP] = {"mf_warps_of_grid", "mf_lanes_of_warp", "mf_join_lanes", "mf_lane() == 0", NULL},
+    [MF_BY_BLOCK] = {"mf_blocks_of_grid", "mf_threads_of_block", "mf_join_threads", "threadIdx.x == 0", NULL},
+    [MF_BY_COLUMN] = {"mf_columns_of_grid", "mf_warps_of_block", "mf_join_warps", "mf_warp() == 0", NULL},
+    [MF_BY_ROW_OWNER] = {"mf_warps_by_block", "mf_lanes_of_strip", NULL, "mf_lane() == 0",
+                         "mf_blocks_of_grid"},
+};
+
+static const char *const results_in_block[] = {[MF_BY_THREAD] = "mf_threads_of_block",
+                                               [MF_BY_WARP] = "mf_warps_of_block",
+                                               [MF_BY_BLOCK] = "mf_every_iteration",
+                                               [MF_BY_ROW_OWNER] = "mf_warps_of_block"};
+
+mf_sharing mf_spell_sharing(mf_pool *pool, mf_sharers sharers, const mf_gpu_nest *nest)
+{
+    mf_sharing sharing = in_grid[nest->worker];
+    if (sharers == MF_IN_BLOCK) {
+        sharing.results = results_in_block[nest->worker];
+        sharing.owners = "mf_every_iteration";
+    } else if (sharers == MF_IN_TEAM) {
+        sharing.results = nest->worker == MF_BY_THREAD ? "scan.threads_of_team" : "mf_every_iteration";
+        sharing.owners = NULL;
+    } else if (nest->first_block > 0) {
+        sharing.results = mf_format(pool, "mf_threads_from_block<%d>", nest->first_block);
+    }
+    return sharing;
+}

@@ -1,0 +1,61 @@
+/* Chooses a product's register tile on a CPU, and how threads share the product. */
+#include <math.h>
+
+#include "passes/schedule/cpu/cpu.h"
+
+/* A tile's sums, one row of the panel and one factor must all fit in the vector registers. */
+static mf_register_tile choose_tile(const mf_target *target, const mf_product *product)
+{
+    const int lanes = target->cpu.lanes, widest = mf_widest_tile(target);
+    mf_register_tile size = {.vectors = (int)fmin(widest, ceil(product->columns.typical / lanes))};
+    size.rows = size.vectors == widest ? 6 : 8;
+    /* With few rows, a lower tile may overhang less. */
+    const double rows = product->rows.typical;
+    for (int lower = 5; lower >= 4 && mf_is_constant_index(product->rows.extent); lower--)
+        if (ceil(rows / lower) * lower < 0.9 * ceil(rows / size.rows) * size.rows &&
+            lower * size.vectors >= 8)
+            size.rows = lower;
+    /* A known width whose last panel is narrower gets a narrower tile for it. */
+    const mf_expr *columns = product->columns.extent;
+    const int spare =
+        mf_is_constant_index(columns) ? (int)((columns->number + lanes - 1) / lanes % size.vectors) : 0;
+    size.last_vectors = spare ? spare : size.vectors;
+    size.copies_left = !mf_index_is(product->left.column_stride, 1);
+    size.paired = target->precision == MF_BF16;
+    return size;
+}
+
+static bool runs_along(mf_exprs *exprs, mf_expr *address, int variable)
+{
+    return mf_index_is(mf_stride(exprs, address, variable), 1) ||
+           mf_runs_of(exprs, address, variable).position;
+}
+
+/* Whether more of the right operand's loads run along its depth than along its columns. */
+static bool runs_along_depth(const mf_kernel *kernel)
+{
+    const mf_expr_list exprs = mf_reachable_from(kernel->exprs, kernel->product.right_at);
+    int votes = 0;
+    MF_EACH (mf_expr *, expr, exprs)
+        if ((*expr)->kind == MF_LOAD && (*expr)->dtype == MF_FLOAT) {
+            mf_expr *address = (*expr)->args[0];
+            votes += runs_along(kernel->exprs, address, MF_DEPTH_VARIABLE);
+            votes -= runs_along(kernel->exprs, address, MF_COLUMN_VARIABLE);
+        }
+    return votes > 0;
+}
+
+void mf_schedule_cpu_product(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule)
+{
+    /* With this many products in a batch, a round figure, each thread takes whole ones. */
+    enum { MANY_PRODUCTS = 16 };
+    const mf_product *product = &kernel->product;
+    const mf_axis first_summed = product->depth.first_axis;
+    schedule->share = kernel->outer.typical >= MANY_PRODUCTS ? MF_SHARE_OUTER : MF_SHARE_INNER;
+    schedule->product = (mf_cpu_product){
+        /* Unless OpenBLAS is insisted on, the machine that runs the code decides whether it is fit to use. */
+        .has_tiles = !product->by_library || target->blas != MF_BLAS_ALWAYS,
+        .tile = choose_tile(target, product),
+        .packs_along_depth = runs_along_depth(kernel),
+        .sums_over_batch = mf_is_count(first_summed) && !mf_is_ragged(kernel->exprs->counts, first_summed)};
+}

@@ -1,0 +1,31 @@
+#include "passes/target.h"
+
+bool mf_has_thread_blocks(const mf_target *target)
+{
+    return target->gpu.warp_size > 0;
+}
+
+bool mf_has_many_threads(const mf_target *target)
+{
+    enum { MORE_THAN_ANY_CPU = 1024 };
+    return target->gpu.multiprocessors * target->gpu.resident_threads > MORE_THAN_ANY_CPU;
+}
+
+/* Two for each multiprocessor, so that one block can compute while the other waits at a barrier. */
+int mf_blocks_to_fill(const mf_target *target)
+{
+    return 2 * target->gpu.multiprocessors;
+}
+
+/* Each vector of a tile's width takes six registers for its sums and one for the panel. The rest hold the
+ * left operand's factor. */
+int mf_widest_tile(const mf_target *target)
+{
+    return target->cpu.vector_registers / 8;
+}
+
+/* A GPU's threads each read their own column. */
+int mf_panel_width(const mf_target *target)
+{
+    return target->device == MF_CPU ? mf_widest_tile(target) * target->cpu.lanes : 1;
+}

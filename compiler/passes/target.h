@@ -1,0 +1,69 @@
+/* The hardware that a program is planned for. The passes know nothing else about a back end.
+ *
+ * The same seed, threads and instruction set must give the same bits on every machine. So the figures for
+ * caches, which differ between machines, may decide only what cannot change the order of a sum. */
+#ifndef MF_PASSES_TARGET_H
+#define MF_PASSES_TARGET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum { MF_CPU, MF_CUDA } mf_device;
+
+typedef enum { MF_BLAS_BY_SHAPE, MF_BLAS_ALWAYS, MF_BLAS_NEVER } mf_blas_use;
+
+typedef enum { MF_F32, MF_BF16 } mf_precision; /* of the operands of matrix products */
+
+/* One core. The number of threads is chosen when the program runs. */
+typedef struct {
+    int lanes; /* floats in a vector */
+    int vector_registers;
+    int64_t cache_line_bytes, l1_bytes, l2_bytes; /* of the caches for data */
+} mf_cpu_core;
+
+typedef struct {
+    int warp_size;
+    int multiprocessors;
+    int resident_threads; /* that one multiprocessor holds at once */
+    int registers;        /* of 32 bits, which those threads share */
+    int64_t shared_bytes; /* that one block may declare */
+} mf_gpu_chip;
+
+/* The library of matrix products that a program may call. */
+typedef struct {
+    bool outruns_tiles; /* by so much that it pays to copy a large operand into an order that it takes */
+    bool has_bfloat16;
+} mf_blas_library;
+
+typedef struct {
+    const char *name;
+    mf_device device;
+    mf_cpu_core cpu;     /* zeros on a GPU */
+    mf_gpu_chip gpu;     /* zeros on a CPU */
+    int kernels_at_once; /* about how many later kernels may run beside one, unless they take its memory */
+
+    mf_blas_library library;
+    mf_blas_use blas;       /* when the user wants that library called */
+    mf_precision precision; /* that the user wants of products */
+} mf_target;
+
+/* What follows from the description. */
+
+/* Whether threads come in warps and blocks. Each loop that they share takes one of those levels, so a nest
+ * gets at most one loop of each kind, and a scatter names the row of each iteration: see mf_nest.row. */
+bool mf_has_thread_blocks(const mf_target *target);
+
+/* Whether it runs thousands of threads. A batch's examples would not keep them busy, and a scatter, whose
+ * iterations go in order, is costly. */
+bool mf_has_many_threads(const mf_target *target);
+
+/* The blocks of threads that keep a GPU busy. A CPU needs none. */
+int mf_blocks_to_fill(const mf_target *target);
+
+/* The vectors in a row of a CPU's widest register tile. */
+int mf_widest_tile(const mf_target *target);
+
+/* The columns of a scan's weights that lie together in memory. */
+int mf_panel_width(const mf_target *target);
+
+#endif
