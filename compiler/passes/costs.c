@@ -95,7 +95,8 @@ double mf_graph_flops(const mf_graph *graph)
     return flops;
 }
 
-/* Of a table, only the rows that are looked up. A weight that is updated is both read and written. */
+/* A table counts only for the rows that are looked up. A weight that is updated counts twice, since it is
+ * both read and written. */
 static double elements_passed(scale of, const mf_kernel *kernel, const mf_argument *argument,
                               const mf_buffer *buffer)
 {

@@ -4,10 +4,10 @@
 
 #include "ir/loops/plan.h"
 
-/* At typical sizes, of the nodes from id `first` on that `root` needs. */
+/* The operations, at typical sizes, of the nodes that `root` needs and whose ids are at least `first`. */
 double mf_flops_since(const mf_graph *graph, const mf_node *root, int first);
 
-/* At typical sizes, of all that its results need. */
+/* The same for all the nodes that the results need. */
 double mf_graph_flops(const mf_graph *graph);
 
 /* Sets each kernel's `flops` and `bytes`: for a batch of these sizes, or a typical one if NULL. */

@@ -14,12 +14,13 @@ typedef enum {
     MF_HAS_EPILOGUE, /* a product whose only reader is computed from its sums, before they are stored */
 } mf_placement;
 
-/* How a node takes part in attention: see stream.c. */
+/* How a node takes part in attention: see schedule/attention.c. */
 typedef struct {
     const mf_node *source; /* the first streamed product that it needs, or NULL */
-    const mf_node
-        *weights;  /* of a node that an attention kernel stores: the operand that it takes by tiles */
-    int kept_axis; /* of the last two of that operand, the one that it does not sum over */
+
+    /* These two are set for a node that an attention kernel stores. */
+    const mf_node *weights; /* the operand that is computed a tile at a time */
+    int kept_axis;          /* of that operand's last two, the one that is not summed over */
 } mf_attention_part;
 
 /* What fusion decided about one node. */
@@ -28,12 +29,12 @@ typedef struct {
     bool is_result;         /* an output or an update */
     bool watched;           /* see mf_graph.watched */
     bool feeds_library;     /* see mf_argument */
-    const mf_node *product; /* that its kernel computes: itself, one whose epilogue it is, or NULL */
+    const mf_node *product; /* itself if it is a product, the product whose epilogue it is, or NULL */
     const mf_node *scan;    /* see mf_scans */
     const mf_node *next;    /* of a `previous` node */
     bool streamed;          /* only attention kernels read it, and each computes it again */
-    mf_attention_part stream;
-    int family; /* of an update: those that read each other's old values have the same */
+    mf_attention_part attention;
+    int family; /* of an update. Updates with the same number must be computed in one loop: see place.c */
 
     int group, nest;                /* that compute it; -1 if none does */
     bool leaves_nest, leaves_group; /* whether anything outside them reads it */
@@ -44,8 +45,8 @@ typedef MF_LIST(const mf_node *) mf_node_list;
 /* The stored nodes that one kernel computes, sorted into nests. */
 typedef struct {
     MF_LIST(mf_node_list) nests;
-    int depth;   /* this many leading axes are the same in all, and no row reads another row */
-    double work; /* elements visited, at typical sizes */
+    int row_axes; /* all its nodes share this many leading axes, along which no row reads another */
+    double work;  /* elements visited, at typical sizes */
 } mf_group;
 
 typedef struct {
@@ -75,7 +76,7 @@ bool mf_schedule_kernels(mf_compilation *compilation);
 bool mf_plan_memory(mf_compilation *compilation);
 bool mf_overlap_launches(mf_compilation *compilation);
 
-/* Proves a memory plan by another road: it plays the kernels, and sees that each finds its buffers intact. */
+/* Checks a memory plan: it goes through the kernels, and sees that each finds its buffers intact. */
 bool mf_check_slots(const mf_plan *plan, mf_error *error);
 
 /* Parts of mf_prepare. */
@@ -86,9 +87,9 @@ bool mf_put_scans_together(mf_compilation *compilation);
 
 /* Part of mf_place_values, once that has marked the results, the watched nodes and the back edges' ends as
  * stored. */
-void mf_find_streams(const mf_compilation *compilation);
+void mf_find_streamed_nodes(const mf_compilation *compilation);
 
-/* A reshape moves nothing, so what it views is as good as itself. */
+/* A reshape moves nothing, so it can be read from the buffer of the node that it views. */
 static inline const mf_node *mf_under_reshapes(const mf_node *node)
 {
     while (node->op->moves_nothing)

@@ -1,10 +1,11 @@
-/* The attention skeleton. Its rows are the axis of the weights that the results keep, and its keys the one
- * that they sum over; so in the gradient of the keys and values, the two have changed places. */
+/* The attention skeleton. Its weights are a batch of matrices, here called the square. The kernel's rows are
+ * the square's axis that the results keep, and its keys are the one that they sum over. So in the gradient of
+ * the keys and values, the queries play the part of keys. */
 #include "ir/ops/contraction.h"
 #include "passes/lower/lower.h"
 
-/* The point of a tensor with these labels, given that of the square one. The label that it lacks is the
- * depth. */
+/* The point of a tensor with these labels, given a point of the square. The tensor has one label that the
+ * square lacks, and gets the variable MF_DEPTH_VARIABLE for it. */
 static mf_point point_beside(mf_lowering *lowering, const mf_node *tensor, const char *letters,
                              const char *square, const mf_point *in_square)
 {
@@ -92,11 +93,10 @@ static void lower_softmax(mf_lowering *lowering, const mf_node *node, const mf_p
 void mf_lower_attention(mf_lowering *lowering, const mf_group *group)
 {
     const mf_decision *decisions = lowering->compilation->decisions;
-    const mf_attention_part *stream = &decisions[group->nests.items[0].items[0]->id].stream;
-    const mf_space space = mf_space_of(&stream->weights->shape);
-    const int summed = 2 * space.rank - 3 - stream->kept_axis;
-    const mf_run batch = mf_run_of(0, space.rank - 2),
-                 rows = mf_run_of(stream->kept_axis, stream->kept_axis + 1),
+    const mf_attention_part *part = &decisions[group->nests.items[0].items[0]->id].attention;
+    const mf_space space = mf_space_of(&part->weights->shape);
+    const int summed = 2 * space.rank - 3 - part->kept_axis;
+    const mf_run batch = mf_run_of(0, space.rank - 2), rows = mf_run_of(part->kept_axis, part->kept_axis + 1),
                  keys = mf_run_of(summed, summed + 1);
     mf_kernel *kernel = lowering->kernel;
     mf_point point = {0};
@@ -104,12 +104,12 @@ void mf_lower_attention(mf_lowering *lowering, const mf_group *group)
     kernel->outer = mf_make_loop(lowering, MF_OUTER_VARIABLE, &space, &batch, &point);
     kernel->attention.rows = mf_make_loop(lowering, MF_ROW_VARIABLE, &space, &rows, &point);
     kernel->attention.keys = mf_make_loop(lowering, MF_COLUMN_VARIABLE, &space, &keys, &point);
-    lowering->row_axis = stream->kept_axis;
+    lowering->row_axis = part->kept_axis;
     MF_EACH (const mf_node *, node, group->nests.items[0]) {
         if ((*node)->op->fusion == MF_ATTENTION)
             lower_softmax(lowering, *node, &point);
         else
-            lower_weighted_sum(lowering, *node, decisions[(*node)->id].stream.weights, &point);
+            lower_weighted_sum(lowering, *node, decisions[(*node)->id].attention.weights, &point);
         mf_note_node(lowering, *node);
     }
 }

@@ -4,17 +4,19 @@
 
 #include "passes/lower/lower.h"
 
-enum { MOST_LOCAL_ELEMENTS = 8192 }; /* 32 KiB a kernel: a CPU's L1 cache, or a GPU block's shared memory */
+/* A kernel's locals take at most 32 KiB, which fits a typical L1 cache, and a GPU block's shared memory. It
+ * does not follow the real cache, since what is local shapes the loops, and so the order of sums. */
+enum { MOST_LOCAL_ELEMENTS = 8192 };
 
 static const mf_decision *decision_of(const mf_lowering *lowering, const mf_node *node)
 {
     return &lowering->compilation->decisions[node->id];
 }
 
-static mf_shape row_shape(const mf_node *node, int depth)
+static mf_shape row_shape(const mf_node *node, int outer_axes)
 {
-    mf_shape row = {node->shape.rank - depth, {0}};
-    memcpy(row.axes, node->shape.axes + depth, (size_t)row.rank * sizeof(mf_axis));
+    mf_shape row = {node->shape.rank - outer_axes, {0}};
+    memcpy(row.axes, node->shape.axes + outer_axes, (size_t)row.rank * sizeof(mf_axis));
     return row;
 }
 
@@ -27,7 +29,7 @@ static int64_t local_size(const mf_lowering *lowering, const mf_node *node)
         decision->placement != MF_STORED || decision->leaves_group || decision->is_result ||
         decision->watched)
         return 0;
-    const mf_shape row = row_shape(node, lowering->depth);
+    const mf_shape row = row_shape(node, lowering->outer_axes);
     for (int at = 0; at < row.rank; at++)
         if (mf_is_count(row.axes[at]))
             return 0;
@@ -62,10 +64,11 @@ int mf_argument_of(mf_lowering *lowering, const mf_node *node)
     return index;
 }
 
-static mf_expr *address_in_row(mf_lowering *lowering, const mf_node *node, int depth, const mf_point *point)
+static mf_expr *address_in_row(mf_lowering *lowering, const mf_node *node, int outer_axes,
+                               const mf_point *point)
 {
     const mf_space space = mf_space_of(&node->shape);
-    const mf_run row = mf_run_of(depth, space.rank);
+    const mf_run row = mf_run_of(outer_axes, space.rank);
     return mf_flatten(lowering->exprs, &space, &row, point);
 }
 
@@ -79,7 +82,7 @@ mf_expr *mf_compact_address(mf_lowering *lowering, const mf_node *node, mf_expr 
 static mf_expr *address_of(mf_lowering *lowering, int argument, const mf_node *node, const mf_point *point)
 {
     const bool local = lowering->kernel->arguments.items[argument].buffer == MF_LOCAL;
-    return address_in_row(lowering, node, local ? lowering->depth : 0, point);
+    return address_in_row(lowering, node, local ? lowering->outer_axes : 0, point);
 }
 
 static mf_expr *load(mf_lowering *lowering, const mf_node *node, const mf_point *point)

@@ -1,8 +1,10 @@
-/* Chooses a nest's loops. It starts with one an axis, and joins two neighbours whenever no address needs them
- * apart, which it finds out by trying: the divisions that recover the coordinates either cancel or remain. */
+/* Chooses a nest's loops. It starts with one loop for each axis, and joins two neighbours whenever no address
+ * needs them apart. It finds that out by trying: the divisions that recover the two coordinates from the
+ * joined loop's variable either cancel in every address, or remain. */
 #include "passes/lower/lower.h"
 
-enum { ENOUGH_TO_SHARE = 64 }; /* iterations of a first loop, for threads to get even shares */
+/* Iterations of a first loop: a round figure, which gives a dozen threads nearly even shares. */
+enum { ENOUGH_TO_SHARE = 64 };
 
 typedef struct {
     int count;
@@ -34,7 +36,7 @@ static mf_nest build(mf_lowering *lowering, const mf_nest_draft *draft, const pa
 {
     mf_nest nest = {0};
     mf_point point = lowering->outer;
-    for (int at = lowering->depth; at < draft->space.rank; at++)
+    for (int at = lowering->outer_axes; at < draft->space.rank; at++)
         point.at[at] = mf_index(lowering->exprs, 0); /* an axis of width 1 has no loop */
     for (int k = 0; k < loops->count; k++) {
         mf_loop loop = mf_make_loop(lowering, k + 1, &draft->space, &loops->runs[k], &point);
@@ -110,7 +112,7 @@ static partition join_by_kind(const mf_nest_draft *draft, partition axes)
 void mf_add_nest(mf_lowering *lowering, const mf_nest_draft *draft)
 {
     partition loops = {0};
-    for (int at = lowering->depth; at < draft->space.rank; at++)
+    for (int at = lowering->outer_axes; at < draft->space.rank; at++)
         if (draft->space.axes[at] != 1)
             loops.runs[loops.count++] = mf_run_of(at, at + 1);
     if (mf_has_thread_blocks(lowering->compilation->target))

@@ -45,7 +45,7 @@ bool mf_lower(mf_compilation *compilation)
         lowering.group = index;
         lowering.kernel = &plan->kernels.items[index];
         mf_start_kernel(&lowering);
-        if (compilation->decisions[first->id].stream.weights)
+        if (compilation->decisions[first->id].attention.weights)
             mf_lower_attention(&lowering, group);
         else if (compilation->decisions[first->id].product)
             mf_lower_product(&lowering, first);

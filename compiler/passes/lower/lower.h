@@ -16,7 +16,7 @@ typedef struct {
 
     int group;
     int nest;        /* of the group, being lowered */
-    int depth;       /* the leading axes that the outer loop runs through */
+    int outer_axes;  /* the leading axes that the outer loop runs through */
     mf_point outer;  /* their coordinates */
     int row_axis;    /* in an attention kernel: the position of its rows among the weights' axes */
     mf_set elements; /* those computed so far in this nest */
@@ -53,7 +53,7 @@ void mf_list_requirements(mf_plan *plan);
 
 /* loops.c */
 
-/* A nest before its loops are chosen. The outer loop has bound the first `depth` axes already. */
+/* A nest before its loops are chosen. The outer loop has bound the first `outer_axes` axes already. */
 typedef struct mf_nest_draft mf_nest_draft;
 struct mf_nest_draft {
     mf_space space;
@@ -71,7 +71,7 @@ void mf_add_nest(mf_lowering *lowering, const mf_nest_draft *draft);
 mf_loop mf_make_loop(mf_lowering *lowering, int variable, const mf_space *space, const mf_run *run,
                      mf_point *point);
 
-/* A file a skeleton. */
+/* The skeletons, each in a file of its own. */
 
 void mf_lower_rows(mf_lowering *lowering, const mf_group *group);
 void mf_lower_scatter(mf_lowering *lowering, mf_node_list nodes);

@@ -72,7 +72,7 @@ static void add_part_store(mf_lowering *lowering, const mf_nest_draft *draft, co
     MF_PUSH(lowering->pool, nest->stores, mf_store_at(lowering, node, &target, value));
 }
 
-/* A nest a part, so that no loop has to ask which part it is in. */
+/* Each part gets a nest of its own, so that no loop has to ask which part it is in. */
 static void lower_concat(mf_lowering *lowering, mf_node_list nodes)
 {
     const mf_node *node = nodes.items[0];
@@ -85,11 +85,16 @@ static void lower_concat(mf_lowering *lowering, mf_node_list nodes)
     mf_note_node(lowering, node);
 }
 
-/* The group allows up to group->depth outer axes. More of them make rows smaller and more even, but the last
- * axis is left for vectors, and a row should be worth an iteration of the loop. */
-static int choose_depth(const mf_counts *counts, const mf_group *group)
+/* The outer loop may run through up to group->row_axes axes. More of them make rows smaller and more even.
+ * But the last axis is left for vectors, and a row should be large enough to pay for an iteration of the
+ * loop. So it stops once there are many small rows, unless the next axis is ragged. */
+static int count_outer_axes(const mf_counts *counts, const mf_group *group)
 {
-    enum { SMALL_ROW = 1024, MANY_ROWS = 16 };
+    /* Both are round figures. */
+    enum {
+        SMALL_ROW = 1024, /* elements, so that a row of several tensors stays in the L1 cache between nests */
+        MANY_ROWS = 16,   /* for a few threads to get nearly even shares */
+    };
     mf_shape widest = {0};
     MF_EACH (mf_node_list, nest, group->nests) {
         const mf_node *node = nest->items[0];
@@ -98,8 +103,8 @@ static int choose_depth(const mf_counts *counts, const mf_group *group)
             widest = *shape;
     }
     mf_shape rows = widest;
-    rows.rank = group->depth > 0 ? 1 : 0;
-    for (; rows.rank < group->depth && rows.rank < widest.rank - 1; rows.rank++) {
+    rows.rank = group->row_axes > 0 ? 1 : 0;
+    for (; rows.rank < group->row_axes && rows.rank < widest.rank - 1; rows.rank++) {
         const double row_count = mf_typical_elements(counts, &rows);
         if (row_count >= MANY_ROWS && mf_typical_elements(counts, &widest) <= SMALL_ROW * row_count &&
             !mf_is_ragged(counts, widest.axes[rows.rank]))
@@ -139,16 +144,16 @@ void mf_lower_rows(mf_lowering *lowering, const mf_group *group)
     const mf_node *first = group->nests.items[0].items[0];
     if (mf_is_recurrent(first)) {
         kernel->skeleton = MF_SCAN_KERNEL;
-        lowering->depth = mf_step_axes(first);
+        lowering->outer_axes = mf_step_axes(first);
         mf_lower_sequences(lowering, first);
     } else if (group->nests.count == 1 && (mf_is_elementwise(first) || first->op->fusion == MF_REDUCTION)) {
         kernel->skeleton = MF_MAP_KERNEL;
     } else {
         kernel->skeleton = MF_ROW_KERNEL;
-        lowering->depth = choose_depth(lowering->exprs->counts, group);
+        lowering->outer_axes = count_outer_axes(lowering->exprs->counts, group);
     }
     const mf_space space = mf_space_of(&first->shape);
-    const mf_run rows = mf_run_of(0, lowering->depth);
+    const mf_run rows = mf_run_of(0, lowering->outer_axes);
     kernel->outer = mf_make_loop(lowering, MF_OUTER_VARIABLE, &space, &rows, &lowering->outer);
     for (int nest = 0; nest < group->nests.count; nest++) {
         mf_start_nest(lowering, nest);

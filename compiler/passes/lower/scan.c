@@ -1,8 +1,9 @@
 /* The scan skeleton: a row kernel whose rows are steps, and which takes those of a sequence in order. */
 #include "passes/lower/lower.h"
 
-/* A local keeps its values from one step to the next, so its address need not look back. What is read at a
- * first step, there or in memory, is discarded. */
+/* Copies the value of the step before. If that value is a local, it is still there from that step, and its
+ * address has no step in it. A sequence's first step has no step before it: what it loads is replaced by
+ * zero. */
 static void add_previous_store(mf_lowering *lowering, const mf_nest_draft *draft, const mf_point *point,
                                mf_nest *nest)
 {

@@ -110,7 +110,7 @@ void mf_lower_scatter(mf_lowering *lowering, mf_node_list nodes)
     }
     mf_note_node(lowering, node);
     const bool alone = lowering->compilation->groups.items[lowering->group].nests.count == 1;
-    if (alone && lowering->depth == 0 && node->op->is_additive && !is_compact(lowering, node) &&
+    if (alone && lowering->outer_axes == 0 && node->op->is_additive && !is_compact(lowering, node) &&
         node->dtype == MF_FLOAT && !mf_has_count(&node->shape))
         lowering->kernel->table_elements =
             (int64_t)mf_typical_elements(lowering->exprs->counts, &node->shape);

@@ -1,31 +1,56 @@
-/* Sorts the stored nodes into kernels, and each kernel's into nests.
+/* Sorts the stored nodes into kernels, and each kernel's nodes into nests, which are sets of nested loops.
  *
- * Nodes that share their leading axes can share a kernel, if each row of one needs only the same row of the
- * others: a thread then takes a row through all of them while it is in cache. A node joins the first kernel
- * that it can, from the one that makes its last operand on, so the kernels stay in a valid order. */
+ * Take the script at the top of place.c, with one more output, and what `--dump-after fuse` says of it:
+ *
+ *     local e = h + h:exp()           -- [batch, 10]    %8  add     stored by kernel 0, nest 0
+ *     local y = e / e:sum(1, true)    -- [batch]        %9  sum     stored by kernel 1, nest 0
+ *                                     -- [batch, 10]    %12 divide  stored by kernel 1, nest 1
+ *     local top = e:max(1)            -- [batch]        %13 max     stored by kernel 1, nest 0
+ *
+ * The nodes are taken in order. Each joins the first kernel that it can, from the one that makes its last
+ * operand on, so the kernels stay in a valid order.
+ *
+ * - e is a product's epilogue, and no other node joins a product's kernel. So the sum opens kernel 1.
+ * - y needs a row's whole sum, so it cannot be in the sum's nest. But the two share their first axis, and a
+ *   row of y needs only the same row of the sum. So y gets a second nest in the same kernel.
+ * - The max has the same loops as the sum and needs nothing of it, so it joins the sum's nest.
+ *
+ * Kernel 1 thus has one row axis, and a thread takes a row through both nests while it is in the cache:
+ *
+ *     for each row:
+ *         for each column: add e[row, column] to the sum, and compare it with the max
+ *         for each column: y[row, column] = e[row, column] / sum
+ *
+ * A sum over the batch needs every row, so it would leave the kernel no row axis, and threads nothing to
+ * share. It would open another kernel.
+ *
+ * The updates come last, in kernels of their own. */
 #include "passes/passes.h"
 
+/* These are all round figures. */
 enum {
-    FEWEST_ROWS = 4,   /* with fewer, threads would stand idle */
-    LIGHT_ROW = 16384, /* elements, for which idle threads cost less than another kernel */
-    SMALL_NODE = 1024, /* elements, which one thread gets through faster than threads could meet */
-    SMALL_UPDATE = 512,
-    MOST_NESTS = 32,
-    MOST_IN_A_NEST = 8,
+    FEWEST_ROWS = 4,    /* with fewer, a CPU's threads would stand idle */
+    LIGHT_ROW = 16384,  /* elements. With rows this light, a GPU's idle part costs less than another launch */
+    SMALL_NODE = 1024,  /* elements, which one thread gets through sooner than all could pass a barrier */
+    SMALL_UPDATE = 512, /* the same for an update, which does more for each element */
+    MOST_NESTS = 32,    /* in a kernel, since the time to compile a function grows faster than its length */
+    MOST_IN_A_NEST = 8, /* nodes, so that a loop's pointers and running sums fit in registers */
 };
 
-/* How a kernel reaches a stored node. */
+/* How the current node reaches a stored one, through inlined nodes. */
 typedef struct {
     const mf_node *node;
-    int depth;       /* the leading axes that it shares with the reader */
-    bool same_point; /* it is read through maps alone */
+    int row_axes;    /* along this many leading axes, a row of the reader needs only the same row of it */
+    bool same_point; /* it is read through maps alone, so an element needs only the same element of it */
 } reading;
 
 typedef struct {
     mf_compilation *compilation;
     mf_decision *decisions;
     MF_LIST(reading) readings; /* of the current node */
-    reading *visits;           /* by id: the worst way that the node `visits[id].node` has reached it */
+    /* By id: the last current node that reached it, with the fewest row axes of all the paths by which it
+     * did. The search passes a node again only by a path that is worse. */
+    reading *visits;
 } fuser;
 
 static int smaller(int a, int b)
@@ -38,16 +63,16 @@ static void find_readings(fuser *f, const mf_node *root, reading via)
     const mf_node *node = via.node;
     for (int k = 0; k < node->arg_count; k++) {
         const int shared = node->op->shared_axes ? node->op->shared_axes(node, k) : 0;
-        reading next = {node->args[k], smaller(via.depth, shared),
+        reading next = {node->args[k], smaller(via.row_axes, shared),
                         via.same_point && node->op->fusion == MF_MAP};
         reading *visit = &f->visits[next.node->id];
         if (visit->node == root) {
-            if (visit->depth <= next.depth && visit->same_point <= next.same_point)
+            if (visit->row_axes <= next.row_axes && visit->same_point <= next.same_point)
                 continue;
-            next =
-                (reading){next.node, smaller(visit->depth, next.depth), visit->same_point && next.same_point};
+            next = (reading){next.node, smaller(visit->row_axes, next.row_axes),
+                             visit->same_point && next.same_point};
         }
-        *visit = (reading){root, next.depth, next.same_point};
+        *visit = (reading){root, next.row_axes, next.same_point};
         const mf_placement placement = f->decisions[next.node->id].placement;
         if (placement == MF_INLINED || placement == MF_HAS_EPILOGUE)
             find_readings(f, root, next);
@@ -61,7 +86,7 @@ static const mf_node *first_of(const mf_group *group)
     return group->nests.items[0].items[0];
 }
 
-/* The shape that a node's loops run over, more or less. */
+/* The shape that a node's loops run over. For a scatter of several parts, the first stands for all. */
 static const mf_shape *space_of(const mf_node *node)
 {
     const bool by_operand = node->op->fusion == MF_REDUCTION || node->op->fusion == MF_SCATTER;
@@ -74,15 +99,15 @@ static double work_of(const fuser *f, const mf_node *node)
 }
 
 /* With two ragged axes in a row, the largest example may have a hundred times the typical one's work. */
-static bool has_even_rows(const fuser *f, const mf_node *node, int depth)
+static bool has_even_rows(const fuser *f, const mf_node *node, int row_axes)
 {
     int ragged = 0;
-    for (int at = depth; at < space_of(node)->rank; at++)
+    for (int at = row_axes; at < space_of(node)->rank; at++)
         ragged += mf_is_ragged(&f->compilation->graph->counts, space_of(node)->axes[at]);
     return ragged < 2;
 }
 
-static int own_depth(const mf_node *node)
+static int own_row_axes(const mf_node *node)
 {
     return mf_is_elementwise(node) ? node->shape.rank
            : node->op->shared_axes ? node->op->shared_axes(node, 0)
@@ -112,49 +137,53 @@ static int nest_for(const fuser *f, int index, const mf_node *node)
     return nest;
 }
 
-static int depth_with(const fuser *f, int index, const mf_node *node)
+/* The row axes that a kernel would keep if the current node joined it. */
+static int row_axes_with(const fuser *f, int index, const mf_node *node)
 {
     const mf_group *group = &f->compilation->groups.items[index];
-    int depth = smaller(smaller(group->depth, own_depth(node)),
-                        mf_common_axes(&first_of(group)->shape, &node->shape));
+    int row_axes = smaller(smaller(group->row_axes, own_row_axes(node)),
+                           mf_common_axes(&first_of(group)->shape, &node->shape));
     MF_EACH (reading, read, f->readings)
         if (f->decisions[read->node->id].group == index)
-            depth = smaller(depth, read->depth);
-    return depth;
+            row_axes = smaller(row_axes, read->row_axes);
+    return row_axes;
 }
 
-static bool has_rows_to_share(const fuser *f, const mf_node *node, int depth)
+/* Whether sharing its rows is as good as sharing its elements. On a GPU one block takes a whole row, so the
+ * rows must fill the GPU, or else be light and even. */
+static bool has_rows_to_share(const fuser *f, const mf_node *node, int row_axes)
 {
     mf_shape leading = node->shape;
-    leading.rank = depth;
+    leading.rank = row_axes;
     const double rows = mf_typical_elements(&f->compilation->graph->counts, &leading);
-    return rows >= FEWEST_ROWS && (rows >= mf_blocks_to_fill(f->compilation->target) ||
-                                   (work_of(f, node) <= LIGHT_ROW * rows && has_even_rows(f, node, depth)));
+    return rows >= FEWEST_ROWS &&
+           (rows >= mf_blocks_to_fill(f->compilation->target) ||
+            (work_of(f, node) <= LIGHT_ROW * rows && has_even_rows(f, node, row_axes)));
 }
 
 static bool has_own_skeleton(const mf_decision *decision)
 {
-    return decision->product || decision->scan || decision->stream.weights;
+    return decision->product || decision->scan || decision->attention.weights;
 }
 
-/* Small nodes may gather in a kernel that one thread runs, but must not make one of a kernel that has rows.
- */
+/* A node may join a kernel in three cases: it fits the kernel's only nest; the kernel keeps rows for threads
+ * to share; or all its nodes are small enough for one thread, and it had no such rows to lose. */
 static bool can_join(const fuser *f, int index, const mf_node *node)
 {
     const mf_group *group = &f->compilation->groups.items[index];
     if (has_own_skeleton(&f->decisions[first_of(group)->id]) || group->nests.count >= MOST_NESTS)
         return false;
-    const int depth = depth_with(f, index, node);
+    const int row_axes = row_axes_with(f, index, node);
     if ((group->nests.count == 1 && nest_for(f, index, node) == 0) ||
-        (has_rows_to_share(f, node, depth) && has_rows_to_share(f, first_of(group), depth)))
+        (has_rows_to_share(f, node, row_axes) && has_rows_to_share(f, first_of(group), row_axes)))
         return true;
-    const bool loses_rows = group->nests.count > 1 && has_rows_to_share(f, first_of(group), group->depth);
+    const bool loses_rows = group->nests.count > 1 && has_rows_to_share(f, first_of(group), group->row_axes);
     return !loses_rows && work_of(f, node) <= SMALL_NODE && group->work <= SMALL_NODE * group->nests.count;
 }
 
 static int open_group(fuser *f, const mf_node *node)
 {
-    MF_PUSH(f->compilation->pool, f->compilation->groups, (mf_group){.depth = own_depth(node)});
+    MF_PUSH(f->compilation->pool, f->compilation->groups, (mf_group){.row_axes = own_row_axes(node)});
     return f->compilation->groups.count - 1;
 }
 
@@ -163,7 +192,7 @@ static void add_to(fuser *f, int index, int nest, const mf_node *node)
     mf_pool *pool = f->compilation->pool;
     mf_group *group = &f->compilation->groups.items[index];
     if (group->nests.count > 0)
-        group->depth = depth_with(f, index, node);
+        group->row_axes = row_axes_with(f, index, node);
     if (nest == group->nests.count)
         MF_PUSH(pool, group->nests, (mf_node_list){0});
     MF_PUSH(pool, group->nests.items[nest], node);
@@ -188,8 +217,8 @@ static bool shares_tiles(const fuser *f, int index, const mf_node *node)
 {
     const mf_group *group = &f->compilation->groups.items[index];
     const mf_node *other = first_of(group);
-    const mf_attention_part *theirs = &f->decisions[other->id].stream;
-    const mf_attention_part *ours = &f->decisions[node->id].stream;
+    const mf_attention_part *theirs = &f->decisions[other->id].attention;
+    const mf_attention_part *ours = &f->decisions[node->id].attention;
     if (!theirs->weights || group->nests.items[0].count > 1 || other->op->fusion != node->op->fusion)
         return false;
     if (node->op->fusion == MF_ATTENTION)
@@ -207,7 +236,7 @@ static void add_node(fuser *f, const mf_node *node)
         index = f->decisions[read->node->id].group > index ? f->decisions[read->node->id].group : index;
     if (decision->scan) {
         index = decision->scan == node ? compilation->groups.count : f->decisions[decision->scan->id].group;
-    } else if (decision->stream.weights) {
+    } else if (decision->attention.weights) {
         for (index++; index < compilation->groups.count && !shares_tiles(f, index, node);)
             index++;
     } else {
@@ -217,7 +246,7 @@ static void add_node(fuser *f, const mf_node *node)
     }
     if (index == compilation->groups.count)
         open_group(f, node);
-    add_to(f, index, decision->stream.weights ? 0 : nest_for(f, index, node), node);
+    add_to(f, index, decision->attention.weights ? 0 : nest_for(f, index, node), node);
 }
 
 /* A back edge is a reading too, by the next step. */
@@ -230,15 +259,17 @@ static void read_back_edges(fuser *f)
     }
 }
 
-/* Each family is one nest. Families read nothing of each other's, so small ones share a kernel. */
+/* Each family of updates is one nest. Families read nothing of each other's, so small ones share a kernel. On
+ * a GPU all do, since the whole grid shares each nest. */
 static void add_updates(fuser *f)
 {
     mf_compilation *compilation = f->compilation;
-    const mf_node **eldest = MF_NEW(compilation->pool, const mf_node *, compilation->graph->nodes.count);
+    const mf_node **first_of_family =
+        MF_NEW(compilation->pool, const mf_node *, compilation->graph->nodes.count);
     int shared = -1;
     MF_EACH (mf_update, update, compilation->graph->updates) {
         const mf_node *node = update->value;
-        const mf_node **relative = &eldest[f->decisions[node->id].family];
+        const mf_node **relative = &first_of_family[f->decisions[node->id].family];
         make_current(f, node);
         if (*relative) {
             add_to(f, f->decisions[(*relative)->id].group, f->decisions[(*relative)->id].nest, node);
@@ -251,7 +282,7 @@ static void add_updates(fuser *f)
             shared = open_group(f, node);
         const int index = small ? shared : open_group(f, node);
         add_to(f, index, compilation->groups.items[index].nests.count, node);
-        compilation->groups.items[index].depth = 0; /* rows of unrelated weights gain nothing by meeting */
+        compilation->groups.items[index].row_axes = 0; /* unrelated weights have no rows in common */
     }
 }
 

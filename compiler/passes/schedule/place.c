@@ -1,30 +1,58 @@
-/* Decides which values are stored. Everything else is computed again inside each loop that reads it.
+/* Decides which values are stored. Every other value is inlined: each loop that reads it computes it again.
  *
- * A forward sweep stores what must be, and what is costly and read more than once. A backward sweep then
- * takes back those whose readers all turn out to stand at the same point of the same loop. */
+ * Take this script, and part of what `--dump-after place` says of it:
+ *
+ *     local h = (x:matmul(w) + bias):tanh()    %3  contraction  has an epilogue
+ *                                              %5  add          inlined
+ *                                              %6  tanh         inlined
+ *     local e = h + h:exp()                    %7  exp          inlined
+ *                                              %8  add          stored
+ *     local y = e / e:sum(1, true)             %9  sum          stored
+ *                                              %12 divide       stored
+ *
+ * Step 1 marks what must be stored: results such as y, reductions such as the sum, and the matrices that a
+ * product reads from memory.
+ *
+ * Step 2, a forward sweep, adds up what each value costs to compute from stored ones. It stores those that
+ * are costly and have several readers. Here these are h, which `exp` and `add` read, and e, which `sum` and
+ * `divide` read.
+ *
+ * Step 3, a backward sweep, finds each value's site: the body of the loop in which its readers need it. A
+ * stored node has a loop of its own, and an inlined map needs its arguments at the site where it is itself
+ * needed. Both readers of h turn out to be in e's loop, at the same element, so one variable will serve them,
+ * and h is inlined after all. But e is needed in the sum's loop and again in y's, so it stays stored.
+ *
+ * The product's only site is e's loop too. So e becomes its epilogue: the product's kernel computes e from
+ * each sum, and never stores the sums.
+ *
+ * This pass assumes the copies that mf_prepare adds. It guarantees that no update reads an element of a
+ * weight that may have been overwritten already. fuse.c then sorts the stored values into kernels. */
 #include "passes/passes.h"
 #include "passes/product_layout.h"
 
-/* Costs, in additions an element. A load counts as one. */
+/* Costs are in additions for each element, and a load counts as one. These are all round figures. */
 enum {
-    WORTH_REPEATING = 8, /* in a few readers */
-    WORTH_EXPANDING = 2, /* for every element of a broadcast */
+    WORTH_REPEATING = 8,    /* a few readers compute this much again sooner than it is stored and loaded */
+    WORTH_EXPANDING = 2,    /* the same where a broadcast would compute each element many times */
+    WORTH_TRANSPOSING = 32, /* strided loads of each element, past which a transposed copy is cheaper */
+    LONGEST_CHAIN = 64,     /* of inlined nodes. It bounds the size of loop bodies, and recursion over them */
 };
 
-enum { WORTH_TRANSPOSING = 32 }; /* readings of each element of a transposed tensor */
-enum { LONGEST_CHAIN = 64 };     /* of inlined nodes. It bounds loop bodies, and recursion over them */
-
-/* A site is a point in a loop at which values are computed, named by a node's id. */
+/* A site is a number: see site_of_args. */
 enum { NO_SITE = -1, MANY_SITES = -2 };
+enum { NO_FAMILY = -1 };
 
 typedef struct {
-    int readers, cost, height, site;
+    int readers;
+    int cost;   /* of computing it from stored values */
+    int height; /* of the longest chain of inlined nodes that ends in it */
+    int site;   /* where its readers need it */
     bool must_store;
-    bool must_be_dense;
-    bool changes;      /* it is an update's target, or may be computed from one in place */
-    bool feeds_update; /* it is computed inside an update's loop */
-    bool ends_update;  /* it is an update's new value */
-    int leader;        /* in the union-find of families; NO_SITE if it is in none */
+    bool must_be_dense; /* it cannot be a compact scatter */
+    bool changes;       /* it is an update's target, or may be computed from one inside the update's loop */
+    bool feeds_update;  /* it is read inside an update's loop */
+    bool ends_update;   /* it is an update's new value */
+    int leader;         /* in the union-find of families, or NO_FAMILY */
 } facts;
 
 typedef struct {
@@ -38,6 +66,8 @@ static double elements_of(const placer *p, const mf_node *node)
 {
     return mf_typical_elements(&p->graph->counts, &node->shape);
 }
+
+/* Step 1: what must be stored */
 
 static void must_store(placer *p, const mf_node *node)
 {
@@ -56,7 +86,7 @@ static void store_strided_operands(placer *p, const mf_node *node)
 {
     for (int k = 0; k < node->arg_count; k++) {
         const mf_node *operand = node->args[k];
-        if (node->op->fusion == MF_ATTENTION ? k != 1 : operand == p->decisions[node->id].stream.weights)
+        if (node->op->fusion == MF_ATTENTION ? k != 1 : operand == p->decisions[node->id].attention.weights)
             continue;
         while (operand->op->fusion == MF_VIEW && !operand->op->moves_nothing)
             operand = operand->args[0];
@@ -78,7 +108,7 @@ static bool is_lone_product(const placer *p, const mf_node *node)
 {
     const mf_decision *decision = &p->decisions[node->id];
     return node->op->fusion == MF_PRODUCT && !decision->scan && !decision->streamed &&
-           !decision->stream.weights;
+           !decision->attention.weights;
 }
 
 static void store_matrices(placer *p, const mf_node *product)
@@ -104,7 +134,8 @@ static bool reads_again(const mf_node *node, int which)
     return node->op->fusion == MF_MAP && which > 0 && node->args[which] == node->args[which - 1];
 }
 
-/* A table's gradient with some rows zeroed is watched as it is scattered, so that it can stay compact. */
+/* A watched node is stored. If a table's gradient is a scatter with some rows then set to zero, that would
+ * store the whole table. So the scatter is watched in its place, and can stay compact. */
 static const mf_node *where_to_watch(const mf_node *gradient)
 {
     gradient = mf_under_reshapes(gradient);
@@ -152,9 +183,12 @@ static void store_what_kernels_need(placer *p)
     }
 }
 
+/* Step 2: the forward sweep */
+
 static int cost_to_read(const placer *p, const mf_node *reader, const mf_node *node)
 {
-    /* A map of a product had better be stored in the product's place, so it should seem costly. */
+    /* The product is made to seem costly, so that a map of it with several readers is stored. The map then
+     * becomes the epilogue, where otherwise the sums would be stored and each reader would repeat the map. */
     if (reader->op->fusion == MF_MAP && node->op->fusion == MF_PRODUCT && p->facts[node->id].readers == 1 &&
         !p->facts[node->id].must_store)
         return WORTH_REPEATING + 1;
@@ -184,7 +218,7 @@ static void weigh(placer *p, const mf_node *node)
     facts *own = &p->facts[node->id];
     if (p->decisions[node->id].streamed)
         return;
-    if (is_lone_product(p, node)) { /* each thread may pack it again */
+    if (is_lone_product(p, node)) { /* each thread may compute the right operand again, as it packs it */
         const mf_node *right = mf_product_layout_of(&p->graph->counts, node).right.node;
         store_if_above(p, right, WORTH_REPEATING);
         store_if_transposed(p, right);
@@ -212,7 +246,11 @@ static void weigh(placer *p, const mf_node *node)
         p->decisions[node->id].placement = MF_STORED;
 }
 
-/* An update writes in place, so every update that reads its old value must be in the same loop. */
+/* Families of updates
+ *
+ * An update overwrites its target. Adam's new weight is computed from the old moments, so the weight's update
+ * and the moments' must be in one loop, which loads an element of each before it stores any. Updates that
+ * maps link in this way make a family, and the family is one site. */
 
 static int family_of(placer *p, int id)
 {
@@ -223,9 +261,9 @@ static int family_of(placer *p, int id)
 
 static void join_family(placer *p, const mf_node *node, const mf_node *relative)
 {
-    if (p->facts[relative->id].leader == NO_SITE)
+    if (p->facts[relative->id].leader == NO_FAMILY)
         return;
-    const int own = p->facts[node->id].leader == NO_SITE ? node->id : family_of(p, node->id);
+    const int own = p->facts[node->id].leader == NO_FAMILY ? node->id : family_of(p, node->id);
     p->facts[own].leader = family_of(p, relative->id);
 }
 
@@ -234,7 +272,7 @@ static void find_families(placer *p)
     MF_EACH (mf_node *, each, p->graph->nodes) {
         const mf_node *node = *each;
         facts *own = &p->facts[node->id];
-        own->leader = own->changes ? node->id : NO_SITE;
+        own->leader = own->changes ? node->id : NO_FAMILY;
         for (int k = 0;
              mf_is_elementwise(node) && (!own->must_store || mf_is_update(node)) && k < node->arg_count;
              k++) {
@@ -249,14 +287,14 @@ static void find_families(placer *p)
         p->decisions[update->value->id].family = family_of(p, update->value->id);
 }
 
-/* The backward sweep. */
+/* Step 3: the backward sweep */
 
-static bool can_take_back(const placer *p, const mf_node *node)
+static bool can_inline(const placer *p, const mf_node *node)
 {
     const facts *own = &p->facts[node->id];
     if (own->must_store || own->site == MANY_SITES)
         return false;
-    /* Unfused code has no copies either: the last operation of an update writes in place. */
+    /* Unfused code inlines only the last operation of an update, which then writes in place, with no copy. */
     return p->compilation->plan->fused || (own->ends_update && node->op->fusion == MF_MAP);
 }
 
@@ -264,7 +302,7 @@ static void settle_product(placer *p, const mf_node *product)
 {
     const int site = p->facts[product->id].site;
     p->decisions[product->id].product = product;
-    if (!can_take_back(p, product) || site >= p->graph->nodes.count)
+    if (!can_inline(p, product) || site >= p->graph->nodes.count)
         return;
     const mf_node *reader = p->graph->nodes.items[site];
     if (reader->op->fusion != MF_MAP || p->decisions[site].product || p->decisions[site].scan)
@@ -273,10 +311,14 @@ static void settle_product(placer *p, const mf_node *product)
     p->decisions[product->id].placement = MF_HAS_EPILOGUE;
 }
 
-/* Worth it when the scatter touches few of many rows, as the gradient of a vocabulary's vectors does. */
+/* A scatter is stored compactly if it touches few of many rows, as an embedding's gradient does. */
 static bool is_sparse(const placer *p, const mf_node *node)
 {
-    enum { SPARSITY = 4, NARROWEST_ROW = 4 };
+    /* Both are round figures. */
+    enum {
+        SPARSITY = 4,      /* rows for each index, so that most of the table need not be cleared or read */
+        NARROWEST_ROW = 4, /* elements, since the map from row to slot itself costs one for each row */
+    };
     if (node->op->fusion != MF_SCATTER || !node->op->is_additive || node->dtype != MF_FLOAT ||
         node->with.axis != 0 || p->facts[node->id].must_be_dense)
         return false;
@@ -290,7 +332,9 @@ static bool is_sparse(const placer *p, const mf_node *node)
     return touched * SPARSITY <= rows && rows < INT32_MAX && elements_of(p, node) >= NARROWEST_ROW * rows;
 }
 
-/* Where a node computes its arguments. Ids from the node count on name sites that no product can join. */
+/* The site at which a node needs its arguments. A node's id stands for that node's own loop, or for the
+ * elements that it picks if it is a view or a lookup. The loops of families and of reductions have numbers
+ * from the count of nodes on, and cannot be epilogues. */
 static int site_of_args(const placer *p, const mf_node *node)
 {
     const int count = p->graph->nodes.count;
@@ -305,8 +349,8 @@ static int site_of_args(const placer *p, const mf_node *node)
     return node->id;
 }
 
-/* Within the update, it would read weights that other points are overwriting, or meet a fault after
- * some are written. */
+/* Whether a value must be stored before the updates start. Computed inside an update's loop, it might read a
+ * weight at an element that has been overwritten, or raise a fault when some weights are written already. */
 static bool must_precede_update(const facts *own, const mf_node *node)
 {
     return own->feeds_update &&
@@ -323,12 +367,13 @@ static void settle(placer *p, const mf_node *node)
         decision->placement = MF_COMPACT;
     else if (must_precede_update(own, node))
         decision->placement = MF_STORED;
-    else if (can_take_back(p, node))
+    else if (can_inline(p, node))
         decision->placement = MF_INLINED;
 
     const int site = site_of_args(p, node);
     for (int k = 0; k < node->arg_count; k++) {
         facts *arg = &p->facts[node->args[k]->id];
+        /* A node such as a concat that reads one argument twice reads it at different elements. */
         const bool again =
             arg->site == site && node->op->fusion != MF_MAP && node->op->fusion != MF_REDUCTION;
         arg->site = arg->site == NO_SITE || (arg->site == site && !again) ? site : MANY_SITES;
@@ -350,7 +395,7 @@ bool mf_place_values(mf_compilation *compilation)
         p.decisions[id].group = p.decisions[id].nest = -1;
     }
     store_results(&p);
-    mf_find_streams(compilation);
+    mf_find_streamed_nodes(compilation);
     store_what_kernels_need(&p);
     MF_EACH (mf_node *, node, graph->nodes)
         weigh(&p, *node);

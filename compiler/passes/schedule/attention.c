@@ -1,18 +1,23 @@
-/* Finds what attention never stores. Its scores come from a product [B..., Q, D] x [B..., K, D] through maps,
- * and their gradient is made from such products likewise. If all that reads these is attention itself, or a
- * product that sums over Q or K, then each of those readers computes them again, a tile at a time. Otherwise,
- * as when a bias of the scores' shape learns, they are placed like any other node. */
+/* Finds the nodes that attention never stores, which are called streamed.
+ *
+ * Attention's scores come from a product [B..., Q, D] x [B..., K, D] through maps, and their gradient is made
+ * from such products likewise. These nodes have an element for each pair of a query and a key, a shape that
+ * is here called the square. If all that reads them is attention itself, or a product that sums over Q or K,
+ * then each of those readers computes them again, a tile at a time. Otherwise, as when a bias of the scores'
+ * shape learns, they are placed like any other node. */
 #include <string.h>
 
 #include "ir/ops/contraction.h"
 #include "passes/passes.h"
 
-enum { LONGEST_STREAM = 48 }; /* maps from a product to its reader. It bounds recursion over them */
+/* The most maps between a product and its reader. Lowering recurses over them, so there must be a bound. This
+ * one is a round figure, far above what scaling, masks and dropout need. */
+enum { LONGEST_CHAIN = 48 };
 
 typedef struct {
     bool leads_to_scores; /* through maps, it goes into attention's scores or into something made from them */
     bool escapes;         /* something needs it in memory */
-    int height;
+    int height;           /* the maps between it and its farthest reader */
 } facts;
 
 static bool is_map(const mf_node *node)
@@ -25,8 +30,8 @@ static bool is_short_width(mf_axis axis)
     return !mf_is_count(axis) && axis <= MF_MAX_ATTENTION_WIDTH;
 }
 
-/* Whether a tensor's labels are a batch's, one given label and one more, in any order; which must be a width.
- */
+/* Whether a tensor's labels are, in any order, the square's batch, the `given` one of its last two, and one
+ * more that the square lacks. That last axis must be a short width. */
 static bool is_matrix(const char *letters, const mf_shape *shape, const char *square, char given)
 {
     const mf_letters extra = mf_letters_not_in(letters, square);
@@ -52,8 +57,8 @@ static bool gives_scores(const mf_node *node)
            (is_operand_matrix(node, 0, square, pair[1]) && is_operand_matrix(node, 1, square, pair[0]));
 }
 
-/* If a product sums an operand over one of its last two axes, against a matrix: the position of the other.
- * Else -1. */
+/* Suppose that a product multiplies its operand `which` by a matrix, and sums over one of that operand's last
+ * two axes. This gives the position of the other one, or -1 for any other product. */
 static int kept_axis(const mf_node *node, int which)
 {
     const char *square = node->with.labels->operands[which];
@@ -98,7 +103,7 @@ static void find_escapes(const mf_compilation *compilation, facts *known)
         const mf_decision *decision = &compilation->decisions[id];
         known[id].escapes |= !known[id].leads_to_scores || decision->placement == MF_STORED ||
                              node->op == &mf_to_bfloat16_op || decision->scan ||
-                             known[id].height > LONGEST_STREAM;
+                             known[id].height > LONGEST_CHAIN;
         for (int k = 0; k < node->arg_count; k++) {
             facts *arg = &known[node->args[k]->id];
             arg->escapes |= !takes_by_tiles(compilation, known, node, k);
@@ -114,8 +119,8 @@ static const mf_node *source_of(const mf_decision *decisions, const mf_node *nod
     const mf_node *source = NULL;
     for (int k = 0; k < node->arg_count; k++) {
         const mf_decision *arg = &decisions[node->args[k]->id];
-        if (arg->streamed && arg->stream.source && (!source || arg->stream.source->id < source->id))
-            source = arg->stream.source;
+        if (arg->streamed && arg->attention.source && (!source || arg->attention.source->id < source->id))
+            source = arg->attention.source;
     }
     return source;
 }
@@ -126,16 +131,16 @@ static void decide(mf_decision *decisions, const mf_node *node, bool escapes)
     const mf_node *source = source_of(decisions, node);
     if (!escapes && (is_map(node) || node->op->fusion == MF_GENERATOR || gives_scores(node))) {
         own->streamed = true;
-        own->stream.source = mf_is_product(node) ? node : source;
+        own->attention.source = mf_is_product(node) ? node : source;
     } else if (node->op->fusion == MF_ATTENTION) {
-        own->stream = (mf_attention_part){source, node->args[0], node->args[0]->shape.rank - 2};
+        own->attention = (mf_attention_part){source, node->args[0], node->args[0]->shape.rank - 2};
     } else if (source) {
         const int which = decisions[node->args[0]->id].streamed ? 0 : 1;
-        own->stream = (mf_attention_part){source, node->args[which], kept_axis(node, which)};
+        own->attention = (mf_attention_part){source, node->args[which], kept_axis(node, which)};
     }
 }
 
-void mf_find_streams(const mf_compilation *compilation)
+void mf_find_streamed_nodes(const mf_compilation *compilation)
 {
     const mf_graph *graph = compilation->graph;
     facts *known = MF_NEW(compilation->pool, facts, graph->nodes.count);
