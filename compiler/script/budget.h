@@ -93,7 +93,16 @@ static inline void mf_spend(lua_State *lua, int64_t steps)
         mf_check_budget(lua);
 }
 
-void mf_charge_memory(lua_State *lua, size_t bytes); /* likewise, for what it keeps outside Lua's heap */
+/* The same for a library's callback, which no error may leave. If it returns false, stop and call
+ * mf_check_budget. */
+static inline bool mf_spend_quietly(lua_State *lua, int64_t steps)
+{
+    mf_metered_call *call = &mf_budget_of(lua)->call;
+    call->steps += steps;
+    return !mf_is_overrun(call);
+}
+
+void mf_charge_memory(lua_State *lua, size_t bytes); /* as mf_spend, for what it keeps outside Lua's heap */
 _Noreturn void mf_overrun(lua_State *lua);           /* spends all that is left */
 
 /* Lua unwinds its stack at once when an allocation is refused, so the line to blame must be noted before. */

@@ -12,9 +12,6 @@ local model_files = {}
 
 local KINDS = { boolean = "true or false", string = "a string", number = "a number", table = "a list or an object" }
 
--- Python's integers have no limit, and transformers writes 10^30 for "any length". Such a value is read as a float.
-local LONG_INTEGER = '([^\\]"%s*:%s*' .. ("%d"):rep(19) .. "%d*)(%s*[,}])"
-
 ---Nil if the model has no such file.
 ---@param file? mf.TextFile
 ---@return mf.Section?
@@ -23,9 +20,6 @@ function model_files.parse(file)
     return nil
   end
   local fields, problem, line = text.from_json(file.text)
-  if not fields then
-    fields, problem, line = text.from_json((file.text:gsub(LONG_INTEGER, "%1.0%2")))
-  end
   if not fields then
     text.fail(file.name .. ":" .. line, "bad JSON: " .. problem)
   elseif fields[1] ~= nil then

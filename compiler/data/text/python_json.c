@@ -1,12 +1,11 @@
 #include "data/text/python_json.h"
 
 #include <errno.h>
-#include <lauxlib.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { ESCAPE_BYTES = 6, HIGH_HALF = 0xD800, LOW_HALF = 0xDC00, HALF_MASK = 0xFC00 };
+enum { LONGEST_PIECE = 2 * ESCAPE_BYTES }; /* a surrogate pair */
 
 /* Of an escape such as \u00e9, or -1. */
 static long escaped_unit(const char *at)
@@ -18,54 +17,72 @@ static long escaped_unit(const char *at)
     return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
 }
 
-/* These two copy what starts here, and give its size. */
-static size_t add_escape(luaL_Buffer *strict, const char *at)
+/* Each copy_ function takes one piece of the text, and returns the end of what it wrote. */
+
+static char *copy_escape(mf_json_filter *filter, char *out)
 {
+    const char *at = filter->at;
     const long unit = escaped_unit(at), half = unit & HALF_MASK;
     const bool is_pair = half == HIGH_HALF && (escaped_unit(at + ESCAPE_BYTES) & HALF_MASK) == LOW_HALF;
     const size_t size_bytes = is_pair ? 2 * ESCAPE_BYTES : unit >= 0 ? ESCAPE_BYTES : strnlen(at, 2);
     const bool is_alone = !is_pair && (half == HIGH_HALF || half == LOW_HALF);
-    luaL_addlstring(strict, unit == 0 ? "\\u0020" : is_alone ? "\\uFFFD" : at, size_bytes);
-    return size_bytes;
+    filter->at += size_bytes;
+    return mempcpy(out, unit == 0 ? "\\u0020" : is_alone ? "\\uFFFD" : at, size_bytes);
 }
 
-static bool is_huge_integer(const char *at, size_t size_bytes)
+static bool is_huge_integer(const char *start, const char *end)
 {
-    char *end = NULL;
+    char *stop = NULL;
     errno = 0;
-    (void)strtoll(at, &end, 10);
-    return errno == ERANGE && end == at + size_bytes;
+    (void)strtoll(start, &stop, 10);
+    return errno == ERANGE && stop == end;
 }
 
-static size_t add_word(luaL_Buffer *strict, const char *at)
+/* A number may be longer than any buffer, so it goes a byte at a time. */
+static char *copy_byte_of_number(mf_json_filter *filter, char *out)
 {
-    static const char *const missing[] = {"NaN", "Infinity", "-Infinity"};
-    for (size_t kind = 0; kind < sizeof missing / sizeof *missing; kind++)
-        if (strncmp(at, missing[kind], strlen(missing[kind])) == 0) {
-            luaL_addstring(strict, "null");
-            return strlen(missing[kind]);
-        }
-    const size_t number_bytes = strspn(at, "-+.0123456789eE"), size_bytes = number_bytes ? number_bytes : 1;
-    const char *quote = number_bytes && is_huge_integer(at, number_bytes) ? "\"" : "";
-    luaL_addstring(strict, quote);
-    luaL_addlstring(strict, at, size_bytes);
-    luaL_addstring(strict, quote);
-    return size_bytes;
-}
-
-void mf_push_strict_json(lua_State *lua, const char *text, size_t size_bytes)
-{
-    luaL_Buffer strict;
-    luaL_buffinit(lua, &strict);
-    bool in_string = false;
-    for (const char *at = text; at < text + size_bytes;) {
-        in_string ^= *at == '"';
-        if (!in_string)
-            at += add_word(&strict, at);
-        else if (*at == '\\')
-            at += add_escape(&strict, at);
-        else
-            luaL_addchar(&strict, *at++);
+    if (!filter->number_end || filter->at >= filter->number_end) {
+        filter->number_end = filter->at + strspn(filter->at, "-+.0123456789eE");
+        filter->in_huge_integer = is_huge_integer(filter->at, filter->number_end);
+        if (filter->in_huge_integer)
+            *out++ = '"';
     }
-    luaL_pushresult(&strict);
+    *out++ = *filter->at++;
+    if (filter->in_huge_integer && filter->at == filter->number_end)
+        *out++ = '"';
+    return out;
+}
+
+static char *copy_outside_strings(mf_json_filter *filter, char *out)
+{
+    static const char *const not_finite[] = {"NaN", "Infinity", "-Infinity"};
+    const char byte = *filter->at;
+    for (size_t kind = 0; kind < sizeof not_finite / sizeof *not_finite; kind++)
+        if (byte == not_finite[kind][0] &&
+            strncmp(filter->at, not_finite[kind], strlen(not_finite[kind])) == 0) {
+            filter->at += strlen(not_finite[kind]);
+            return mempcpy(out, "null", strlen("null"));
+        }
+    if (byte == '-' || (byte >= '0' && byte <= '9'))
+        return copy_byte_of_number(filter, out);
+    *out = *filter->at++;
+    return out + 1;
+}
+
+size_t mf_filter_json(mf_json_filter *filter, char *out, size_t room)
+{
+    char *next = out;
+    for (bool has_closed = false;
+         !has_closed && filter->at < filter->end && next + LONGEST_PIECE <= out + room;) {
+        const char byte = *filter->at;
+        filter->in_string ^= byte == '"';
+        has_closed = byte == '}' && !filter->in_string;
+        if (!filter->in_string)
+            next = copy_outside_strings(filter, next);
+        else if (byte == '\\')
+            next = copy_escape(filter, next);
+        else
+            *next++ = *filter->at++;
+    }
+    return (size_t)(next - out);
 }

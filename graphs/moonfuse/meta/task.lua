@@ -6,6 +6,7 @@
 ---@field lines fun(): integer?, string? an iterator over numbers and lines: valid UTF-8, without their endings
 ---@field labelled boolean whether the caller needs labels
 ---@field typed boolean whether the lines come from a terminal
+---@field is_file? boolean whether they come from a regular file, so that reading ahead keeps nobody waiting
 ---@field report? fun(message: string) if the caller goes on past a bad entry, as `predict` does: reports one
 ---@field any_lines? fun(): integer?, string?, string? with `report`: `lines`, and a message for one that is not UTF-8
 ---@field files? string[] if it is a folder: the paths of the files below it, in order, without hidden ones

@@ -30,13 +30,24 @@ function text.note(where, kind, detail) end
 ---@return integer? line of the problem, within `json`
 function text.from_json(json) end
 
----Follows a line of JSON until its open brackets close, or it ends. A string that it leaves open closes them all.
+---Reads the object that starts at a byte of a line, as `from_json` would. It asks for more lines only while the object
+---is open and has no fault.
+---@param line string
+---@param first integer the byte of its opening brace, from 1
+---@param next_line fun(): string?
+---@return integer after the next byte to read, in the last line that it took
+---@return table? object nil if it is not JSON
+---@return string[]|string|nil keys in the order of the text; or the problem, which is nil if the lines ran out
+---@return integer? column of the problem, counted from the brace if it is on the first line
+function text.read_json_object(line, first, next_line) end
+
+---Follows the brackets of a line that is not JSON, until they close or it ends. A string left open closes them all.
 ---@param line string
 ---@param first integer the byte to start at, from 1
 ---@param depth integer how many brackets are open there
 ---@return integer last byte that was followed
 ---@return integer depth after it
-function text.scan_json(line, first, depth) end
+function text.skip_bad_json(line, first, depth) end
 
 ---One line of JSON. An empty table is an array. Keys are sorted, unless `ordered` said otherwise.
 ---@param value any
@@ -54,9 +65,10 @@ function text.ordered(object, keys) end
 ---@param row string
 ---@param separator string one byte
 ---@param keeps_spaces? boolean whether those around a field are part of it
----@return string[]? fields
+---@param is_lenient? boolean whether a field that is not CSV runs to the next separator, with its quotes as text
+---@return string[]? fields nil if there is a problem, unless `is_lenient`
 ---@return "open quote"|"stray quote"|nil problem
-function text.split_row(row, separator, keeps_spaces) end
+function text.split_row(row, separator, keeps_spaces, is_lenient) end
 
 ---Splits into runs of letters and digits, single marks and single CJK characters.
 ---Offsets count characters from 0, and the end is excluded.

@@ -1,4 +1,7 @@
 -- Reads JSON objects one at a time, so that a large array is never in memory whole.
+--
+-- The parser reads each object, and says where it ends. This file walks the commas between them, and finds the next
+-- entry after a bad one.
 
 local entries = require "moonfuse.tasks.common.entries"
 local strings = require "moonfuse.tasks.common.strings"
@@ -6,10 +9,10 @@ local text = require "moonfuse.text"
 
 local json_stream = {}
 
-local MAX_OBJECT_BYTES = 256 * 1024 * 1024
-local MAX_MARGIN_BYTES = 10000 -- past which a column helps nobody
+local MAX_OBJECT_BYTES = 256 * 1024 * 1024 -- the same as for a line
+local MAX_MARGIN_BYTES = 10000 -- further along a line, columns count from the object, as counting them all is slow
 
----@alias mf.VisitObject fun(object: table, where: string, json: string)
+---@alias mf.VisitObject fun(object: table, where: string, keys: string[])
 
 ---A place in a source.
 ---@class mf.JsonCursor
@@ -54,59 +57,93 @@ function Cursor:fail(wanted)
   text.fail(strings.where(self.source, self.number), ("bad JSON: expected %s, not %s"):format(wanted, found))
 end
 
----An object's text, which may not be JSON.
----@class mf.JsonText
----@field pieces string[] one for each of its lines
----@field number integer of the first
----@field margin integer the characters before it there
----@field is_cut? boolean whether it is a line that was cut short, and the other pieces are the lines after it
-
----Passes the object that starts here. A line that starts an object where none can be shows that it was cut short.
----@param may_wrap boolean whether it may go on in the next line
----@return mf.JsonText
-function Cursor:object(may_wrap)
-  local margin = self.at < MAX_MARGIN_BYTES and utf8.len(self.line, 1, self.at - 1) or 0
-  local object, bytes, depth = { pieces = {}, number = self.number, margin = margin }, 0, 0
-  local pieces = object.pieces
-  repeat
-    local before = pieces[1] and self.line:find "^{" and pieces[#pieces]:sub(-100):match "(%S)%s*$"
-    local is_misplaced = before == "}" or before and before ~= ":" and depth == 1
-    local last, still_open = text.scan_json(self.line, self.at, depth)
-    depth = still_open
-    pieces[#pieces + 1], bytes, self.at = self.line:sub(self.at, last), bytes + last - self.at + 1, last + 1
-    if bytes > MAX_OBJECT_BYTES then
-      local where = strings.where(self.source, object.number)
-      text.fail(where, "the JSON object that starts here is over the limit of 256 MiB")
-    end
-  until depth <= 0 or is_misplaced or not (may_wrap and self:next_line())
-  object.is_cut = depth > 0 and (pieces[2] or ""):find "^{" ~= nil
-  return object
+---Whether the line ends where an object of several lines would break. If not, an open object was cut short, and its
+---fault must not wait for another line.
+---@return boolean
+function Cursor:may_wrap()
+  return self.line:sub(-100):find "[{[,]%s*$" ~= nil
 end
 
----@param source mf.Entries
----@param object mf.JsonText
----@return table
----@return string json
-local function parse(source, object)
-  local json = object.is_cut and object.pieces[1] or table.concat(object.pieces, "\n")
-  local value = text.from_json(json)
-  if not value then
-    source:check_encoding(json, object.number, object.number + #object.pieces - 1)
-    local _, problem, line = text.from_json((" "):rep(object.margin) .. json) -- so that the column is the file's
-    local start = line > 1 and (", in the object that starts on line %d"):format(object.number) or ""
-    text.fail(strings.where(source, object.number + line - 1), "bad JSON: " .. problem .. start)
+---What the parser made of the text at an opening brace.
+---@class mf.ParsedObject
+---@field object? table nil if the text is not JSON
+---@field keys string[] in the order of the text
+---@field problem? string nil if the lines ran out first
+---@field column? integer of the problem
+---@field lines mf.Line[] those that it took, from the one with the brace
+---@field first integer the byte of the brace
+---@field after integer the byte of the last line where the parser stopped
+
+---Parses the object that starts here, and moves to where the parser stopped.
+---@param may_wrap boolean whether it may go on in the next line
+---@return mf.ParsedObject
+function Cursor:parse(may_wrap)
+  local lines, first, bytes = { { number = self.number, text = self.line } }, self.at, 0
+  local function next_line()
+    if not (may_wrap and self:next_line()) then
+      return nil
+    end
+    lines[#lines + 1], bytes = { number = self.number, text = self.line }, bytes + #self.line + 1
+    if bytes > MAX_OBJECT_BYTES then
+      local where = strings.where(self.source, lines[1].number)
+      text.fail(where, "the JSON object that starts here is over the limit of 256 MiB")
+    end
+    return self.line
   end
-  return value, json
+  local after, object, detail, column = text.read_json_object(self.line, first, next_line)
+  self.at = after
+  local parsed = { object = object, column = column, lines = lines, first = first, after = after }
+  parsed[object and "keys" or "problem"] = detail
+  return parsed
+end
+
+---Fails with the place and the cause of a parser's problem.
+---@param source mf.Entries
+---@param parsed mf.ParsedObject
+local function refuse(source, parsed)
+  local start, last = parsed.lines[1], parsed.lines[#parsed.lines]
+  if not parsed.problem or parsed.lines[2] and parsed.lines[2].text:find "^{" then
+    text.fail(strings.where(source, start.number), "bad JSON: the object that starts here is not closed")
+  end
+  source:check_encoding(last.text:sub(last == start and parsed.first or 1, parsed.after), last.number)
+  local margin = last == start and parsed.first < MAX_MARGIN_BYTES and utf8.len(start.text, 1, parsed.first - 1) or 0
+  local within = last ~= start and (", in the object that starts on line %d"):format(start.number) or ""
+  local cause = ("bad JSON: %s (column %d)%s"):format(parsed.problem, margin + parsed.column, within)
+  text.fail(strings.where(source, last.number), cause)
+end
+
+---Moves past an item of an array that is not JSON.
+---@param parsed mf.ParsedObject
+function Cursor:skip_item(parsed)
+  local start, depth = parsed.lines[1], 0
+  self.source:put_back(table.move(parsed.lines, 2, #parsed.lines, 1, {}))
+  self.number, self.line, self.at = start.number, start.text, parsed.first
+  repeat
+    local last, still_open = text.skip_bad_json(self.line, self.at, depth)
+    self.at, depth = last + 1, still_open
+  until depth <= 0 or not self:next_line()
+end
+
+---Reads the item of an array that starts here.
+---@param where string
+---@param visit mf.VisitObject
+function Cursor:item(where, visit)
+  local parsed = self:parse(true)
+  if parsed.object then
+    self.source:attempt(visit, parsed.object, where, parsed.keys)
+    return
+  end
+  self:skip_item(parsed)
+  if self.is_among_lines and not self.line:find("%S", self.at) then
+    refuse(self.source, parsed) -- the line was cut, and its array's missing bracket is not a second fault
+  end
+  self.source:attempt(refuse, self.source, parsed)
 end
 
 ---Reads the array that starts here.
 ---@param visit mf.VisitObject
 function Cursor:array(visit)
   local count = 0
-  local function read_item(object)
-    local value, json = parse(self.source, object)
-    visit(value, ("%s: item %d"):format(self.source.name, count), json)
-  end
   self.at = self.at + 1
   while self:peek() ~= "]" do
     if count > 0 then
@@ -119,29 +156,25 @@ function Cursor:array(visit)
     if self:peek() ~= "{" then
       self:fail(("an object as item %d"):format(count))
     end
-    local object = self:object(true)
-    if not self.line:find("%S", self.at) and self.is_among_lines then
-      parse(self.source, object) -- if the line was cut, that is one fault and not two
-    end
-    self.source:attempt(read_item, object)
+    self:item(("%s: item %d"):format(self.source.name, count), visit)
   end
   self.at = self.at + 1
 end
 
----After an object that is not JSON, the next entry is the next line that starts with a brace.
----@param object mf.JsonText
-function Cursor:recover(object)
-  local again = {}
-  for at = 2, #object.pieces do
-    if again[1] or object.pieces[at]:find "^{" then
-      local number = object.number + at - 1
-      again[#again + 1] = { number = number, text = number == self.number and self.line or object.pieces[at] }
+---After an object that is not JSON, finds the next entry. That is the first line with a brace at its margin, even if
+---the parser took it for a part of the object.
+---@param parsed mf.ParsedObject
+function Cursor:skip_entry(parsed)
+  local lines = parsed.lines
+  for at = 2, #lines do
+    if lines[at].text:find "^{" then
+      return self.source:put_back(table.move(lines, at, #lines, 1, {}))
     end
   end
-  self.source:put_back(again)
   self.is_among_lines = true
-  while #object.pieces > 1 and not again[1] and not self.source.typed and self:next_line() do
-    self.at = #self.line + 1
+  local has_more_lines = (lines[2] or self:may_wrap()) and not self.source.typed
+  while has_more_lines do
+    has_more_lines = self:next_line()
   end
 end
 
@@ -149,15 +182,14 @@ end
 ---@param visit mf.VisitObject
 ---@return boolean is_json
 function Cursor:entry(visit)
-  local object, value, json = self:object(self.line:sub(-100):find "[{[,]%s*$" ~= nil), nil, nil
-  self.source:attempt(function()
-    value, json = parse(self.source, object)
-    visit(value, strings.where(self.source, object.number), json)
-  end)
-  if not value then
-    self:recover(object)
+  local parsed = self:parse(self:may_wrap())
+  if parsed.object then
+    self.source:attempt(visit, parsed.object, strings.where(self.source, parsed.lines[1].number), parsed.keys)
+    return true
   end
-  return value ~= nil
+  self.source:attempt(refuse, self.source, parsed)
+  self:skip_entry(parsed)
+  return false
 end
 
 ---@param visit mf.VisitObject
@@ -187,23 +219,6 @@ function json_stream.read(source, number, line, visit)
   while cursor.line:find("%S", cursor.at) and cursor:value(visit) do
     input.has_json_lines = input.has_json_lines or cursor.number == number
   end
-end
-
----The keys of an object whose values are all arrays or objects, in the order of its text.
----@param json string
----@return string[]
-function json_stream.keys(json)
-  local keys, at = {}, json:find('"', 1, true)
-  while at do
-    local stop = at + 1
-    while json:sub(stop, stop) ~= '"' do
-      stop = json:find('["\\]', stop + (json:sub(stop, stop) == "\\" and 2 or 1)) --[[@as integer]]
-    end
-    keys[#keys + 1] = text.from_json("[" .. json:sub(at, stop) .. "]")[1]
-    local after = json:match("^%s*:%s*null()", stop + 1) or text.scan_json(json, stop + 1, 0) + 1
-    at = json:find('"', after, true)
-  end
-  return keys
 end
 
 return json_stream

@@ -4,10 +4,10 @@ local entries = require "moonfuse.tasks.common.entries"
 local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 
-local tables = { MAX_TITLE_LINES = 20 } -- above a header
+local tables = { MAX_TITLE_LINES = 20 } -- above a header; a round figure, since no fault is reported until they pass
 
 local SEPARATORS = { "\t", ",", ";", "|" }
-local MAX_ROW_LINES = 100
+local MAX_ROW_LINES = 100 -- a round figure: more would let one stray quote hold back more of the rows after it
 
 ---@class mf.Header
 ---@field separator string
@@ -17,19 +17,16 @@ local MAX_ROW_LINES = 100
 ---@field with_margin? string a column whose leading spaces each row gets as `margin`
 ---@field repeated? string a column that occurs twice
 
----Tab-separated files often hold quotes that nobody escaped. A row that is not CSV is cut at each separator.
+---Files often hold quotes that nobody escaped, so a field that is not CSV is taken as it is written.
 ---@param row string
 ---@param separator string
----@return string[]
-local function split(row, separator)
-  local fields = text.split_row(row, separator)
-  if not fields then
-    fields = {}
-    for field in (row .. separator):gmatch("(.-)" .. separator) do
-      fields[#fields + 1] = (text.split_row(field, separator) or {})[1] or field
-    end
-  end
-  return fields
+---@param keeps_spaces? boolean
+---@return string[] fields
+---@return "open quote"|"stray quote"|nil problem
+local function split(row, separator, keeps_spaces)
+  local fields, problem = text.split_row(row, separator, keeps_spaces, true)
+  return fields, --[[@as string[] ]]
+    problem
 end
 
 ---@alias mf.FindColumns fun(cells: string[]): places: table<string, integer>, repeated: string?
@@ -69,6 +66,19 @@ function tables.header(line, names)
   return best
 end
 
+---A line as a header whose columns are all unknown, if it has several cells.
+---@param line string
+---@return mf.Header?
+function tables.unknown_header(line)
+  for _, separator in ipairs(SEPARATORS) do
+    local cells = split(line, separator)
+    if #cells > 1 then
+      return { separator = separator, cells = cells, columns = {}, width = #cells }
+    end
+  end
+  return nil
+end
+
 ---The cells of a line that may be a header, if the next has as many.
 ---@param line string
 ---@param below string
@@ -101,14 +111,14 @@ end
 ---@return string row
 ---@return integer added lines
 local function complete_row(source, where, row, separator)
-  local added, problem = {}, select(2, text.split_row(row, separator))
+  local added, problem = {}, select(2, split(row, separator))
   while problem == "open quote" and #added < MAX_ROW_LINES and not source.typed do
     local number, line = source.lines()
     if not line then
       break
     end
     row, added[#added + 1] = row .. "\n" .. line, { number = number, text = line }
-    problem = select(2, text.split_row(row, separator))
+    problem = select(2, split(row, separator))
   end
   if problem == "open quote" or problem and added[1] then
     source:put_back(added)
@@ -133,7 +143,7 @@ local function read_row(where, whole, header)
     local separator = header.separator == "\t" and "a tab" or strings.quote(header.separator)
     text.fail(where, cause:format(#fields, header.width, separator))
   elseif row[header.with_margin] then
-    local spaced = text.split_row(whole, header.separator, true) or fields
+    local spaced = split(whole, header.separator, true)
     row.margin = (spaced[header.columns[header.with_margin]] or ""):match "^%s*"
   end
   return not is_header and next(row) and row or nil

@@ -53,6 +53,11 @@ function cases.a_bad_item_of_an_array_costs_only_itself()
   same(outcome { ('[%s, {"a": 1}, {"a": oops}, {"a": "\26"}, %s]'):format(OBJECT, OBJECT) }, "1 f: item 2 f:1 f:1 5")
 end
 
+function cases.a_bad_item_is_passed_over_with_all_that_it_holds()
+  same(outcome { "[{", '"a": oops, "b": "}]", "c": [', OBJECT, "]},", OBJECT, "]" }, "f:2 2")
+  same(outcome { '{"text": oops,', ' "head": "a",', ' "tail": "b"}', OBJECT }, "f:1 2")
+end
+
 function cases.a_bad_row_costs_only_itself()
   for _, bad in ipairs { "a b,a,b,c", "a b,a,", '"a b,a,b', "a \26 b,a,b" } do
     same({ bad, outcome { "A title", "text,head,tail", "a b,a,b", bad, "a b,a,b", '"a b",a,b' } }, { bad, "1 f:4 3 4" })

@@ -165,4 +165,34 @@ function cases.each_event_type_needs_an_unused_piece()
   refuses("each of the 4 event types needs", task.prepare, read(line("a", "a:>b:", "c:>d:")), settings())
 end
 
+local function texts_in(content, file_name, given)
+  local found = {}
+  for at, record in ipairs(read(content, true, given, file_name)) do
+    found[at] = record.id .. "=" .. record.text
+  end
+  return table.concat(found, " ")
+end
+
+function cases.a_table_has_the_usual_column_names()
+  for _, content in ipairs { "id,content\n7,a", "Text ID;Sentence\n7;a", "text_id,id,text\n7,8,a" } do
+    same(texts_in(content), "7=a")
+  end
+  same(texts_in '{"id": 7, "content": "a"}', "7=a")
+  same(texts_in("id,body\n7,a", nil, { columns = "text=body" }), "7=a")
+end
+
+function cases.a_table_without_a_text_column_is_refused()
+  refuses('f:1: the header has no "text" column; it has "id", "body"', texts_in, "id,body\n7,a")
+  refuses('f.CSV:2: the header has no "text" column; it has "nr", "body"', texts_in, "News\nnr,body\n7,a", "f.CSV")
+  same(texts_in "Floods hit Boise, ID\nb", "1=Floods hit Boise, ID 2=b")
+end
+
+function cases.a_title_above_a_table_is_a_text_only_where_nothing_can_be_read_ahead()
+  same(texts_in("News\n\nid,text\n7,a", "f"), "7=a")
+  same(texts_in("News\ntext\na", "f.csv.gz"), "1=a")
+  same(texts_in "News\nid,text\n7,a", "1=News 7=a")
+  same(texts_in('a\ntext\n{"text": "b"}\nc', "f"), "1=a 2=text 3=b 4=c")
+  same(#read(("a\n"):rep(50), true, nil, "f"), 50)
+end
+
 return harness.run(cases)

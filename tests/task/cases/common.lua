@@ -197,6 +197,33 @@ function cases.a_directed_fact_counts_the_way_round_that_its_pair_is_asked()
   same(task.score(records, { candidates }, state).score, 100.0)
 end
 
+function cases.a_pair_with_two_relations_scores_alike_as_rows_and_in_the_plain_form()
+  local rows = "text,head,tail,relation\na b,a,b,r\na c,a,c,s\na b,a,b,s"
+  local line = '{"text": "a %s", "entities": ["a", "%s"], "relations": [%s]}\n'
+  local r, s = '{"head": 0, "tail": 1, "relation": "r"}', '{"head": 0, "tail": 1, "relation": "s"}'
+  local state = task.prepare(read(rows), {}).state
+  local function scores_of(content, logits)
+    local records, predictions = read(content), {}
+    for place, record in ipairs(records) do
+      predictions[place] = select(2, answer(record, state, logits, "json"))
+    end
+    return (task.score(records, predictions, state))
+  end
+  for _, logits in ipairs { { 9, 0 }, { 0, 9 } } do
+    same(scores_of(rows, logits), scores_of(line:format("b", "b", r .. "," .. s) .. line:format("c", "c", s), logits))
+  end
+  local found = scores_of(rows, { 9, 0 }) -- s, the commoner label, for both pairs
+  same({ found.examples, found.precision, found.score }, { 2, 100.0, 80.0 })
+end
+
+function cases.an_output_of_another_shape_is_refused()
+  local records = read "<e1>a</e1> <e2>b</e2>\tr\n<e1>a</e1> <e2>c</e2>\ts"
+  local state = task.prepare(records, {}).state
+  for _, logits in ipairs { 1, { 1 }, { { 1 }, { 2 } } } do
+    refuses('needs an output "logits" of shape [batch, relations]', answer, records[1], state, logits, "json")
+  end
+end
+
 function cases.an_answer_has_spans_and_types_and_names_what_is_not_in_the_text()
   local state = task.prepare(read "<e1>a</e1> <e2>b</e2>\tr\n<e1>a</e1> <e2>c</e2>\ts", {}).state
   local record = read('{"text": "é a b", "entities": [{"name": "a", "type": "Per"}, "b", "zed"]}', true)[1]

@@ -18,16 +18,18 @@ function harness.refuses(part, f, ...)
   end
 end
 
--- Gives a function that reads a string as the task would read a file named "f".
+-- Gives a function that reads a string as the task would read a pipe named "f", or a regular file of the
+-- given name.
 function harness.reader(task)
-  return function(content, unlabelled, settings)
+  return function(content, unlabelled, settings, file_name)
     local records, number, next_line = {}, 0, (content .. "\n"):gmatch "(.-)\n"
     local function lines()
       local line = next_line()
       number = number + 1
       return line and number, line
     end
-    task.read({ name = "f", lines = lines, labelled = not unlabelled }, function(record)
+    local source = { name = file_name or "f", is_file = file_name ~= nil, lines = lines, labelled = not unlabelled }
+    task.read(source, function(record)
       records[#records + 1] = record
     end, settings or {})
     return records

@@ -84,6 +84,31 @@ function cases.unescaped_quotes_stay_in_the_text()
   same(read('3\t""Hot" <e1>tea</e1> <e2>cup</e2>"', true)[1].text, '"Hot" tea cup')
 end
 
+function cases.a_field_that_is_not_csv_leaves_the_others_as_they_are()
+  for row, fields in pairs {
+    ['5" cup,"a, b",'] = { '5" cup', "a, b", "" },
+    ['"Stop" she said "now","x""y", '] = { '"Stop" she said "now"', 'x"y', "" },
+    [',"a,b'] = { "", '"a', "b" },
+  } do
+    same({ text.split_row(row, ",") == nil, (text.split_row(row, ",", false, true)) }, { true, fields })
+  end
+  same(read('text,head,tail\n"a, ""b""\nc",a,c', true)[1].text, 'a, "b"\nc')
+end
+
+function cases.the_parser_finds_where_a_json_object_ends()
+  local long = ("9"):rep(3000)
+  local object = '{"text": "a } b \\" {", "head": "a", "tail": "b", "x": [NaN, {"id": ' .. long .. '}], "id": %s}'
+  local records =
+    read(object:format(long) .. object:format(2) .. ' [{"text":\n"a b",\n\n"head": "a", "tail": "b"}]', true)
+  same({ records[1].id, records[1].text, records[2].id, records[3].text }, { long, 'a } b " {', 2, "a b" })
+  refuses(
+    "f:3: bad JSON: invalid token near 'x' (column 7), in the object that starts on line 1",
+    read,
+    '{\n"a": 1,\n "b": x}'
+  )
+  refuses("f:1: bad JSON: the object that starts here is not closed", read, '{\n"a": 1')
+end
+
 function cases.no_example_is_taken_for_something_else()
   for content, texts in pairs {
     ['text\thead\ttail\n"Hot tea cup\ttea\tcup\ntea cup 5"\ttea\tcup'] = { '"Hot tea cup', 'tea cup 5"' },
@@ -179,7 +204,7 @@ end
 function cases.skipped_and_unknown_examples_stay_in_recall()
   local header = "text,head,tail,relation\n"
   local state = task.prepare(read(header .. "a b,a,b,r\na b,a,b,Other"), {}).state
-  local records = read(header .. "a b,a,b,r\na b,a,missing,r\na b,a,b,new\na b,a,b,NA\na b,a,b,none")
+  local records = read(header .. "a b,a,b,r\na b,a,missing,r\na c,a,c,new\na d,a,d,NA\na e,a,e,none")
   local result = task.score(records, predict(records, state, { "r", "Other", "Other", "r" }), state)
   result.relations = nil
   same(setmetatable(result, nil), {

@@ -2,6 +2,7 @@
 
 local labels = require "moonfuse.tasks.labels"
 local mentions = require "moonfuse.tasks.common.mentions"
+local shallow_copy = require "moonfuse.tasks.common.shallow_copy"
 local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 local vocabulary = require "moonfuse.tasks.vocabulary"
@@ -176,10 +177,7 @@ end
 ---@param sentences mf.BagSentence[]
 ---@return mf.Bag
 function bags.with_sentences(bag, sentences)
-  local copy = {}
-  for key, value in pairs(bag) do
-    copy[key] = value
-  end
+  local copy = shallow_copy(bag)
   copy.sentences, copy.facts = sentences, {}
   for _, sentence in ipairs(sentences) do
     add_facts(copy, sentence.facts)

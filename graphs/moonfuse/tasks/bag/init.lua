@@ -8,6 +8,7 @@ local is = require "moonfuse.kinds"
 local labels = require "moonfuse.tasks.labels"
 local limits = require "moonfuse.tasks.common.limits"
 local new_task = require "moonfuse.tasks.common.task"
+local output_getter = require "moonfuse.tasks.common.output_getter"
 local preparation = require "moonfuse.tasks.common.preparation"
 local questions = require "moonfuse.tasks.common.questions"
 local score = require "moonfuse.tasks.bag.scores"
@@ -15,6 +16,8 @@ local split = require "moonfuse.tasks.bag.splitting"
 local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 local vocabulary = require "moonfuse.tasks.vocabulary"
+
+local scores_in = output_getter("the bag task", "[bags, relations]")
 
 ---@class mf.BagConfig
 ---@field scores? string the output [bags, relations] of confidences from 0 to 1; "scores" by default
@@ -115,10 +118,7 @@ end
 ---@param state mf.RelationState
 ---@return mf.Candidates
 local function decode(config, _, outputs, state)
-  local row, confidences = outputs[1] and outputs[1][config.scores], {}
-  if outputs[1] and (type(row) ~= "table" or #row < #state.labels.names) then
-    text.fail("the bag task", ('the graph needs an output "%s" of shape [bags, relations]'):format(config.scores))
-  end
+  local row, confidences = outputs[1] and scores_in(outputs[1], config.scores, { #state.labels.names }), {}
   for id, name in ipairs(row and state.labels.names or {}) do
     confidences[name] = name ~= state.labels.negative and row[id] or nil
   end

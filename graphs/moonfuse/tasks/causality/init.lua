@@ -10,6 +10,7 @@ local host = require "moonfuse.host"
 local is = require "moonfuse.kinds"
 local label_files = require "moonfuse.tasks.label_files"
 local labels = require "moonfuse.tasks.labels"
+local output_getter = require "moonfuse.tasks.common.output_getter"
 local reader = require "moonfuse.tasks.causality.reader"
 local review = require "moonfuse.tasks.causality.review"
 local score = require "moonfuse.tasks.causality.scores"
@@ -18,6 +19,8 @@ local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 local vocabulary = require "moonfuse.tasks.vocabulary"
 local wordpiece = require "moonfuse.wordpiece"
+
+local scores_in = output_getter("the causality task", "[batch, types, text_length, 24]")
 
 local LEAST_TEXT = 8 -- tokens that the event types must leave room for
 
@@ -280,9 +283,9 @@ local function decode(config, record, outputs, state)
   local tokens, found, by_types, slice = tokens_of(record, state), {}, {}, slicer_with_marks(record.text)
   local threshold = state.tuned and state.tuned.threshold or 0.5
   for at, window in ipairs(windows_of(config, #tokens.ids, state)) do
-    local logits = outputs[at][config.scores]
-      or text.fail("the causality task", ('the graph needs an output "%s"'):format(config.scores))
-    local read = { logits = logits, count = window[2] - window[1] + 1, least = math.log(threshold / (1 - threshold)) }
+    local count = window[2] - window[1] + 1
+    local logits = scores_in(outputs[at], config.scores, { #state.types, count, grids.TAGS })
+    local read = { logits = logits, count = count, least = math.log(threshold / (1 - threshold)) }
     grids.each_argument(read, state.types, function(cause, effect, side, field, first, last)
       local key = cause .. "\n" .. effect
       if not by_types[key] then

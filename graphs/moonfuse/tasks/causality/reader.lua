@@ -12,9 +12,8 @@ local vocabulary = require "moonfuse.tasks.vocabulary"
 
 local reader = { FIELDS = { "product", "region", "industry" } }
 
-local MAX_TEXT_BYTES = 1024 * 1024
+local MAX_TEXT_BYTES = 1024 * 1024 -- the same as for a line of the other tasks
 local PREFIXES = { cause = "reason_", effect = "result_" }
-local COLUMNS = { text = "text", sentence = "text", id = "id", ["text_id"] = "id" }
 
 ---@class mf.Event
 ---@field type string
@@ -87,11 +86,11 @@ local function read_pair(where, object)
 end
 
 ---@param where string
----@param object table
+---@param object { id: any, text: any, result: any }
 ---@param labelled boolean
 ---@return mf.CausalText
-local function read_object(where, object, labelled)
-  local id = object.text_id or object.id
+local function read_record(where, object, labelled)
+  local id = object.id
   if type(object.text) ~= "string" or id ~= nil and type(id) ~= "string" and type(id) ~= "number" then
     text.fail(where, 'the object needs "text", a string, and any "text_id" must be a string or a number')
   elseif #object.text > MAX_TEXT_BYTES then
@@ -106,78 +105,136 @@ local function read_object(where, object, labelled)
   return record
 end
 
----Under a title, one word is too little to tell a header from a text.
----@param line string
----@param texts_before integer
----@param mapping mf.Mapping
----@return mf.Header?
-local function header_in(line, texts_before, mapping)
-  local names = { [table.concat((text.tokenize(mapping.id or "text_id")))] = "id" }
-  names[table.concat((text.tokenize(mapping.text or "text")))] = "text"
-  for name, column in pairs(COLUMNS) do
-    names[name] = names[name] or not mapping[column] and column or nil
-  end
-  local header = #line <= MAX_TEXT_BYTES and tables.header(line, names)
-  return header and header.columns.text and (texts_before == 0 or header.width > 1) and header or nil
-end
+---@class mf.CausalReader
+---@field input mf.Entries
+---@field emit fun(record: mf.CausalText)
+---@field mapping mf.Mapping the user's
+---@field names mf.Mapping the same, with this form's own names where the user gave none
+---@field is_named_as_table boolean
+---@field above? mf.Line[] the first lines of a regular file, held back while they may prove to be a table's title
+local Reader = {}
+Reader.__index = Reader
 
----@param input mf.Entries
 ---@param where string
----@param line string
----@param mapping mf.Mapping
-local function check_plain_line(input, where, line, mapping)
-  if line:find "^%[?%s*{%s*'" then
-    text.fail(where, "this is Python's notation, and JSON has double quotes: write it with json.dumps")
-  elseif input.labelled then
-    text.fail(where, 'the text has no labels, which training and scoring need: a JSON object with "text" and "result"')
-  elseif mapping.text then
-    text.fail(where, ("--columns names %s, and this is no header that has it"):format(strings.quote(mapping.text)))
-  end
+---@param object { id: any, text: any, result: any }
+function Reader:accept(where, object)
+  local record = read_record(where, object, self.input.labelled)
+  local number = self.input:accept()
+  record.id = record.id or number
+  self.emit(record)
 end
 
----@param input mf.Entries
----@param emit fun(record: mf.CausalText)
----@param mapping mf.Mapping
-local function read_entries(input, emit, mapping)
-  local function accept(object, where)
-    local record = read_object(where, object, input.labelled)
-    local number = input:accept()
-    record.id = record.id or number
-    emit(record)
+---@param line mf.Line
+function Reader:plain_line(line)
+  local where = strings.where(self.input, line.number)
+  self.input:check_encoding(line.text, line.number)
+  if line.text:find "^%[?%s*{%s*'" then
+    text.fail(where, "this is Python's notation, and JSON has double quotes: write it with json.dumps")
+  elseif self.input.labelled then
+    text.fail(where, 'the text has no labels, which training and scoring need: a JSON object with "text" and "result"')
+  elseif self.mapping.text then
+    local name = strings.quote(self.mapping.text)
+    text.fail(where, ("--columns names %s, and this is no header that has it"):format(name))
   end
-  local function accept_mapped(object, where)
-    object.text, object.text_id = object[mapping.text or "text"], object[mapping.id or "text_id"]
-    accept(object, where)
-  end
-  local function accept_line(number, line)
-    input:check_encoding(line, number)
-    check_plain_line(input, strings.where(input, number), line, mapping)
-    accept({ text = line }, strings.where(input, number))
-  end
-  for number, raw in input.lines do
-    local line = strings.trim(raw)
-    local header = not input.labelled and input.count <= tables.MAX_TITLE_LINES and header_in(raw, input.count, mapping)
-    if line:find '^{%s*"' or line:find "^%[%s*{" or line:find "^[{[]$" or input.has_json_lines and line:find "^{" then
-      json_stream.read(input, number, line, accept_mapped)
-    elseif header then
-      if input.count > 0 then
-        text.note(strings.where(input, number), "a table starts here, and the lines above it were read as texts")
-      end
-      return tables.read(input, header, nil, function(row, at)
-        accept({ id = row.id, text = row.text or "" }, at)
-      end)
-    elseif line ~= "" then
-      input:attempt(accept_line, number, line)
+  self:accept(where, { text = line.text })
+end
+
+---No header came, so the lines that were held back are texts. In a .csv or .tsv file they must be one cell each.
+function Reader:release_lines()
+  local above = self.above or {}
+  self.above = nil
+  for _, line in ipairs(self.is_named_as_table and above or {}) do
+    local header = tables.unknown_header(line.text)
+    if header then
+      columns.check(strings.where(self.input, line.number), header, self.mapping, false)
     end
   end
+  for _, line in ipairs(above) do
+    self.input:attempt(self.plain_line, self, line)
+  end
+end
+
+---A line is a header if a cell names a column. Under other lines, a single word may as well be a text.
+---@param line string
+---@return mf.Header?
+function Reader:header_in(line)
+  if self.input.labelled or self.input.count > tables.MAX_TITLE_LINES or #line > MAX_TEXT_BYTES then
+    return nil
+  end
+  local header = tables.header(line, function(cells)
+    local places, repeated = columns.find(cells, self.names)
+    return { id = places.id, text = places.text }, (repeated == "id" or repeated == "text") and repeated or nil
+  end)
+  if not header or self.is_named_as_table then
+    return header
+  elseif header.width == 1 then
+    return header.columns.text and self.input.count == 0 and not (self.above and self.above[1]) and header or nil
+  end
+  local is_prose = not header.columns.text and header.columns.id > 1 and line:find ", " -- "Floods hit Boise, ID"
+  return not is_prose and header or nil
+end
+
+---@param where string
+---@param header mf.Header
+function Reader:table(where, header)
+  columns.check(where, header, self.mapping, false)
+  if self.input.count > 0 then
+    text.note(where, "a table starts here, and the lines above it were read as texts")
+  elseif self.above and self.above[1] then
+    text.note(where, "a table starts here, and the lines above it are taken for its title")
+  end
+  tables.read(self.input, header, nil, function(row, at)
+    self:accept(at, { id = row.id, text = row.text or "" })
+  end)
+end
+
+---@param line mf.Line
+function Reader:json(line)
+  json_stream.read(self.input, line.number, line.text, function(object, where)
+    local row = columns.row_of(where, object, self.names)
+    self:accept(where, { id = row.id, text = row.text, result = object.result })
+  end)
+end
+
+---@param line string
+---@return boolean
+function Reader:starts_json(line)
+  local is_certain = line:find '^{%s*"' or line:find "^%[%s*{" or line:find "^[{[]$"
+  return (is_certain or self.input.has_json_lines and line:find "^{") and true or false
+end
+
+function Reader:file()
+  for number, raw in self.input.lines do
+    local line = { number = number, text = strings.trim(raw) }
+    local is_json = self:starts_json(line.text)
+    local header = not is_json and self:header_in(raw)
+    if header then
+      return self:table(strings.where(self.input, number), header)
+    elseif is_json or self.above and #self.above >= tables.MAX_TITLE_LINES and line.text ~= "" then
+      self:release_lines()
+    end
+    if is_json then
+      self:json(line)
+    elseif line.text ~= "" and self.above then
+      table.insert(self.above, line)
+    elseif line.text ~= "" then
+      self.input:attempt(self.plain_line, self, line)
+    end
+  end
+  self:release_lines()
 end
 
 ---@param source mf.Source
 ---@param emit fun(record: mf.CausalText)
 ---@param settings mf.Settings
 function reader.read(source, emit, settings)
+  local mapping = columns.mapping(settings.columns)
+  local self = setmetatable({ emit = emit, mapping = mapping, above = source.is_file and {} or nil }, Reader)
+  self.names = { text = mapping.text, id = mapping.id or "text_id" }
+  self.is_named_as_table = source.name:lower():gsub("%.gz$", ""):find "%.[ct]sv$" ~= nil and not source.labelled
   entries.read(source, function(input)
-    read_entries(input, emit, columns.mapping(settings.columns))
+    self.input = input
+    self:file()
   end)
 end
 

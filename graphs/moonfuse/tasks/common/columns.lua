@@ -260,4 +260,30 @@ function columns.list(names)
   return table.concat(shown, ", ") .. (#names > #shown and (" and %d more"):format(#names - #shown) or "")
 end
 
+---Refuses a header that lacks a column which is needed or mapped, or has one twice.
+---@param where string
+---@param header mf.Header
+---@param mapping mf.Mapping
+---@param needs_relation boolean
+function columns.check(where, header, mapping, needs_relation)
+  local function refuse(lack, column)
+    local cause = "%s; it has %s, and --columns %s=NAME names that column"
+    text.fail(where, cause:format(lack, columns.list(header.cells), column))
+  end
+  for _, column in ipairs(columns.sorted_keys(mapping)) do
+    local place, name = header.columns[column], mapping[column]
+    local is_there = place and columns.spelling(header.cells[place]) == columns.spelling(name)
+    if not is_there and (needs_relation or column ~= "relation") then
+      refuse("the header has no " .. strings.quote(name), column)
+    end
+  end
+  if header.repeated then
+    refuse(('the header has two columns for "%s"'):format(header.repeated), header.repeated)
+  elseif not header.columns.text then
+    refuse('the header has no "text" column', "text")
+  elseif needs_relation and not header.columns.relation then
+    refuse('the file has no labels, which only `predict` does without: the header has no "relation"', "relation")
+  end
+end
+
 return columns

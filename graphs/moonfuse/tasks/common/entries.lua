@@ -26,6 +26,7 @@ Entries.__index = Entries
 ---@return mf.Entries
 local function open(source, goes_on)
   local self = { name = source.name, labelled = source.labelled, typed = source.typed, count = 0 }
+  self.is_file = source.is_file
   self.tell, self.held = goes_on and source.report or nil, not source.typed and {} or nil
   self.returned, self.garbled = {}, {}
   local next_line = self.tell and source.any_lines or source.lines

@@ -1,6 +1,7 @@
 -- Joins the records that share a text, so that the same annotations train the same model in any form.
 
 local mentions = require "moonfuse.tasks.common.mentions"
+local shallow_copy = require "moonfuse.tasks.common.shallow_copy"
 local text = require "moonfuse.text"
 
 local joining = {}
@@ -22,10 +23,7 @@ end
 ---@param entity mf.Entity
 ---@return mf.Entity
 local function copy_of(entity)
-  local copy = {}
-  for key, value in pairs(entity) do
-    copy[key] = value
-  end
+  local copy = shallow_copy(entity)
   copy.is_placed = true -- its spans have been checked
   return copy
 end

@@ -1,7 +1,6 @@
 -- Compares candidates with their records' facts. Every score of a relation task is made from what this gives, and
 -- the candidates are those that `predict` prints from, so that the two cannot disagree.
 
-local Candidates = require "moonfuse.tasks.common.candidates"
 local joining = require "moonfuse.tasks.common.joining"
 local labels = require "moonfuse.tasks.labels"
 local questions = require "moonfuse.tasks.common.questions"
@@ -30,29 +29,49 @@ local function pair_in_text(row)
   return text.to_json(key)
 end
 
----A pair with several relations has a row for each. The answer that another of its rows lists is no mistake.
+---Gives the first of some rows of one pair the facts of them all.
+---@param rows mf.Judged[]
+local function gather_facts(rows)
+  local facts, relations = {}, {}
+  for _, row in ipairs(rows) do
+    local fact = row.facts[1]
+    if fact and not relations[fact.relation] then
+      facts[#facts + 1], relations[#relations + 1], relations[fact.relation] = fact, fact.relation, true
+    end
+  end
+  rows[1].facts, rows[1].gold = facts, { [questions.key(facts[1])] = relations }
+end
+
+---@param row mf.Judged
+---@return string? nil for the negative label
+local function label_of(row)
+  return row.facts[1] and row.facts[1].relation
+end
+
+---A pair with several relations has a row for each. Those rows ask the model one question and get one answer, so they
+---are judged as one pair with all their facts, just as in the plain form.
 ---@param all mf.Judged[]
-local function excuse_other_rows(all)
-  local listed, key = {}, questions.key { head = 1, tail = 2 }
+---@return mf.Judged[]
+local function merge_rows_of_one_pair(all)
+  local by_pair, rows_of, merged = {}, {}, {}
   for _, one in ipairs(all) do
-    if one.record.marked and one.facts[1] then
-      local pair = pair_in_text(one.record)
-      listed[pair] = listed[pair] or {}
-      listed[pair][one.facts[1].relation] = true
+    if one.record.marked then
+      local pair = pair_in_text(one.record) .. (one.candidates.relations[1] or "") -- unlike answers are never merged
+      local rows = by_pair[pair] or {}
+      rows[#rows + 1], by_pair[pair], rows_of[one] = one, rows, rows
+      rows.differ = rows.differ or label_of(one) ~= label_of(rows[1])
     end
   end
   for _, one in ipairs(all) do
-    local others, own = one.record.marked and listed[pair_in_text(one.record)], one.gold[key] or NONE
-    if others then
-      local kept = Candidates.new(one.candidates.asked)
-      for candidate in one.candidates:reaching(0) do
-        if own[candidate.relation] or not others[candidate.relation] then
-          kept:add(candidate, candidate.relation, candidate.confidence)
-        end
-      end
-      one.candidates = kept
+    local rows = rows_of[one]
+    if not (rows and rows.differ) then
+      merged[#merged + 1] = one
+    elseif one == rows[1] then
+      gather_facts(rows)
+      merged[#merged + 1] = one
     end
   end
+  return merged
 end
 
 ---@param records mf.Passage[]
@@ -66,10 +85,8 @@ function judging.judge(records, predictions, state, gives_several)
     local facts, gold = questions.facts(record, state)
     all[at] = { record = record, candidates = predictions[at], facts = facts, gold = gold }
   end
-  if gives_several then
-    excuse_other_rows(all)
-  end
-  return all
+  local is_semeval = state.directed and not gives_several -- whose official scorer goes row by row
+  return is_semeval and all or merge_rows_of_one_pair(all)
 end
 
 ---@param one mf.Judged

@@ -162,8 +162,8 @@ function Reader:json(number, line)
   local function read(object, where)
     self:accept(objects.read(where, object, self.input.labelled, self.mapping))
   end
-  json_stream.read(self.input, number, line, function(object, where, json)
-    local examples = fewrel.examples(where, object, json)
+  json_stream.read(self.input, number, line, function(object, where, keys)
+    local examples = fewrel.examples(where, object, keys)
     for _, example in ipairs(examples or {}) do
       self.input:attempt(read, example.object, example.where)
     end
@@ -255,34 +255,11 @@ function Reader:header_in(line)
   return header and (header.columns.text or next(header.columns, next(header.columns))) and header or nil
 end
 
----@param where string
----@param header mf.Header
-function Reader:check_header(where, header)
-  local function refuse(lack, column)
-    local cause = "%s; it has %s, and --columns %s=NAME names that column"
-    text.fail(where, cause:format(lack, columns.list(header.cells), column))
-  end
-  for _, column in ipairs(columns.sorted_keys(self.mapping)) do
-    local place, name = header.columns[column], self.mapping[column]
-    local is_there = place and columns.spelling(header.cells[place]) == columns.spelling(name)
-    if not is_there and (self.input.labelled or column ~= "relation") then
-      refuse("the header has no " .. strings.quote(name), column)
-    end
-  end
-  if header.repeated then
-    refuse(('the header has two columns for "%s"'):format(header.repeated), header.repeated)
-  elseif not header.columns.text then
-    refuse('the header has no "text" column', "text")
-  elseif self.input.labelled and not header.columns.relation then
-    refuse('the file has no labels, which only `predict` does without: the header has no "relation"', "relation")
-  end
-end
-
 ---@param number integer
 ---@param line string
 ---@param header mf.Header
 function Reader:table(number, line, header)
-  self:check_header(strings.where(self.input, number), header)
+  columns.check(strings.where(self.input, number), header, self.mapping, self.input.labelled)
   local has_pair = rows.has_side(header.columns, "head") and rows.has_side(header.columns, "tail")
   local is_padded = line:find "^%s" ~= nil or line:find(header.separator .. " ", 1, true) ~= nil
   header.with_margin = "text"

@@ -2,6 +2,7 @@
 -- are the same for all.
 
 local answers = require "moonfuse.tasks.common.answers"
+local configure = require "moonfuse.tasks.common.configure"
 local host = require "moonfuse.host"
 local joining = require "moonfuse.tasks.common.joining"
 local judging = require "moonfuse.tasks.common.judging"
@@ -115,11 +116,7 @@ end
 ---@param config table
 ---@return mf.Task
 return function(parts, config)
-  local function configured(method)
-    return function(...)
-      return method(config, ...)
-    end
-  end
+  local configured = configure(config)
   local function on_judged(method)
     return function(records, predictions, state)
       return method(judging.judge(records, predictions, state, parts.gives_several), state)

@@ -8,12 +8,15 @@ local inputs = require "moonfuse.tasks.document.inputs"
 local is = require "moonfuse.kinds"
 local label_files = require "moonfuse.tasks.label_files"
 local new_task = require "moonfuse.tasks.common.task"
+local output_getter = require "moonfuse.tasks.common.output_getter"
 local preparation = require "moonfuse.tasks.common.preparation"
 local questions = require "moonfuse.tasks.common.questions"
 local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 local together = require "moonfuse.tasks.common.together"
 local vocabulary = require "moonfuse.tasks.vocabulary"
+
+local scores_in = output_getter("the document task", "[batch, pairs, relations]")
 
 -- A document has a hundred times as many (pair, relation) as pairs, and nearly all are hopeless. Those kept are
 -- over this confidence, and no more than so many for each pair, or than the least limit.
@@ -195,11 +198,8 @@ end
 ---@param state mf.DocumentState
 ---@return mf.Candidates
 local function decode(config, document, outputs, state)
-  local names, places, rows = state.labels.names, inputs.order(document), outputs[1] and outputs[1][config.scores] or {}
-  if outputs[1] and not (type(rows) == "table" and type(rows[1]) == "table" and #rows[1] >= #names) then
-    local cause = 'the graph needs an output "%s" of shape [batch, pairs, relations]'
-    text.fail("the document task", cause:format(config.scores))
-  end
+  local names, places = state.labels.names, inputs.order(document)
+  local rows = outputs[1] and scores_in(outputs[1], config.scores, { 1, #names }) or {}
   local candidates, least = Candidates.new(), least_logit(rows, #names)
   for number, row in ipairs(rows) do
     local head, tail = inputs.pair_at(number - 1, #places)

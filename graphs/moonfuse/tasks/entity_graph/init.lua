@@ -7,13 +7,15 @@ local is = require "moonfuse.kinds"
 local judging = require "moonfuse.tasks.common.judging"
 local limits = require "moonfuse.tasks.common.limits"
 local new_task = require "moonfuse.tasks.common.task"
+local output_getter = require "moonfuse.tasks.common.output_getter"
 local preparation = require "moonfuse.tasks.common.preparation"
 local questions = require "moonfuse.tasks.common.questions"
 local score = require "moonfuse.tasks.entity_graph.scores"
 local scores = require "moonfuse.tasks.scores"
-local text = require "moonfuse.text"
 local triples = require "moonfuse.tasks.common.forms.triples"
 local vocabulary = require "moonfuse.tasks.vocabulary"
+
+local scores_in = output_getter("the entity-graph task", "[batch, pairs, relations]")
 
 -- Memory grows with the square of the pairs, and with pairs x words.
 local LIMITS = { words = 10000, entities = 24, pair_words = 60000 }
@@ -207,12 +209,9 @@ end
 ---@param state mf.EntityGraphState
 ---@return mf.Candidates
 local function decode(config, passage, outputs, state)
-  local rows, logits = outputs[1] and outputs[1][config.scores], {}
-  for i, edge in ipairs(select(2, graph_of(passage))) do
-    if type(rows) ~= "table" or type(rows[i]) ~= "table" or #rows[i] < #state.classes then
-      local cause = 'the graph needs an output "%s" of shape [batch, pairs, relations]'
-      text.fail("the entity-graph task", cause:format(config.scores))
-    end
+  local edges, logits = select(2, graph_of(passage)), {}
+  local rows = edges[1] and scores_in(outputs[1], config.scores, { #edges, #state.classes })
+  for i, edge in ipairs(edges) do
     logits[questions.key(edge)] = rows[i]
   end
   local candidates = Candidates.new(questions.list(passage, state))

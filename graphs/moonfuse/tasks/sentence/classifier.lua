@@ -6,12 +6,15 @@ local labels = require "moonfuse.tasks.labels"
 local limits = require "moonfuse.tasks.common.limits"
 local mentions = require "moonfuse.tasks.common.mentions"
 local new_task = require "moonfuse.tasks.common.task"
+local output_getter = require "moonfuse.tasks.common.output_getter"
 local questions = require "moonfuse.tasks.common.questions"
 local review = require "moonfuse.tasks.review"
 local scores = require "moonfuse.tasks.scores"
 local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 local vocabulary = require "moonfuse.tasks.vocabulary"
+
+local scores_in = output_getter("the sentence task", "[batch, relations]")
 
 ---@class mf.ClassifierConfig
 ---@field scores string the output with a score for each relation
@@ -47,10 +50,7 @@ end
 ---@return string answer
 ---@return number confidence
 local function choose(config, output, names)
-  local values = output[config.scores]
-  if type(values) ~= "table" or #values < #names then
-    text.fail("the sentence task", ('the graph needs an output "%s" of shape [batch, relations]'):format(config.scores))
-  end
+  local values = scores_in(output, config.scores, { #names })
   local sharpness = config.sharpness or config.lower_is_better and 10 or 1
   local scale, best, sum = config.lower_is_better and -sharpness or sharpness, 1, 0
   for id = 2, #names do

@@ -1,7 +1,6 @@
 -- FewRel's file: one object, with a list of examples under each relation. An example has `tokens`, and `h` and `t`,
 -- each of which is a name in lower case, an id, and the tokens of each mention.
 
-local json_stream = require "moonfuse.tasks.json_stream"
 local marked = require "moonfuse.tasks.common.forms.marked"
 local plain = require "moonfuse.tasks.plain"
 local strings = require "moonfuse.tasks.common.strings"
@@ -20,9 +19,9 @@ end
 ---The examples of a whole file, in its order.
 ---@param where string
 ---@param object table
----@param json string
+---@param relations string[] its keys, in order
 ---@return { where: string, object: any }[]? examples nil if it is not such a file
-function fewrel.examples(where, object, json)
+function fewrel.examples(where, object, relations)
   local has_example = false
   for _, list in pairs(object) do
     if not plain.is_list(list) then
@@ -31,7 +30,7 @@ function fewrel.examples(where, object, json)
     has_example = has_example or fewrel.matches(list[1])
   end
   local examples = {}
-  for _, relation in ipairs(has_example and json_stream.keys(json) or {}) do
+  for _, relation in ipairs(has_example and relations or {}) do
     for at, example in ipairs(object[relation] or {}) do
       example = type(example) == "table" and example or {}
       example.relation = relation
