@@ -83,8 +83,8 @@ static void write_pairs(mf_printer *printer, const arrays *all)
     all->style->write_pairs(printer, all->computed, all->products);
 }
 
-/* The last arguments of the softmax's functions. */
-static const char *softened_sums(const mf_printer *printer, const mf_attention *attention, const arrays *all)
+/* The sums that the softmax rescales, and their width, as arguments of a call. */
+static const char *rescaled_sums(const mf_printer *printer, const mf_attention *attention, const arrays *all)
 {
     return attention->mixtures.count == 0
                ? "NULL, 0"
@@ -102,7 +102,7 @@ static void write_keys(mf_printer *printer, const mf_attention *attention, const
     if (attention->score)
         mf_line(printer->writer, "mf_run_softmax(&tile, %s, %s, %s);", all->scores,
                 attention->mixtures.count > 0 && all->weights[0] ? all->weights[0] : "NULL",
-                softened_sums(printer, attention, all));
+                rescaled_sums(printer, attention, all));
     for (int at = 0; at < attention->mixtures.count; at++)
         mf_line(printer->writer, "mf_mix_values(&tile, %s, %s, %s, %" PRId64 ");", all->sums[at],
                 attention->score ? all->scores : all->weights[at],
@@ -126,7 +126,7 @@ void mf_write_attention(mf_printer *printer, const mf_attention_style *style)
     const arrays all = write_arrays(printer, attention, style);
     write_keys(printer, attention, &all);
     if (attention->score)
-        mf_line(printer->writer, "mf_finish_softmax(&tile, %s);", softened_sums(printer, attention, &all));
+        mf_line(printer->writer, "mf_finish_softmax(&tile, %s);", rescaled_sums(printer, attention, &all));
     for (int at = 0; at < attention->mixtures.count; at++)
         write_result(printer, &attention->mixtures.items[at].result, all.sums[at],
                      attention->mixtures.items[at].width);

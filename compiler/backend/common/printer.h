@@ -25,7 +25,7 @@ typedef struct {
     MF_LIST(mf_binding) bindings; /* loop variables, and expressions that are in variables */
     unsigned open;                /* the loops that we are inside, as in mf_expr.loops */
     int vector;                   /* the variable of the loop that runs by vectors, or MF_NO_VECTORS */
-    unsigned down_columns;        /* a bit for each open loop that runs inside that one, down a wide matrix */
+    unsigned down_columns;        /* a bit for each open loop whose loads prefetch: see MF_PREFETCHING_WALK */
     bool by_lanes;                /* we are inside a loop over `lane` */
 
     mf_expr_list roots, exprs; /* the current ones */
@@ -77,8 +77,8 @@ void mf_leave_scope(mf_printer *printer, mf_scope scope);
 const char *mf_open_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint);
 const char *mf_loop_name_hint(const mf_printer *printer, const mf_loop *loop, bool is_last);
 
-/* Makes these the current expressions. mf_write_ready then declares those of them that the open loops decide.
- */
+/* The first two make the roots, and all that they need, the current expressions. mf_write_ready then declares
+ * those of them that depend only on open loops. */
 void mf_take_roots(mf_printer *printer, mf_expr_list roots);
 void mf_take_nest(mf_printer *printer, const mf_nest *nest);
 void mf_write_ready(mf_printer *printer);
@@ -102,11 +102,12 @@ void mf_write_stores(mf_printer *printer, const mf_store *stores, int count);
 
 /* steps.c, for scans */
 
-/* Goes on, from {0}, to a product by itself or to all the nests before the next one. False at the end. */
+/* A phase is one product, or all the nests between two products. This moves to the next phase, starting from
+ * {0}, and gives false at the end. */
 bool mf_next_phase(const mf_kernel *kernel, mf_nest_range *phase);
 
-/* Declares an array for each local, with a row a slot. Gives their names by argument, and NULL for the
- * others. */
+/* Declares an array for each local, with a row for each slot. Gives the arrays' names by argument, with NULL
+ * for an argument that is not a local. */
 const char *const *mf_write_slots(mf_printer *printer, const char *qualifiers, int slots);
 
 /* Opens the outer loop at one row, and points the locals that a phase uses at their slot. */

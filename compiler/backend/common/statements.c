@@ -171,9 +171,9 @@ static bool is_ready(const mf_printer *printer, const mf_expr *expr)
     return (expr->loops & ~printer->open) == 0;
 }
 
-/* By id: 1 for an expression that one ready expression or one root uses, and more if it needs a variable:
- * it is used again, or in a loop further in, or a lane at a time. 0 if all its users have variables already.
- */
+/* By id: how much each expression is needed. 0 means that all its users have variables already. 1 means that
+ * it is used once, here, and so can be written in place. More means that it needs a variable, because it is
+ * used again, or inside a loop that is not open yet, or a lane at a time. */
 static int *count_demand(const mf_printer *printer)
 {
     int *demand = MF_NEW(printer->pool, int, printer->kernel->exprs->count);
@@ -324,7 +324,7 @@ static void write_store(mf_printer *printer, const mf_store *store)
 void mf_write_stores(mf_printer *printer, const mf_store *stores, int count)
 {
     for (const mf_store *store = stores; store < stores + count; store++) {
-        if (count > 1) /* it may read what another overwrites */
+        if (count > 1) /* its value may load what an earlier store overwrites */
             give_variable(printer, store->value);
         if (!store->watched)
             continue;

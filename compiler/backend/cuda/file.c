@@ -18,7 +18,7 @@ static void write_head(mf_source_text *source)
     mf_write_literals(source, "extern \"C\" __device__ MF_ALIGNED const");
 }
 
-/* A size as it is with every count at its bucket. */
+/* Spells a size with every count rounded up to its bucket: see moonfuse/cuda/step.h. */
 static const char *bucket_text(mf_printer *printer, mf_expr *size)
 {
     const mf_source_text *source = printer->source;
@@ -63,8 +63,8 @@ static void write_kernel(mf_source_text *source, int index)
     const mf_kernel *kernel = &source->plan->kernels.items[index];
     const mf_gpu_schedule *schedule = &kernel->schedule.gpu;
     mf_printer printer = mf_start_printer(source, kernel);
-    /* What one thread stores for another is not restricted: a compiler might move its loads past a barrier.
-     */
+    /* If threads read each other's stores, the written pointers must not be __restrict__, which would let the
+     * compiler move a load past a barrier. */
     bool threads_meet = kernel->nests.count > 1 && schedule->sharers != MF_IN_GRID;
     MF_EACH (mf_nest, nest, kernel->nests)
         threads_meet |= nest->row != NULL;

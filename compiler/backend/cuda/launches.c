@@ -8,7 +8,8 @@
 
 static void multiply_shape(const mf_counts *counts, mf_shape *shape, const mf_expr *size)
 {
-    if (size->kind == MF_TOTAL) { /* it goes first, as a parent must */
+    if (size->kind ==
+        MF_TOTAL) { /* its axes go first, since a shape starts with the parent of any ragged ones */
         const mf_shape rest = *shape;
         *shape = mf_packing_shape(counts, size->number);
         for (int at = 0; at < rest.rank; at++)

@@ -60,7 +60,7 @@ mf_scope mf_open_cuda_outer(mf_printer *printer)
 {
     const mf_loop *outer = &printer->kernel->outer;
     mf_expr_list body = mf_kernel_roots(printer->kernel);
-    body.items++, body.count--; /* the outer extent, for which a variable inside the loop would go unused */
+    body.items++, body.count--; /* drops the outer extent, whose variable would go unused in the loop */
     mf_take_roots(printer, body);
     if (outer->axis_count == 0) {
         printer->open = 1U << MF_OUTER_VARIABLE;

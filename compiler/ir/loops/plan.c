@@ -1,4 +1,4 @@
-/* Ways through a plan. */
+/* Questions about a plan, its kernels and their nests. */
 #include "ir/loops/plan.h"
 
 static void add_store_roots(mf_pool *pool, const mf_store *store, mf_expr_list *roots)

@@ -40,7 +40,7 @@ typedef struct {
 typedef struct {
     MF_LIST(mf_loop) loops;
     MF_LIST(mf_store) stores;
-    /* Of a scatter, if the target asks: the row that an iteration of the ordered loop stores to. Iterations
+    /* Of a scatter on a GPU: the row that an iteration of the ordered loop stores to. Iterations
      * with different rows are independent, and the free loop runs along a row. */
     mf_expr *row;
     const mf_step_product *product; /* which takes the place of loops and stores; or NULL */
@@ -179,7 +179,7 @@ int mf_count_step_products(const mf_kernel *kernel);
 /* Whether the library computes any of its products. */
 bool mf_needs_blas(const mf_plan *plan);
 
-/* The size of one row of all its locals. */
+/* The elements in one row of all its locals together. */
 int64_t mf_local_elements(const mf_kernel *kernel);
 
 /* The expressions that a nest or a kernel stores or loops by. */

@@ -107,7 +107,7 @@ static void print_gpu_kernel(const mf_kernel *kernel, FILE *out)
 {
     const mf_gpu_schedule *schedule = &kernel->schedule.gpu;
     if (kernel->product.by_library) {
-        fputs("the library's own", out);
+        fputs("left to the library", out);
         return;
     }
     fprintf(out, "blocks of %d threads", schedule->threads);
@@ -119,8 +119,11 @@ static void print_gpu_kernel(const mf_kernel *kernel, FILE *out)
         print_gpu_scan(&schedule->scan, out);
     else
         fputs(schedule->sharers == MF_IN_GRID ? " share each nest" : " each take a row", out);
-    if (schedule->grid_y > 1)
-        fprintf(out, ", %d blocks side by side", schedule->grid_y);
+    if (schedule->grid_y > 1 && kernel->nests.count > 0)
+        fprintf(out, "; a scatter's rows are cut into %d strips", schedule->grid_y);
+    else if (schedule->grid_y > 1)
+        fprintf(out, "; %d blocks share each %s", schedule->grid_y,
+                kernel->skeleton == MF_PRODUCT_KERNEL ? "product" : "matrix of scores");
 }
 
 static void print_gpu_nest(const mf_kernel *kernel, int index, FILE *out)

@@ -2,7 +2,7 @@
  * factors like the scores, which scale the weights after the softmax, as dropout does.
  *
  * The scores are any node. It is placement that keeps them, and their gradient, out of memory: see
- * passes/schedule/stream.c. logsumexp is the logarithm of each softmax's denominator, which the gradient
+ * passes/schedule/attention.c. logsumexp is the logarithm of each softmax's denominator, which the gradient
  * needs; it has the same arguments, so that the two share a kernel. */
 #include <float.h>
 #include <math.h>

@@ -1,8 +1,8 @@
-/* Compiles and runs moonfuse/kernel/peak.h. */
+/* Measures a CPU's peak speeds for `explain --profile`, by compiling and running moonfuse/kernel/peak.h. */
 #include <math.h>
 #include <stdlib.h>
 
-#include "backend/cpu/cpu.h"
+#include "backend/compile.h"
 #include "backend/toolchain/toolchain.h"
 #include "moonfuse/memory.h"
 #include "moonfuse/threads.h"
@@ -15,6 +15,8 @@
 bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_bytes, mf_peaks *peaks,
                     mf_error *error)
 {
+    /* Both are round figures. A shorter pass is too quick to time, and a longer one only takes more memory.
+     */
     const double least_bytes = 0x1p18 * threads, past_any_cache_bytes = 0x1p29;
     const bool paired = settings->precision == MF_BF16 && mf_isa_has_bf16(settings->isa);
     const mf_unit unit = {.text = paired ? PROBE(1) : PROBE(0), .symbol = "probe"};
