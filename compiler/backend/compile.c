@@ -24,8 +24,9 @@ mf_plan *mf_plan_program(const mf_graph *graph, mf_purpose purpose, const mf_set
 bool mf_load_plans(mf_plan *const *plans, int count, const mf_settings *settings, const mf_program **programs,
                    mf_error *error)
 {
-    return settings->device == MF_CUDA ? mf_load_cuda_plans(plans, count, programs, error)
-                                       : mf_load_c_plans(plans, count, settings, programs, error);
+    return mf_load_programs(plans, count, settings,
+                            settings->device == MF_CUDA ? mf_load_cuda_code : mf_load_c_code, programs,
+                            error);
 }
 
 bool mf_compile(const mf_graph *graph, const mf_purpose *purposes, int count, const mf_settings *settings,

@@ -37,9 +37,13 @@ void mf_print_launches(const mf_plan *plan, FILE *out);
 #define MF_CUDA_FLAGS "--std=c++17 --fmad=false --ftz=true"
 
 /* Prints the plans, compiles them side by side unless the cache has them, and loads them. The programs stay
- * loaded until the process ends. */
+ * loaded until they are released, and need nothing of their plans or their graph. */
 bool mf_load_plans(mf_plan *const *plans, int count, const mf_settings *settings, const mf_program **programs,
                    mf_error *error);
+
+/* Frees a program of mf_load_plans or mf_compile, whose runners must be closed. It leaves alone NULL and any
+ * other program. */
+void mf_release_program(const mf_program *program);
 
 typedef struct {
     double flops_a_second, bytes_a_second;

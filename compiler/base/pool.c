@@ -110,8 +110,18 @@ void *mf_make_room(mf_pool *pool, void *items, int count, size_t item_bytes)
     return memcpy(mf_allocate(pool, 2 * (size_t)count * item_bytes), items, (size_t)count * item_bytes);
 }
 
+mf_pool *mf_new_child_pool(mf_pool *parent)
+{
+    mf_pool *child = MF_NEW(parent, mf_pool, 1);
+    child->next_sibling = parent->first_child;
+    parent->first_child = child;
+    return child;
+}
+
 void mf_free_pool(mf_pool *pool)
 {
+    for (; pool->first_child; pool->first_child = pool->first_child->next_sibling)
+        mf_free_pool(pool->first_child);
     while (pool->blocks) {
         struct mf_pool_block *next = pool->blocks->next;
         free(pool->blocks);

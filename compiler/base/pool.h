@@ -10,15 +10,19 @@
 
 #include "moonfuse/error.h"
 
-typedef struct {
+typedef struct mf_pool {
     struct mf_pool_block *blocks;
+    struct mf_pool *first_child, *next_sibling;
 } mf_pool; /* starts as {0} */
 
 void *mf_allocate(mf_pool *pool, size_t size_bytes); /* zeroed */
 void *mf_duplicate(mf_pool *pool, const void *data, size_t size_bytes);
 char *mf_format(mf_pool *pool, const char *format, ...) MF_PRINTF(2);
 char *mf_format_list(mf_pool *pool, const char *format, va_list arguments);
-void mf_free_pool(mf_pool *pool);
+void mf_free_pool(mf_pool *pool); /* which leaves it empty, and fit to use again */
+
+/* A pool that may be freed early, and is otherwise freed with its parent. */
+mf_pool *mf_new_child_pool(mf_pool *parent);
 
 /* Makes the call, or fails if memory runs out in it on this thread. The call is then abandoned where it
  * stood: what it held is not released, and what it was changing must not be used again. */

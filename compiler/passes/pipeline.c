@@ -1,7 +1,7 @@
 /* The order of the passes. */
 #include <string.h>
 
-#include "passes/passes.h"
+#include "passes/graph/rebuild.h"
 
 typedef struct {
     const char *name;
@@ -61,9 +61,11 @@ static const pass passes[] = {
 /* Verifying takes a small share of the time, so it is always on. */
 static bool run_passes(mf_compilation *compilation, const pass *list, int count, const char *dump_after)
 {
+    const mf_graph *source = compilation->graph;
     for (const pass *next = list; next < list + count; next++) {
         if (!next->run(compilation))
             return false;
+        mf_free_graphs_between(compilation->graph, source);
         if (!mf_verify_graph(compilation->graph, compilation->error))
             return mf_fail_in(compilation->error, "internal error after the pass \"%s\"", next->name);
         if (dump_after && (strcmp(dump_after, "all") == 0 || strcmp(dump_after, next->name) == 0)) {

@@ -25,6 +25,7 @@ static bool open_cpu(mf_runner *runner, mf_error *error)
     cpu_state *cpu = runner->state = mf_allocate_zeros(1, sizeof *cpu, error);
     if (!cpu)
         return false;
+    runner->step.calls = program->calls;
     runner->step.buffers = cpu->buffers =
         (void **)mf_allocate_aligned(program->buffer_count, sizeof(void *), error);
     runner->step.packings = cpu->packings =

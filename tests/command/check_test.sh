@@ -16,13 +16,16 @@ waves() {
     'return mf.model { outputs = { wave = wave }, loss = wave:sum() }'
 }
 
-# miscompile FUNCTION [UNLESS]: from here on the C compiler makes FUNCTION a thousandth too large, except in
-# sources that contain UNLESS.
+# miscompile FUNCTION [BUILDS]: from here on the C compiler makes FUNCTION a thousandth too large, or only in the
+# first BUILDS builds, each of which starts by asking for its version.
 miscompile() {
   cat >faulty-cc <<END
 #!/bin/sh
 for word; do
-  case \$word in *.c) grep -q '${2:-no such text}' "\$word" || sed -i 's/$1(/1.001f * $1(/g' "\$word" ;; esac
+  case \$word in
+  --version) echo >>'$PWD/builds' ;;
+  *.c) [ \$(wc -l <'$PWD/builds') -gt ${2:-1000} ] || sed -i 's/$1(/1.001f * $1(/g' "\$word" ;;
+  esac
 done
 exec ${CC:-cc} "\$@"
 END
@@ -57,7 +60,7 @@ test_a_wrong_update_is_found_although_the_weight_barely_moves() {
 
 test_a_fault_that_needs_fusion_is_still_a_failure() {
   waves
-  miscompile mf_tanh '"value [0-9]'
+  miscompile mf_tanh 1
   expect_failure 1 "but not when every value on the way to it is stored" moonfuse check graph.lua
 }
 

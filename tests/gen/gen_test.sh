@@ -52,7 +52,7 @@ test_make_train_equals_train_whatever_the_names_hold() {
 test_make_train_runs_hand_edits_and_spares_a_trained_model() {
   write_task words.lua data.csv
   moonfuse gen words.lua --train data.csv --epochs 1 --out out
-  sed -i '/ run(mf_step .step)$/,/^{/s/^{/{ puts("edited by hand");/; 1i #include <stdio.h>' out/words_train.c
+  sed -i '0,/^{/s/^{/{ puts("edited by hand");/; 1i #include <stdio.h>' out/words_train.c
   expect_contains "$(make -C out -j2 train)" "edited by hand"
 
   cp -r out/model trained

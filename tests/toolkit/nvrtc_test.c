@@ -25,7 +25,7 @@ static const char *source_of(mf_script *script, mf_purpose purpose, bool fuse)
 
 /* Compiles into an empty cache, and fails with NVRTC's words if it has any. */
 static bool compile_cleanly(mf_pool *pool, const char *const *sources, int count, int architecture,
-                            const void **images, mf_error *error)
+                            mf_cuda_image *images, mf_error *error)
 {
     const char *cache = scratch_path("cache");
     setenv("MOONFUSE_CACHE", cache, true);
@@ -56,11 +56,11 @@ static void compile_graph(const char *path, int architecture, bool unfused_too)
         sources[count++] = source_of(&script, MF_TRAIN, true);
     sources[count++] = source_of(&script, MF_INFER, true);
 
-    const void *images[MOST_SOURCES];
+    mf_cuda_image images[MOST_SOURCES];
     if (!compile_cleanly(&script.pool, sources, count, architecture, images, &error))
         fail_msg("%s for sm_%d: %s", path, architecture, error.message);
     for (int at = 0; at < count; at++)
-        assert_int_equal(((const Elf64_Ehdr *)images[at])->e_machine, EM_CUDA);
+        assert_int_equal(((const Elf64_Ehdr *)images[at].bytes)->e_machine, EM_CUDA);
     mf_close_script(&script);
 }
 
@@ -109,9 +109,9 @@ static void a_gpu_newer_than_nvrtc_gets_ptx(void **state)
     mf_error error;
     mf_pool pool = {0};
     const char *source = "#include \"moonfuse/cuda/kernel.cuh\"\n";
-    const void *image = NULL;
+    mf_cuda_image image;
     assert_succeeds(compile_cleanly(&pool, &source, 1, 990, &image, &error), error);
-    assert_contains(image, ".entry mf_load_batch");
+    assert_contains(image.bytes, ".entry mf_load_batch");
     mf_free_pool(&pool);
 }
 
@@ -119,7 +119,7 @@ static void assert_refused(const char *source, const char *cause)
 {
     mf_error error;
     mf_pool pool = {0};
-    const void *image = NULL;
+    mf_cuda_image image;
     assert_false(compile_cleanly(&pool, &source, 1, 90, &image, &error));
     assert_contains(error.message, cause);
     mf_free_pool(&pool);

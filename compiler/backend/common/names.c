@@ -18,7 +18,7 @@ static const char reserved[] =
     "throw "
     "true try typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq "
     "assert complex errno i386 linux math_errhandling stderr stdin stdout unix "
-    "block lane lanes run scan shape share step thread tile ";
+    "block lane lanes run scan shape share step thread tile tiling ";
 
 static bool is_reserved(mf_pool *pool, const char *name)
 {
@@ -73,7 +73,8 @@ static bool take(mf_pool *pool, mf_names *names, const char *name)
 const char *mf_new_name(mf_pool *pool, mf_names *names, const char *name_hint)
 {
     enum { TRIES = 50 }; /* past them, the count of names is a quicker place to look */
-    const char *base = mf_identifier(pool, name_hint);
+    const char *base =
+        names->are_numbered ? mf_format(pool, "v%d", names->count) : mf_identifier(pool, name_hint);
     const char *name = base;
     for (int number = 2; !take(pool, names, name); number++)
         name = mf_format(pool, "%s_%d", base, number < TRIES ? number : number + names->count);

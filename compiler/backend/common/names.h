@@ -8,7 +8,8 @@
 typedef struct {
     const char **items;
     int count;
-    mf_set places; /* of every name that was ever taken, in `items` */
+    mf_set places;     /* of every name that was ever taken, in `items` */
+    bool are_numbered; /* new names ignore their hints, and are v0, v1 and so on */
 } mf_names;
 
 /* Lower-case letters, digits and underscores, as close to `name_hint` as they can be, and never a keyword. */

@@ -127,3 +127,17 @@ mf_source_text mf_start_source(const mf_plan *plan, mf_pool *pool, FILE *out)
         source.buffers[index] = mf_new_name(pool, &source.globals, plan->buffers.items[index].name);
     return source;
 }
+
+mf_source_text mf_start_anonymous_source(const mf_plan *plan, mf_pool *pool, FILE *out)
+{
+    mf_source_text source = {.writer = {out, pool, 0},
+                             .pool = pool,
+                             .plan = plan,
+                             .packings = MF_NEW(pool, const char *, plan->packings.count),
+                             .is_anonymous = true};
+    for (int index = 0; index < plan->graph->counts.count; index++)
+        source.counts[index] = mf_format(pool, "%d", index);
+    for (int index = 0; index < plan->packings.count; index++)
+        source.packings[index] = mf_format(pool, "%d", index);
+    return source;
+}

@@ -7,6 +7,8 @@
 
 #include "backend/common/source.h"
 
+#define MF_PASSED_SIZE "size"
+
 typedef struct {
     const mf_expr *expr;
     const char *text;
@@ -17,9 +19,10 @@ typedef struct {
     mf_writer *writer;
     mf_pool *pool;
     const mf_kernel *kernel;
-    const char **arguments; /* their names */
-    const char **keys;      /* the names of the random streams' keys */
-    const char **salts;     /* and of the parameters that they are made from */
+    const char **arguments;     /* their names */
+    const char **keys;          /* the names of the random streams' keys */
+    const char **salts;         /* and of the parameters that they are made from */
+    const mf_loop *passed_loop; /* whose extent is the parameter MF_PASSED_SIZE, or NULL */
 
     mf_names names;
     MF_LIST(mf_binding) bindings; /* loop variables, and expressions that are in variables */
@@ -52,13 +55,12 @@ void mf_write_nest_comment(mf_printer *printer, const mf_nest *nest);
 typedef MF_LIST(int) mf_places;
 mf_places mf_passed_arguments(mf_pool *pool, const mf_kernel *kernel);
 
-/* Its parameters, and the arguments of a call. A twin's call fits the same parameters. */
+/* Its parameters. A twin's call fits the same ones. */
 typedef struct {
     const char *step_type;
     const char *read, *written; /* what follows the star of a pointer */
 } mf_parameter_style;
 const char *mf_parameter_list(const mf_printer *printer, mf_parameter_style style);
-const char *mf_argument_list(const mf_source_text *source, const mf_kernel *kernel);
 
 const char *mf_element_type(const mf_argument *argument);
 

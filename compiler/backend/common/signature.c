@@ -15,11 +15,13 @@ mf_printer mf_start_printer(mf_source_text *source, const mf_kernel *kernel)
                           .arguments = MF_NEW(pool, const char *, kernel->arguments.count),
                           .keys = MF_NEW(pool, const char *, kernel->salts.count),
                           .salts = MF_NEW(pool, const char *, kernel->salts.count),
+                          .names.are_numbered = source->is_anonymous,
                           .vector = MF_NO_VECTORS};
     for (int index = 0; index < kernel->arguments.count; index++) {
         const mf_argument *argument = &kernel->arguments.items[index];
-        const char *name_hint =
-            argument->buffer == MF_LOCAL ? argument->name : mf_passed_name(source, argument);
+        const char *name_hint = argument->buffer == MF_LOCAL || source->is_anonymous
+                                    ? argument->name
+                                    : mf_passed_name(source, argument);
         printer.arguments[index] = mf_new_name(pool, &printer.names, name_hint);
     }
     for (int index = 0; index < kernel->salts.count; index++) {
@@ -80,6 +82,8 @@ static void write_buffers(mf_printer *printer, bool written)
 
 void mf_write_kernel_comment(mf_printer *printer)
 {
+    if (printer->source->is_anonymous)
+        return;
     write_lines(printer);
     write_buffers(printer, false);
     write_buffers(printer, true);
@@ -88,6 +92,8 @@ void mf_write_kernel_comment(mf_printer *printer)
 
 void mf_write_nest_comment(mf_printer *printer, const mf_nest *nest)
 {
+    if (printer->source->is_anonymous)
+        return;
     const int first = nest->product ? nest->product->result : nest->stores.items[0].argument;
     const char *list = printer->arguments[first];
     for (int at = 1; at < nest->stores.count; at++)
@@ -117,28 +123,18 @@ const char *mf_element_type(const mf_argument *argument)
 
 const char *mf_parameter_list(const mf_printer *printer, mf_parameter_style style)
 {
-    const char *list = mf_format(printer->pool, "%s *step", style.step_type);
     const mf_places passed = mf_passed_arguments(printer->pool, printer->kernel);
+    mf_text list;
+    FILE *out = mf_start_text(&list);
+    fprintf(out, "%s *step", style.step_type);
     MF_EACH (int, index, passed) {
         const mf_argument *argument = &printer->kernel->arguments.items[*index];
-        list = mf_format(printer->pool, "%s, %s%s *%s%s", list, argument->written ? "" : "const ",
-                         mf_element_type(argument), argument->written ? style.written : style.read,
-                         printer->arguments[*index]);
+        fprintf(out, ", %s%s *%s%s", argument->written ? "" : "const ", mf_element_type(argument),
+                argument->written ? style.written : style.read, printer->arguments[*index]);
     }
     for (int index = 0; index < printer->kernel->salts.count; index++)
-        list = mf_format(printer->pool, "%s, int64_t %s", list, printer->salts[index]);
-    return list;
-}
-
-const char *mf_argument_list(const mf_source_text *source, const mf_kernel *kernel)
-{
-    const char *list = "step";
-    const mf_places passed = mf_passed_arguments(source->pool, kernel);
-    MF_EACH (int, index, passed)
-        list = mf_listed(source->pool, list, mf_passed_name(source, &kernel->arguments.items[*index]));
-    MF_EACH (int64_t, salt, kernel->salts)
-        list = mf_format(source->pool, "%s, %" PRId64, list, *salt);
-    return list;
+        fprintf(out, ", int64_t %s", printer->salts[index]);
+    return mf_finish_text(printer->pool, &list);
 }
 
 void mf_write_locals(mf_printer *printer, const char *qualifiers)

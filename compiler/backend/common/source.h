@@ -13,15 +13,20 @@ typedef struct {
     const mf_plan *plan;
     const char *counts[MF_MAX_COUNTS]; /* enumerators, by index */
     const char **packings;             /* the same */
-    const char **buffers;              /* variables, by index */
+    const char **buffers;              /* by index */
     const char **kernels;              /* functions, by index; twins have the same */
     const char **literals;             /* arrays, by node id */
     mf_names globals;
+    bool is_anonymous; /* it has none of the script's names or lines: see mf_start_anonymous_source */
     bool overflow_is_undefined; /* for the language's own operators on integers */
 } mf_source_text;
 
 /* naming.c */
 mf_source_text mf_start_source(const mf_plan *plan, mf_pool *pool, FILE *out);
+
+/* For printing single kernels whose text must depend only on what they compute. It names no buffers, kernels
+ * or literals, and counts and packings go by their numbers. */
+mf_source_text mf_start_anonymous_source(const mf_plan *plan, mf_pool *pool, FILE *out);
 
 /* The C name of a plan's mf_program: GRAPH_PURPOSE, with "_unfused" after it if so. */
 const char *mf_program_symbol(const mf_plan *plan);

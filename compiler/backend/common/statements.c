@@ -216,7 +216,8 @@ static void write_if_worthy(mf_printer *printer, const mf_expr *expr, int demand
         return;
     }
     const char *text = mf_spell(printer, expr);
-    const bool named = expr->kind == MF_MAPPED && expr->node && expr->node->name && !is_root(printer, expr);
+    const bool named = !printer->source->is_anonymous && expr->kind == MF_MAPPED && expr->node &&
+                       expr->node->name && !is_root(printer, expr);
     const bool lengthy = strlen(text) > (expr->kind == MF_LOAD ? LONGEST_INLINED_LOAD : LONGEST_INLINED);
     if (demand > 1 || named || lengthy || mf_is_index(expr))
         mf_write_variable(printer, expr, text);

@@ -3,7 +3,7 @@
 #define MF_BACKEND_CPU_CPU_H
 
 #include "backend/common/printer.h"
-#include "backend/compile.h"
+#include "backend/loaded.h"
 
 /* Opens a loop from `first` to `end`, by vectors if it is the printer's vector loop. */
 mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint, const char *first,
@@ -30,11 +30,21 @@ void mf_write_c_product(mf_printer *printer);
 void mf_write_c_scan(mf_printer *printer);
 void mf_write_c_attention(mf_printer *printer);
 
-/* The functions that a file's product kernels call. */
-void mf_write_c_tiles(mf_source_text *source);
+/* kernel.c */
 
-/* As mf_load_plans. */
-bool mf_load_c_plans(mf_plan *const *plans, int count, const mf_settings *settings,
-                     const mf_program **programs, mf_error *error);
+void mf_write_c_kernel(mf_printer *printer, const char *name);
+
+/* The call of it that its mf_kernel_entry makes. */
+const char *mf_call_from_entry(const mf_printer *printer, const char *name);
+
+/* As mf_kernel_call and mf_program have them. */
+bool mf_needs_no_barrier(const mf_plan *plan, const mf_kernel *kernel);
+mf_blas_need mf_blas_need_of(const mf_plan *plan, const mf_settings *settings);
+
+/* A declaration that stops the C compiler unless its flags are those of the instruction set. */
+const char *mf_lanes_assertion(mf_pool *pool, mf_isa isa);
+
+/* load.c */
+mf_code_loader mf_load_c_code;
 
 #endif

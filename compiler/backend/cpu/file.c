@@ -1,4 +1,7 @@
-/* A whole C file: kernels, the step that calls them in order, and the tables. */
+/* A whole C file, as `gen` and `export` write it: the kernels, the table of their calls, and the other
+ * tables. */
+#include <inttypes.h>
+
 #include "backend/cpu/cpu.h"
 
 static void write_head(mf_source_text *source, const mf_settings *settings)
@@ -12,101 +15,111 @@ static void write_head(mf_source_text *source, const mf_settings *settings)
         mf_verbatim(writer,
                     " * The operands of its products are rounded to bfloat16, two to a lane (\"paired\").");
     mf_verbatim(writer, " *");
-    mf_verbatim(writer, " * Every thread calls each kernel in turn, from run() near the end, and "
-                        "does its share. */");
+    mf_verbatim(
+        writer,
+        " * Every thread makes each call of program_calls in turn, and does its share of the kernel. */");
     mf_verbatim(writer, "#include \"moonfuse/kernel.h\"");
-    if (mf_needs_blas(plan))
-        mf_verbatim(writer, "#include \"moonfuse/kernel/blas.h\"");
     mf_blank_line(writer);
-    mf_line(writer, "_Static_assert(MF_LANES == %d, \"compile this file with the flags for %s\");",
-            mf_isa_lanes(settings->isa), mf_isa_name(settings->isa));
+    mf_line(writer, "%s", mf_lanes_assertion(source->pool, settings->isa));
     mf_blank_line(writer);
     mf_write_enumerators(source);
     mf_write_literals(source, "static const");
-    mf_write_c_tiles(source);
 }
 
 static void write_kernel(mf_source_text *source, int index)
 {
-    static void (*const write_body[])(mf_printer *) = {[MF_MAP_KERNEL] = mf_write_c_map,
-                                                       [MF_ROW_KERNEL] = mf_write_c_rows,
-                                                       [MF_PRODUCT_KERNEL] = mf_write_c_product,
-                                                       [MF_SCAN_KERNEL] = mf_write_c_scan,
-                                                       [MF_ATTENTION_KERNEL] = mf_write_c_attention};
-    const mf_kernel *kernel = &source->plan->kernels.items[index];
-    mf_printer printer = mf_start_printer(source, kernel);
+    const char *name = source->kernels[index];
+    mf_printer printer = mf_start_printer(source, &source->plan->kernels.items[index]);
     mf_blank_line(printer.writer);
-    mf_write_kernel_comment(&printer);
-    mf_line(printer.writer, "MF_KERNEL %s(%s)", source->kernels[index],
-            mf_parameter_list(&printer, (mf_parameter_style){"mf_step", "restrict ", "restrict "}));
-    mf_open_block(printer.writer, "%s", "");
-    mf_write_keys(&printer);
-    write_body[kernel->skeleton](&printer);
-    mf_close_block(printer.writer, "");
+    mf_write_c_kernel(&printer, name);
+    mf_line(printer.writer, "static MF_ENTRY(enter_%s, %s)", name, mf_call_from_entry(&printer, name));
 }
 
-static void write_calls(mf_source_text *source, int first, int end)
+/* Gives their enumerators. */
+static const char **write_buffer_numbers(mf_source_text *source)
 {
-    for (int index = first; index < end; index++) {
-        mf_line(&source->writer, "%s(%s);", source->kernels[index],
-                mf_argument_list(source, &source->plan->kernels.items[index]));
-        mf_line(&source->writer, "mf_finish_kernel(&thread);");
+    const int count = source->plan->buffers.count;
+    const char **names = MF_NEW(source->pool, const char *, count);
+    mf_blank_line(&source->writer);
+    mf_verbatim(&source->writer, "/* Places in program_buffers. */");
+    mf_open_block(&source->writer, "enum");
+    for (int index = 0; index < count; index++) {
+        names[index] =
+            mf_format(source->pool, "%s_BUFFER", mf_upper_case(source->pool, source->buffers[index]));
+        mf_line(&source->writer, "%s,", names[index]);
     }
+    mf_close_block(&source->writer, ";");
+    return names;
 }
 
-static void write_buffer_variables(mf_source_text *source)
+typedef MF_LIST(const char *) text_list;
+
+static void print_field(const char *macro, text_list items, FILE *out)
+{
+    for (int at = 0; at < items.count; at++)
+        fprintf(out, ", %s%s%s%s", at == 0 ? macro : "", at == 0 ? "(" : "", items.items[at],
+                at == items.count - 1 ? ")" : "");
+}
+
+static void write_call(mf_source_text *source, int index, const char *const *buffer_numbers)
+{
+    mf_pool *pool = source->pool;
+    const mf_kernel *kernel = &source->plan->kernels.items[index];
+    const mf_places passed = mf_passed_arguments(pool, kernel);
+    text_list pointers = {0}, literals = {0}, numbers = {0};
+    MF_EACH (int, place, passed) {
+        const mf_argument *argument = &kernel->arguments.items[*place];
+        const bool is_literal = argument->buffer == MF_LITERAL;
+        MF_PUSH(pool, pointers, is_literal ? "MF_NEXT_LITERAL" : buffer_numbers[argument->buffer]);
+        if (is_literal)
+            MF_PUSH(pool, literals, mf_passed_name(source, argument));
+    }
+    MF_EACH (int64_t, salt, kernel->salts)
+        MF_PUSH(pool, numbers, mf_format(pool, "%" PRId64, *salt));
+    mf_text fields;
+    FILE *out = mf_start_text(&fields);
+    print_field("MF_POINTERS", pointers, out);
+    print_field("MF_LITERALS", literals, out);
+    print_field("MF_NUMBERS", numbers, out);
+    mf_line(&source->writer, "{enter_%s%s%s},", source->kernels[index], mf_finish_text(pool, &fields),
+            mf_needs_no_barrier(source->plan, kernel) ? ", .needs_no_barrier = true" : "");
+}
+
+static void write_calls(mf_source_text *source)
 {
     const mf_plan *plan = source->plan;
-    bool *used = MF_NEW(source->pool, bool, plan->buffers.count);
-    MF_EACH (mf_kernel, kernel, plan->kernels)
-        MF_EACH (mf_argument, argument, kernel->arguments)
-            if (argument->buffer >= 0)
-                used[argument->buffer] = true;
-    for (int index = 0; index < plan->buffers.count; index++) {
-        const mf_buffer *buffer = &plan->buffers.items[index];
-        if (used[index])
-            mf_line(&source->writer, "%s%s *%s = step->buffers[%d];",
-                    buffer->role == MF_INPUT ? "const " : "", buffer->dtype == MF_FLOAT ? "float" : "int32_t",
-                    source->buffers[index], index);
+    const char *const *buffer_numbers = write_buffer_numbers(source);
+    mf_blank_line(&source->writer);
+    mf_open_block(&source->writer, "static const mf_kernel_call program_calls[] =");
+    for (int index = 0; index < plan->kernels.count; index++) {
+        if (index == plan->first_update)
+            mf_verbatim(&source->writer, "/* The update, which a step with a fault skips. */");
+        write_call(source, index, buffer_numbers);
     }
-}
-
-static void write_run(mf_source_text *source)
-{
-    const mf_plan *plan = source->plan;
-    mf_writer *writer = &source->writer;
-    mf_blank_line(writer);
-    mf_line(writer, "MF_LIST_OF_CALLS run(mf_step *step)");
-    mf_open_block(writer, "%s", "");
-    write_buffer_variables(source);
-    mf_blank_line(writer);
-    mf_line(writer, "mf_thread thread = mf_enter_step(step);");
-    write_calls(source, 0, plan->first_update);
-    if (plan->first_update < plan->kernels.count) {
-        mf_open_block(writer, "if (mf_may_update(step))");
-        write_calls(source, plan->first_update, plan->kernels.count);
-        mf_close_block(writer, "");
-    }
-    mf_line(writer, "mf_leave_step(&thread);");
-    mf_close_block(writer, "");
+    mf_close_block(&source->writer, ";");
 }
 
 static const char *entry_fields(const mf_source_text *source, const mf_settings *settings)
 {
-    const char *need = settings->blas == MF_BLAS_ALWAYS ? "MF_BLAS_REQUIRED" : "MF_BLAS_IF_FAST";
-    return mf_format(source->pool, ".run = run, .features = MF_COMPILED_FEATURES, .blas = %s",
-                     mf_needs_blas(source->plan) ? need : "MF_NO_BLAS");
+    static const char *const needs[] = {"MF_NO_BLAS", "MF_BLAS_IF_FAST", "MF_BLAS_REQUIRED"};
+    const mf_plan *plan = source->plan;
+    return mf_format(source->pool,
+                     ".run = mf_run_calls, .calls = {%s, .end = %d, .first_update = %d}, "
+                     ".features = MF_COMPILED_FEATURES, .blas = %s",
+                     plan->kernels.count > 0 ? "program_calls" : "0", plan->kernels.count, plan->first_update,
+                     needs[mf_blas_need_of(plan, settings)]);
 }
 
 void mf_emit_c(const mf_plan *plan, const mf_settings *settings, FILE *out)
 {
-    mf_pool scratch = {0};
-    mf_source_text source = mf_start_source(plan, &scratch, out);
+    mf_pool *scratch = mf_new_child_pool(plan->pool);
+    mf_source_text source = mf_start_source(plan, scratch, out);
     write_head(&source, settings);
     for (int index = 0; index < plan->kernels.count; index++)
         if (plan->kernels.items[index].twin == index)
             write_kernel(&source, index);
-    write_run(&source);
+    if (plan->kernels.count > 0)
+        write_calls(&source);
     mf_write_program(&source, mf_program_symbol(plan), entry_fields(&source, settings));
-    mf_free_pool(&scratch);
+    mf_free_pool(scratch);
 }

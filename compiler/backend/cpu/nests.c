@@ -30,7 +30,7 @@ static void open_loops(mf_printer *printer, const loop_order *order, int first, 
         const mf_loop *loop = order->loops[at];
         const bool is_last = loop == &order->nest->loops.items[order->count - 1];
         const char *name_hint = mf_loop_name_hint(printer, loop, is_last),
-                   *extent = mf_spell(printer, loop->extent);
+                   *extent = loop == printer->passed_loop ? MF_PASSED_SIZE : mf_spell(printer, loop->extent);
         if (at == 0 && order->schedule->is_shared) {
             scopes[at] = mf_open_shared_loop(printer, loop, name_hint, extent);
         } else {

@@ -1,38 +1,5 @@
 /* Product kernels in C: register tiles (moonfuse/kernel/product.h), or OpenBLAS. */
-#include <string.h>
-
 #include "backend/cpu/cpu.h"
-
-static const char *tiles_name(mf_pool *pool, mf_register_tile size)
-{
-    return mf_format(pool, "mf_tiles_%dx%d%s%s", size.rows, size.vectors,
-                     size.last_vectors == size.vectors ? "" : mf_format(pool, "_then_%d", size.last_vectors),
-                     size.copies_left ? "_of_copy" : "");
-}
-
-/* Products with the same tiles share their code, which is most of a product's time in the C compiler. */
-void mf_write_c_tiles(mf_source_text *source)
-{
-    const char *written = "";
-    MF_EACH (mf_kernel, kernel, source->plan->kernels) {
-        if (kernel->skeleton != MF_PRODUCT_KERNEL || !kernel->schedule.cpu.product.has_tiles)
-            continue;
-        const mf_register_tile size = kernel->schedule.cpu.product.tile;
-        const char *call = mf_format(source->pool, "%s(", tiles_name(source->pool, size));
-        if (strstr(written, call))
-            continue;
-        written = mf_format(source->pool, "%s%s", written, call);
-        mf_blank_line(&source->writer);
-        mf_line(&source->writer, "MF_SHARED_CODE void %smf_block *block, mf_operand_matrix left)", call);
-        mf_open_block(&source->writer, "%s", "");
-        mf_line(&source->writer,
-                "const mf_tiling tiling = {.rows = %d, .vectors = %d, .last_vectors = %d%s%s};", size.rows,
-                size.vectors, size.last_vectors, size.copies_left ? ", .copies_left = true" : "",
-                size.paired ? ", .paired = true" : "");
-        mf_line(&source->writer, "mf_multiply_block(block, tiling, left);");
-        mf_close_block(&source->writer, "");
-    }
-}
 
 static void take(mf_printer *printer, mf_expr *first, mf_expr *second)
 {
@@ -108,12 +75,13 @@ static void write_by_tiles(mf_printer *printer, const mf_product *product, const
             mf_spell(printer, product->depth.extent), size.rows, size.vectors,
             size.copies_left ? ", .copies_left = true" : "", size.paired ? ", .paired = true" : "",
             schedule->sums_over_batch ? ", .sums_over_batch = true" : "");
+    mf_line(printer->writer, "const mf_tiling tiling = {.rows = %d, .vectors = %d, .last_vectors = %d%s};",
+            size.rows, size.vectors, size.last_vectors, size.paired ? ", .paired = true" : "");
     mf_line(printer->writer, "mf_block block;");
     mf_open_block(printer->writer, "for (mf_start_blocks(&block, shape, %s, step); mf_next_block(&block);)",
                   team);
     write_packing(printer, product, schedule);
-    mf_line(printer->writer, "%s(&block, %s);", tiles_name(printer->pool, size),
-            matrix_text(printer, &product->left));
+    mf_line(printer->writer, "mf_multiply_block(&block, tiling, %s);", matrix_text(printer, &product->left));
     write_results(printer, product);
     mf_close_block(printer->writer, "");
 }

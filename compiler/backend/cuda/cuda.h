@@ -3,7 +3,7 @@
 #define MF_BACKEND_CUDA_CUDA_H
 
 #include "backend/common/printer.h"
-#include "backend/compile.h"
+#include "backend/loaded.h"
 #include "moonfuse/cuda/program.h"
 
 /* target.c */
@@ -71,7 +71,7 @@ void mf_write_cuda_attention(mf_printer *printer);
 /* All that a step launches, in the source's pool. It has no image yet. */
 mf_cuda_program mf_list_launches(const mf_source_text *source);
 
-/* load.c: as mf_load_plans. */
-bool mf_load_cuda_plans(mf_plan *const *plans, int count, const mf_program **programs, mf_error *error);
+/* load.c */
+mf_code_loader mf_load_cuda_code;
 
 #endif

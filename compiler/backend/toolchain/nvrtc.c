@@ -217,7 +217,7 @@ static bool do_side_by_side(job *jobs, int count, mf_error *error)
 }
 
 bool mf_build_cuda(mf_pool *pool, const char *const *sources, int count, const mf_gpu *gpu,
-                   const void **images, mf_error *error)
+                   mf_cuda_image *images, mf_error *error)
 {
     toolchain tools = {0};
     bool ok = load_nvrtc(gpu, error) && choose_architecture(&tools, gpu->architecture, error) &&
@@ -227,7 +227,8 @@ bool mf_build_cuda(mf_pool *pool, const char *const *sources, int count, const m
         jobs[at] = (job){&tools, sources[at], .key = key_without_comments(&tools, sources[at])};
     ok = ok && do_side_by_side(jobs, count, error);
     for (int at = 0; at < count; at++) {
-        images[at] = ok ? mf_duplicate(pool, jobs[at].image, jobs[at].image_bytes + 1) : NULL;
+        const size_t size_bytes = ok ? jobs[at].image_bytes + 1 : 0;
+        images[at] = (mf_cuda_image){mf_duplicate(pool, jobs[at].image, size_bytes), size_bytes};
         free(jobs[at].image);
     }
     mf_free_pool(&tools.pool);

@@ -5,10 +5,15 @@
 #include "base/pool.h"
 #include "moonfuse/cuda/device.h"
 
+typedef struct {
+    const void *bytes;
+    size_t size_bytes; /* with a NUL at the end, which PTX needs */
+} mf_cuda_image;
+
 /* Compiles the sources side by side for the GPU, which need not be present, into images in the pool: a cubin
  * if NVRTC knows its architecture, and PTX if it is newer. Reads $MOONFUSE_CACHE and $MOONFUSE_NVRTC_FLAGS.
  */
 bool mf_build_cuda(mf_pool *pool, const char *const *sources, int count, const mf_gpu *gpu,
-                   const void **images, mf_error *error);
+                   mf_cuda_image *images, mf_error *error);
 
 #endif

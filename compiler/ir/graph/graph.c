@@ -6,7 +6,7 @@
 mf_graph *mf_new_graph(mf_pool *pool, const char *name, mf_error *error)
 {
     mf_graph *graph = MF_NEW(pool, mf_graph, 1);
-    *graph = (mf_graph){.pool = pool, .name = mf_format(pool, "%s", name), .error = error};
+    *graph = (mf_graph){.pool = pool, .node_pool = pool, .name = mf_format(pool, "%s", name), .error = error};
     return graph;
 }
 
@@ -81,12 +81,12 @@ mf_node *mf_make(mf_graph *graph, mf_node draft)
     draft.id = graph->nodes.count;
     draft.origin = graph->origin;
     draft.bounds = draft.dtype == MF_INT && draft.op->bounds ? draft.op->bounds(&draft) : MF_ANY_INTEGER;
-    draft.args = mf_duplicate(graph->pool, draft.args, (size_t)draft.arg_count * sizeof(mf_node *));
-    node = mf_duplicate(graph->pool, &draft, sizeof draft);
-    mf_set_add(graph->pool, &graph->distinct, hash, node);
-    MF_PUSH(graph->pool, graph->nodes, node);
+    draft.args = mf_duplicate(graph->node_pool, draft.args, (size_t)draft.arg_count * sizeof(mf_node *));
+    node = mf_duplicate(graph->node_pool, &draft, sizeof draft);
+    mf_set_add(graph->node_pool, &graph->distinct, hash, node);
+    MF_PUSH(graph->node_pool, graph->nodes, node);
     if (mf_is_declared(node))
-        MF_PUSH(graph->pool, graph->declared, node);
+        MF_PUSH(graph->node_pool, graph->declared, node);
     return node;
 }
 

@@ -83,7 +83,9 @@ typedef struct {
 } mf_back_edge;
 
 struct mf_graph {
-    mf_pool *pool;
+    mf_pool *pool;               /* of all that a later graph may still point to, such as names and labels */
+    mf_pool *node_pool;          /* of the nodes themselves: the same, unless a pass made the graph */
+    const mf_graph *predecessor; /* that the pass made it from, or NULL */
     const char *name;
     mf_counts counts;
     MF_LIST(mf_node *) nodes;

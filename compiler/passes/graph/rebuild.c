@@ -4,7 +4,7 @@
 
 bool *mf_find_live(const mf_graph *graph)
 {
-    bool *live = MF_NEW(graph->pool, bool, graph->nodes.count);
+    bool *live = MF_NEW(graph->node_pool, bool, graph->nodes.count);
     if (graph->loss)
         live[graph->loss->id] = true;
     MF_EACH (mf_named, output, graph->outputs)
@@ -20,10 +20,20 @@ bool *mf_find_live(const mf_graph *graph)
 mf_rebuild mf_start_rebuild(const mf_graph *old, mf_error *error)
 {
     mf_graph *graph = mf_new_graph(old->pool, old->name, error);
-    mf_set_reserve(old->pool, &graph->distinct, (size_t)old->nodes.count);
+    graph->node_pool = mf_new_child_pool(old->pool);
+    graph->predecessor = old;
+    mf_set_reserve(graph->node_pool, &graph->distinct, (size_t)old->nodes.count);
     graph->counts = old->counts;
     graph->next_salt = old->next_salt;
-    return (mf_rebuild){old, graph, MF_NEW(old->pool, mf_node *, old->nodes.count), mf_find_live(old)};
+    return (mf_rebuild){old, graph, MF_NEW(old->node_pool, mf_node *, old->nodes.count), mf_find_live(old)};
+}
+
+void mf_free_graphs_between(mf_graph *latest, const mf_graph *kept)
+{
+    if (latest == kept)
+        return;
+    for (; latest->predecessor != kept; latest->predecessor = latest->predecessor->predecessor)
+        mf_free_pool(latest->predecessor->node_pool);
 }
 
 void mf_replace_node(mf_rebuild *rebuild, const mf_node *old, mf_node *replacement)
@@ -36,7 +46,7 @@ void mf_replace_node(mf_rebuild *rebuild, const mf_node *old, mf_node *replaceme
 mf_node *mf_copy_node(mf_rebuild *rebuild, const mf_node *old)
 {
     mf_node draft = *old;
-    draft.args = MF_NEW(rebuild->graph->pool, mf_node *, old->arg_count);
+    draft.args = MF_NEW(rebuild->old->node_pool, mf_node *, old->arg_count);
     for (int k = 0; k < old->arg_count; k++)
         draft.args[k] = rebuild->copies[old->args[k]->id];
     rebuild->graph->origin = old->origin;
@@ -47,7 +57,7 @@ mf_node *mf_copy_node(mf_rebuild *rebuild, const mf_node *old)
 void mf_copy_back_edges(mf_rebuild *rebuild)
 {
     mf_node **copies = rebuild->copies;
-    bool *tied = MF_NEW(rebuild->graph->pool, bool, rebuild->graph->nodes.count);
+    bool *tied = MF_NEW(rebuild->old->node_pool, bool, rebuild->graph->nodes.count);
     MF_EACH (mf_back_edge, back_edge, rebuild->graph->back_edges)
         tied[back_edge->previous->id] = true;
     MF_EACH (mf_back_edge, back_edge, rebuild->old->back_edges) {
@@ -65,12 +75,12 @@ mf_graph *mf_finish_rebuild(mf_rebuild *rebuild)
     mf_copy_back_edges(rebuild);
     graph->loss = old->loss ? copies[old->loss->id] : NULL;
     MF_EACH (mf_named, output, old->outputs)
-        MF_PUSH(graph->pool, graph->outputs, (mf_named){output->name, copies[output->node->id]});
+        MF_PUSH(graph->node_pool, graph->outputs, (mf_named){output->name, copies[output->node->id]});
     MF_EACH (mf_update, update, old->updates)
-        MF_PUSH(graph->pool, graph->updates,
+        MF_PUSH(graph->node_pool, graph->updates,
                 (mf_update){copies[update->target->id], copies[update->value->id]});
     MF_EACH (mf_node *, watched, old->watched)
-        MF_PUSH(graph->pool, graph->watched, copies[(*watched)->id]);
+        MF_PUSH(graph->node_pool, graph->watched, copies[(*watched)->id]);
     return graph;
 }
 
@@ -128,10 +138,12 @@ static bool apply_once(mf_compilation *compilation, const mf_rule *rules, int ru
 
 bool mf_apply_rules(mf_compilation *compilation, const mf_rule *rules, int rule_count)
 {
+    const mf_graph *first = compilation->graph;
     for (bool fired = true; fired;) {
         fired = false;
         if (!apply_once(compilation, rules, rule_count, &fired))
             return false;
+        mf_free_graphs_between(compilation->graph, first);
     }
     return true;
 }

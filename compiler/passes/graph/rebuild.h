@@ -27,6 +27,9 @@ void mf_copy_back_edges(mf_rebuild *rebuild);
 /* Points the new graph's results at the copies. */
 mf_graph *mf_finish_rebuild(mf_rebuild *rebuild);
 
+/* Frees the nodes of the graphs that were made on the way from `kept` to `latest`, but not of those two. */
+void mf_free_graphs_between(mf_graph *latest, const mf_graph *kept);
+
 /* A rule gives a node's replacement, or NULL if it does not apply. */
 typedef struct {
     const char *name; /* for `explain`; NULL if it is too small to mention */

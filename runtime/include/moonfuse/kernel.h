@@ -8,6 +8,8 @@
 
 #include "moonfuse/kernel/accumulate.h"
 #include "moonfuse/kernel/attention.h"
+#include "moonfuse/kernel/blas.h"
+#include "moonfuse/kernel/calls.h"
 #include "moonfuse/kernel/elementwise.h"
 #include "moonfuse/kernel/guards.h"
 #include "moonfuse/kernel/integers.h"

@@ -9,7 +9,7 @@
 #include "moonfuse/faults.h"
 #include "moonfuse/shape.h"
 
-enum { MF_PROGRAM_VERSION = 2 };
+enum { MF_PROGRAM_VERSION = 3 };
 
 typedef enum {
     MF_INPUT,     /* comes with each batch */
@@ -92,7 +92,30 @@ typedef struct {
     void *ring[MF_LARGEST_RING];
 } mf_team_state;
 
+/* Calls a kernel, with pointers to its tensors and the integers that it takes, such as its random streams'
+ * salts. */
+typedef void mf_kernel_entry(struct mf_step *step, void *const *pointers, const int64_t *numbers);
+
+enum { MF_NEXT_LITERAL = -1 };
+
+typedef struct {
+    mf_kernel_entry *entry;
+    int pointer_count;
+    const int *buffers;          /* for each pointer, its place in mf_program.buffers, or MF_NEXT_LITERAL */
+    const void *const *literals; /* the constant tensors that those stand for, in order */
+    const int64_t *numbers;
+    bool needs_no_barrier; /* a thread may start the next call before the others have finished this one */
+} mf_kernel_call;
+
+/* What a step on the CPU does. The calls from `first_update` on are made only if there was no fault. */
+typedef struct {
+    const mf_kernel_call *items; /* one for each of the program's kernels */
+    int first, end;              /* of those to make */
+    int first_update;
+} mf_calls;
+
 typedef struct mf_step {
+    mf_calls calls;             /* as in mf_program */
     void *const *buffers;       /* in the order of mf_program.buffers */
     const mf_packing *packings; /* in the order of mf_program.packings */
     mf_sizes sizes;
@@ -127,6 +150,7 @@ typedef struct mf_program {
     int check_count;
     int kernel_count;
     void (*run)(mf_step *step); /* of a program for the CPU. Every thread calls it */
+    mf_calls calls;             /* that `run` makes, if it is generated */
     int features;               /* that it was compiled with */
     mf_blas_need blas;
     const char *device;               /* the name of the one that it runs on, or NULL for the CPU */

@@ -8,7 +8,9 @@
 #define MOONFUSE_ROUTINES_H
 
 #include "moonfuse/routines/attention.h"
+#include "moonfuse/routines/blas.h"
 #include "moonfuse/routines/blocks.h"
+#include "moonfuse/routines/calls.h"
 #include "moonfuse/routines/product.h"
 #include "moonfuse/routines/scan.h"
 #include "moonfuse/routines/threads.h"

@@ -11,12 +11,12 @@
 static bool compile(const char *source_path, const char *image_path, mf_error *error)
 {
     mf_pool pool = {0};
-    const void *image = NULL;
+    mf_cuda_image image = {0};
     const mf_gpu *gpu = mf_find_gpu(error);
     char *source = gpu ? mf_read_file(source_path, NULL, error) : NULL;
     bool ok = source && mf_build_cuda(&pool, (const char *[]){source}, 1, gpu, &image, error);
-    const image_header *header = image;
-    ok = ok && mf_write_file(image_path, image, sizeof *header + header->library_bytes, error);
+    const image_header *header = image.bytes;
+    ok = ok && mf_write_file(image_path, image.bytes, sizeof *header + header->library_bytes, error);
     free(source);
     mf_free_pool(&pool);
     return ok;

@@ -5,32 +5,12 @@
 #include "moonfuse/kernel/vector.h"
 #include "moonfuse/program.h"
 
-/* Kernels stay functions of their own, for profilers and for compile time. */
-#define MF_KERNEL __attribute__((noinline)) static void
-
-/* Optimising one with thousands of variables takes seconds, and gains nothing. */
-#ifdef __clang__
-#define MF_LIST_OF_CALLS __attribute__((noinline, optnone)) static void
-#else
-#define MF_LIST_OF_CALLS __attribute__((noinline, optimize("O0"))) static void
-#endif
-
-/* Compiled once a file, and not into every caller. */
-#define MF_SHARED_CODE __attribute__((noinline, unused)) static
-
 /* A function that is the same for every graph. It is declared here and defined under moonfuse/routines. */
 #ifdef MF_LINKS_ROUTINES
 #define MF_ROUTINE
 #else
 #define MF_ROUTINE __attribute__((noinline, unused)) static
 #endif
-
-typedef struct {
-    mf_step *step;
-    uint64_t denormal_mode; /* as the caller had it */
-    int kernel;             /* the one that is running */
-    double kernel_start;    /* kept by the first thread, and only when profiling */
-} mf_thread;
 
 static inline bool mf_is_first_thread(const mf_step *step)
 {
@@ -40,34 +20,6 @@ static inline bool mf_is_first_thread(const mf_step *step)
 static inline void mf_barrier(const mf_step *step)
 {
     step->team->wait(step);
-}
-
-static inline bool mf_keeps_time(const mf_step *step)
-{
-    return step->kernel_seconds && mf_is_first_thread(step);
-}
-
-/* Denormals are flushed because the moments of a row that gets no gradient decay into them, and stay there.
- */
-static inline mf_thread mf_enter_step(mf_step *step)
-{
-    return (mf_thread){step, mf_flush_denormals(), 0, mf_keeps_time(step) ? step->team->now() : 0};
-}
-
-static inline void mf_leave_step(const mf_thread *thread)
-{
-    mf_restore_denormals(thread->denormal_mode);
-}
-
-MF_ROUTINE void mf_finish_kernel(mf_thread *thread);
-
-/* Whether no thread has met a fault. All get the same answer. */
-static inline bool mf_may_update(const mf_step *step)
-{
-    if (step->faults)
-        __atomic_fetch_or(&step->team->faults, step->faults, __ATOMIC_RELAXED);
-    mf_barrier(step);
-    return __atomic_load_n(&step->team->faults, __ATOMIC_RELAXED) == 0;
 }
 
 /* Stores a weight that every thread has read. An ordinary store must first take the line from the other

@@ -1,20 +1,8 @@
-/* The routines of kernel/threads.h. */
+/* The routine of kernel/threads.h: adding up the copies of a scatter's table. */
 #ifndef MOONFUSE_ROUTINES_THREADS_H
 #define MOONFUSE_ROUTINES_THREADS_H
 
 #include "moonfuse/kernel/threads.h"
-
-MF_ROUTINE void mf_finish_kernel(mf_thread *thread)
-{
-    mf_finish_stores();
-    mf_barrier(thread->step);
-    if (mf_keeps_time(thread->step)) {
-        const double now = thread->step->team->now();
-        thread->step->kernel_seconds[thread->kernel] += now - thread->kernel_start;
-        thread->kernel_start = now;
-    }
-    thread->kernel++;
-}
 
 MF_ROUTINE void mf_add_up_copies(float *table, const float *own_copy, int64_t size, const mf_step *step)
 {
