@@ -131,6 +131,7 @@ end
 ---@param whole string
 ---@param header mf.Header
 ---@return table<string, string>? row nil if it is empty, or repeats the header
+---@return integer width its number of fields
 local function read_row(where, whole, header)
   local fields, row, is_header = split(whole, header.separator), {}, true
   for column, place in pairs(header.columns) do
@@ -146,7 +147,7 @@ local function read_row(where, whole, header)
     local spaced = split(whole, header.separator, true)
     row.margin = (spaced[header.columns[header.with_margin]] or ""):match "^%s*"
   end
-  return not is_header and next(row) and row or nil
+  return not is_header and next(row) and row or nil, #fields
 end
 
 ---Reads the rows under a header. Cells are trimmed, and empty ones are nil. Empty rows and repeats of the header are
@@ -154,7 +155,7 @@ end
 ---@param source mf.Source
 ---@param header mf.Header
 ---@param _ any the names that `header` was given
----@param visit fun(row: table<string, string>, where: string)
+---@param visit fun(row: table<string, string>, where: string, width: integer)
 function tables.read(source, header, _, visit)
   local input = entries.of(source)
   local function read_entry(number, line)
@@ -163,9 +164,9 @@ function tables.read(source, header, _, visit)
       whole, added = complete_row(input, where, line, header.separator)
     end
     input:check_encoding(whole, number, number + added)
-    local row = read_row(where, whole, header)
+    local row, width = read_row(where, whole, header)
     if row then
-      visit(row, where)
+      visit(row, where, width)
     end
   end
   for number, line in input.lines do

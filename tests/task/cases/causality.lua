@@ -184,6 +184,7 @@ end
 function cases.a_table_without_a_text_column_is_refused()
   refuses('f:1: the header has no "text" column; it has "id", "body"', texts_in, "id,body\n7,a")
   refuses('f.CSV:2: the header has no "text" column; it has "nr", "body"', texts_in, "News\nnr,body\n7,a", "f.CSV")
+  refuses('f:3: the row ends before the column "text"', texts_in, "id,text\n7,\nTotal: 1")
   same(texts_in "Floods hit Boise, ID\nb", "1=Floods hit Boise, ID 2=b")
 end
 

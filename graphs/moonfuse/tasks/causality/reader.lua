@@ -183,7 +183,10 @@ function Reader:table(where, header)
   elseif self.above and self.above[1] then
     text.note(where, "a table starts here, and the lines above it are taken for its title")
   end
-  tables.read(self.input, header, nil, function(row, at)
+  tables.read(self.input, header, nil, function(row, at, width)
+    if width < header.columns.text then
+      text.fail(at, 'the row ends before the column "text"')
+    end
     self:accept(at, { id = row.id, text = row.text or "" })
   end)
 end
