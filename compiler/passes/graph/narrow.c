@@ -28,7 +28,7 @@ typedef struct {
 /* One that takes a single row, or one axis of them. One in a scan would draw the work into its steps. */
 static bool is_pick(const narrower *n, const mf_node *node)
 {
-    return !n->scans.scan[node->id] && node->op == &mf_gather_op &&
+    return !n->scans.scan[node->id] && mf_picks_rows(node) &&
            node->args[1]->shape.rank <= node->with.axis + 1;
 }
 

@@ -7,7 +7,7 @@
 /* Tiles read the left operand where it lies, so its rows, and its depth, must each be adjacent axes. */
 static mf_node *gather_left_axes(mf_graph *graph, mf_node *node)
 {
-    if (node->op != &mf_contraction_op)
+    if (!mf_is_product(node))
         return NULL;
     const mf_product_layout layout = mf_product_layout_of(&graph->counts, node);
     if (mf_is_strided(&layout.left, &layout.rows) && mf_is_strided(&layout.left, &layout.depth))
@@ -47,7 +47,7 @@ static bool arrange_right_operands(mf_compilation *compilation)
     mf_rebuild rebuild = mf_start_rebuild(compilation->graph, compilation->error);
     MF_EACH (mf_node *, old, rebuild.old->nodes) {
         mf_node *copy = mf_copy_node(&rebuild, *old);
-        if (copy && copy->op == &mf_contraction_op)
+        if (copy && mf_is_product(copy))
             mf_replace_node(&rebuild, *old,
                             scans.scan[(*old)->id]
                                 ? mf_make_step_product(target, rebuild.graph, &scans, *old, copy)

@@ -80,7 +80,7 @@ bool mf_separate_previous_nodes(mf_graph *graph)
 {
     MF_EACH (mf_back_edge, back_edge, graph->back_edges) {
         graph->origin = back_edge->previous->origin;
-        if (back_edge->next->op == &mf_previous_op)
+        if (mf_is_recurrent(back_edge->next))
             back_edge->next = mf_make_unary(graph, mf_find_map("copy"), back_edge->next, (mf_attributes){0});
         if (!back_edge->next)
             return false;

@@ -36,7 +36,7 @@ static bool check_readers(const mf_compilation *compilation)
     MF_EACH (mf_node *, each, compilation->graph->nodes) {
         const mf_node *reader = *each;
         const bool wants_rounded = is_for_library(compilation, reader);
-        for (int k = 0; reader->op != &mf_reshape_op && k < reader->arg_count; k++)
+        for (int k = 0; !reader->op->moves_nothing && k < reader->arg_count; k++)
             if ((mf_under_reshapes(reader->args[k])->op == &mf_to_bfloat16_op) != wants_rounded)
                 return mf_fail(compilation->error,
                                "internal error: a %s has an operand in the wrong precision",
