@@ -5,17 +5,19 @@
 typedef struct {
     const mf_nest *nest;
     const mf_cpu_nest *schedule;
-    const mf_loop *loops[MF_MAX_LABELS]; /* outermost first */
     int count, first_reduced;
 } loop_order;
 
 static loop_order order_of(const mf_kernel *kernel, const mf_nest *nest)
 {
     const mf_cpu_nest *schedule = &kernel->schedule.cpu.nests[nest - kernel->nests.items];
-    loop_order order = {nest, schedule, .count = nest->loops.count, .first_reduced = schedule->first_reduced};
-    for (int at = 0; at < order.count; at++)
-        order.loops[at] = &nest->loops.items[schedule->order[at]];
-    return order;
+    return (loop_order){nest, schedule, nest->loops.count, schedule->first_reduced};
+}
+
+/* Counting from the outermost. */
+static const mf_loop *loop_at(const loop_order *order, int at)
+{
+    return &order->nest->loops.items[order->schedule->order[at]];
 }
 
 static void write_unrolling(mf_printer *printer, const loop_order *order, const mf_loop *loop)
@@ -27,7 +29,7 @@ static void write_unrolling(mf_printer *printer, const loop_order *order, const 
 static void open_loops(mf_printer *printer, const loop_order *order, int first, int end, mf_scope *scopes)
 {
     for (int at = first; at < end; at++) {
-        const mf_loop *loop = order->loops[at];
+        const mf_loop *loop = loop_at(order, at);
         const bool is_last = loop == &order->nest->loops.items[order->count - 1];
         const char *name_hint = mf_loop_name_hint(printer, loop, is_last),
                    *extent = loop == printer->passed_loop ? MF_PASSED_SIZE : mf_spell(printer, loop->extent);
@@ -70,7 +72,7 @@ static unsigned reduced_variables(const loop_order *order)
 {
     unsigned variables = 0;
     for (int at = order->first_reduced; at < order->count; at++)
-        variables |= 1U << order->loops[at]->variable;
+        variables |= 1U << loop_at(order, at)->variable;
     return variables;
 }
 
@@ -158,9 +160,9 @@ static void write_strip(mf_printer *printer, const loop_order *order, strip acro
 
 static void write_strips(mf_printer *printer, const loop_order *order)
 {
-    const mf_loop *columns = order->loops[order->first_reduced - 1];
+    const mf_loop *columns = loop_at(order, order->first_reduced - 1);
     const char *width = mf_spell(printer, columns->extent);
-    const bool is_shared = order->schedule->is_shared && columns == order->loops[0];
+    const bool is_shared = order->schedule->is_shared && columns == loop_at(order, 0);
     const char *part = is_shared ? mf_write_share(printer, width, "MF_STRIP") : NULL;
     const mf_scope scope = mf_enter_scope(printer);
     if (order->schedule->walk == MF_ONE_STRIP_WALK) {
