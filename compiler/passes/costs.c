@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "ir/ops/contraction.h"
-#include "passes/graph/rebuild.h"
+#include "passes/live.h"
 
 typedef struct {
     const mf_counts *counts;

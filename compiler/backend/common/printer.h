@@ -51,9 +51,9 @@ void mf_write_kernel_comment(mf_printer *printer);
 /* The comment that says what one of its nests computes. */
 void mf_write_nest_comment(mf_printer *printer, const mf_nest *nest);
 
-/* The places in its list of the arguments that a caller passes: those that are written, then the rest. */
-typedef MF_LIST(int) mf_places;
-mf_places mf_passed_arguments(mf_pool *pool, const mf_kernel *kernel);
+/* The arguments that a caller passes: those that are written, then the rest. */
+typedef MF_LIST(int) mf_argument_indices;
+mf_argument_indices mf_passed_arguments(mf_pool *pool, const mf_kernel *kernel);
 
 /* Its parameters. A twin's call fits the same ones. */
 typedef struct {

@@ -103,9 +103,9 @@ void mf_write_nest_comment(mf_printer *printer, const mf_nest *nest)
                 origin->line, list);
 }
 
-mf_places mf_passed_arguments(mf_pool *pool, const mf_kernel *kernel)
+mf_argument_indices mf_passed_arguments(mf_pool *pool, const mf_kernel *kernel)
 {
-    mf_places passed = {0};
+    mf_argument_indices passed = {0};
     for (int written = 1; written >= 0; written--)
         for (int index = 0; index < kernel->arguments.count; index++)
             if (kernel->arguments.items[index].written == written &&
@@ -123,7 +123,7 @@ const char *mf_element_type(const mf_argument *argument)
 
 const char *mf_parameter_list(const mf_printer *printer, mf_parameter_style style)
 {
-    const mf_places passed = mf_passed_arguments(printer->pool, printer->kernel);
+    const mf_argument_indices passed = mf_passed_arguments(printer->pool, printer->kernel);
     mf_text list;
     FILE *out = mf_start_text(&list);
     fprintf(out, "%s *step", style.step_type);

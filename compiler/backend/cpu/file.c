@@ -65,7 +65,7 @@ static void write_call(mf_source_text *source, int index, const char *const *buf
 {
     mf_pool *pool = source->pool;
     const mf_kernel *kernel = &source->plan->kernels.items[index];
-    const mf_places passed = mf_passed_arguments(pool, kernel);
+    const mf_argument_indices passed = mf_passed_arguments(pool, kernel);
     text_list pointers = {0}, literals = {0}, numbers = {0};
     MF_EACH (int, place, passed) {
         const mf_argument *argument = &kernel->arguments.items[*place];

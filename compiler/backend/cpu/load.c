@@ -66,7 +66,7 @@ typedef struct {
 /* All but its entry. */
 static mf_kernel_call make_call(const call_maker *maker, const mf_kernel *kernel)
 {
-    const mf_places passed = mf_passed_arguments(maker->scratch, kernel);
+    const mf_argument_indices passed = mf_passed_arguments(maker->scratch, kernel);
     int *buffers = MF_NEW(maker->pool, int, passed.count);
     MF_LIST(const void *) literals = {0};
     for (int at = 0; at < passed.count; at++) {

@@ -83,7 +83,7 @@ static mf_launch kernel_launch(const mf_source_text *source, int index)
     mf_pool *pool = source->pool;
     const mf_kernel *kernel = &source->plan->kernels.items[index];
     const mf_gpu_schedule *schedule = &kernel->schedule.gpu;
-    const mf_places passed = mf_passed_arguments(pool, kernel);
+    const mf_argument_indices passed = mf_passed_arguments(pool, kernel);
     mf_device_argument *arguments = MF_NEW(pool, mf_device_argument, passed.count);
     for (int at = 0; at < passed.count; at++)
         arguments[at] = pointer_to(source, kernel, passed.items[at]);

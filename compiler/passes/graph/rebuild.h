@@ -11,8 +11,6 @@ typedef struct {
     bool *live;       /* whether a result depends on it */
 } mf_rebuild;
 
-bool *mf_find_live(const mf_graph *graph);
-
 mf_rebuild mf_start_rebuild(const mf_graph *old, mf_error *error);
 
 /* Makes the node again from its arguments' copies, and records it as its own. NULL on failure. */
