@@ -46,9 +46,12 @@ if(NOT openblas_folder MATCHES "openmp")
   message(WARNING "${MOONFUSE_OPENBLAS} may not be the OpenMP build (libopenblas-openmp-dev)")
 endif()
 
-# Under the prefix. The command finds the second from the first.
+# Under the prefix. The library, which lies in lib/, finds both from its own place.
 set(program_folder lib/moonfuse)
 set(data_folder share/moonfuse)
+
+# Before 1.0, any minor release may change the library's binary interface.
+set(abi_version ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c runtime/core/*.c runtime/data/*.c runtime/train/*.c runtime/cpu/*.c
                                             runtime/cuda/*.c)
@@ -58,10 +61,11 @@ target_include_directories(moonfuse_runtime PUBLIC "$<BUILD_INTERFACE:${PROJECT_
 target_link_libraries(moonfuse_runtime PUBLIC PkgConfig::JANSSON -pthread m ${CMAKE_DL_LIBS})
 target_compile_definitions(moonfuse_runtime PRIVATE MF_WITH_CUDA MF_OPENBLAS="${MOONFUSE_OPENBLAS}")
 
+# All that lies under the library's interface. The tests link it, to reach inside.
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS compiler/*.c)
-list(FILTER compiler_sources EXCLUDE REGEX "/cli/main\\.c$")
+list(FILTER compiler_sources EXCLUDE REGEX "/compiler/(cli/(verbs/)?|model/api/)[^/]*$")
 add_library(moonfuse_compiler STATIC ${compiler_sources})
-target_include_directories(moonfuse_compiler PUBLIC compiler)
+target_include_directories(moonfuse_compiler PUBLIC compiler compiler/include)
 target_link_libraries(moonfuse_compiler PUBLIC moonfuse_runtime PkgConfig::LUA PkgConfig::UTF8PROC
                                                PkgConfig::CURL PkgConfig::CRYPTO PkgConfig::ZLIB PkgConfig::XXHASH
                                                ${MOONFUSE_LIBCSV} ${CMAKE_DL_LIBS})
@@ -69,20 +73,38 @@ include(cmake/routines.cmake)
 add_dependencies(moonfuse_compiler ${routine_libraries})
 target_compile_definitions(moonfuse_compiler PRIVATE
   MF_VERSION="${PROJECT_VERSION}"
+  MF_SONAME="libmoonfuse.so.${abi_version}"
   MF_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
   MF_BUILD_FOLDER="${PROJECT_BINARY_DIR}"
   MF_PROGRAM_FOLDER="${program_folder}"
   MF_DATA_FOLDER="${data_folder}")
 
-add_executable(moonfuse compiler/cli/main.c)
-target_link_libraries(moonfuse PRIVATE moonfuse_compiler)
-target_compile_definitions(moonfuse PRIVATE MF_VERSION="${PROJECT_VERSION}")
+file(GLOB api_sources CONFIGURE_DEPENDS compiler/model/api/*.c)
+configure_file(cmake/libmoonfuse.map.in libmoonfuse.map @ONLY)
+add_library(moonfuse_library SHARED ${api_sources})
+target_include_directories(moonfuse_library PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compiler/include>"
+                                                   "$<INSTALL_INTERFACE:include>")
+target_link_libraries(moonfuse_library PRIVATE moonfuse_compiler)
+target_compile_definitions(moonfuse_library PRIVATE MF_VERSION="${PROJECT_VERSION}")
+# It is never unloaded, since its idle threads and Jansson both hold on to its code.
+target_link_options(moonfuse_library PRIVATE "LINKER:--version-script=${PROJECT_BINARY_DIR}/libmoonfuse.map"
+                                             LINKER:-z,nodelete)
+set_target_properties(moonfuse_library PROPERTIES OUTPUT_NAME moonfuse EXPORT_NAME library VERSION ${PROJECT_VERSION}
+                      SOVERSION ${abi_version} LINK_DEPENDS "${PROJECT_BINARY_DIR}/libmoonfuse.map")
+
+# Of the runtime, the command takes only its messages and the bar that shows progress.
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS compiler/cli/*.c)
+add_executable(moonfuse ${command_sources})
+target_include_directories(moonfuse PRIVATE compiler)
+target_link_libraries(moonfuse PRIVATE moonfuse_library moonfuse_runtime)
+set_target_properties(moonfuse PROPERTIES BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH "$ORIGIN/..")
 
 # Other projects get the same names from add_subdirectory and from find_package.
 add_executable(Moonfuse::moonfuse ALIAS moonfuse)
+add_library(Moonfuse::library ALIAS moonfuse_library)
 add_library(Moonfuse::runtime ALIAS moonfuse_runtime)
 set_target_properties(moonfuse_runtime PROPERTIES EXPORT_NAME runtime)
-export(TARGETS moonfuse moonfuse_runtime NAMESPACE Moonfuse:: FILE MoonfuseTargets.cmake)
+export(TARGETS moonfuse moonfuse_library moonfuse_runtime NAMESPACE Moonfuse:: FILE MoonfuseTargets.cmake)
 set(config_home "[==[${PROJECT_SOURCE_DIR}]==]")
 configure_file(cmake/MoonfuseConfig.cmake.in MoonfuseConfig.cmake @ONLY)
 include(cmake/MoonfuseAddGraph.cmake)
@@ -93,7 +115,7 @@ endif()
 # Exports compile these themselves. They are built here for the warnings and the linters.
 file(GLOB export_sources CONFIGURE_DEPENDS runtime/export/*.c)
 add_library(moonfuse_export OBJECT ${export_sources})
-target_link_libraries(moonfuse_export PRIVATE moonfuse_compiler)
+target_link_libraries(moonfuse_export PRIVATE moonfuse_library moonfuse_runtime)
 
 if(MOONFUSE_WERROR) # likewise, since `train` compiles it
   find_package(MPI REQUIRED COMPONENTS C)

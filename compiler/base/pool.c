@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/reserve.h"
 #include "moonfuse/memory.h"
 
 /* Later blocks take huge pages: faulting in small ones was a quarter of the time to plan a large graph. */
@@ -25,6 +26,7 @@ struct mf_pool_block {
 };
 
 static _Thread_local jmp_buf *catcher;
+static _Thread_local mf_text *open_texts; /* the latest first */
 
 bool mf_catch_exhaustion(mf_call *call, void *context, mf_error *error)
 {
@@ -43,6 +45,11 @@ void mf_run_out_of_memory(void)
 {
     if (!catcher)
         abort();
+    while (open_texts && open_texts->catcher == catcher) { /* or exit would flush them into a dead frame */
+        mf_text *text = open_texts;
+        fclose(text->stream);
+        free(text->bytes);
+    }
     longjmp(*catcher, 1);
 }
 
@@ -53,6 +60,13 @@ static bool has_room_to_grow(size_t block_number)
            mf_measure_memory().free_bytes > UNMEASURED_BLOCKS * LARGE_BLOCK_BYTES;
 }
 
+static void *allocate_block(size_t size_bytes)
+{
+    mf_error ignored;
+    void *block = mf_allocate_zeros(1, size_bytes, &ignored);
+    return block || !mf_spend_reserve() ? block : mf_allocate_zeros(1, size_bytes, &ignored);
+}
+
 void *mf_allocate(mf_pool *pool, size_t size_bytes)
 {
     size_bytes = (size_bytes + alignof(max_align_t) - 1) / alignof(max_align_t) * alignof(max_align_t);
@@ -61,8 +75,7 @@ void *mf_allocate(mf_pool *pool, size_t size_bytes)
         const size_t number = block ? block->number + 1 : 0;
         const size_t usual = number < SMALL_BLOCKS ? SMALL_BLOCK_BYTES : LARGE_BLOCK_BYTES;
         const size_t capacity = size_bytes > usual ? size_bytes : usual;
-        mf_error ignored;
-        block = has_room_to_grow(number) ? mf_allocate_zeros(1, sizeof *block + capacity, &ignored) : NULL;
+        block = has_room_to_grow(number) ? allocate_block(sizeof *block + capacity) : NULL;
         if (!block)
             mf_run_out_of_memory();
         block->number = number;
@@ -135,6 +148,8 @@ static ssize_t add_to_text(void *context, const char *bytes, size_t count)
     const size_t needed_bytes = text->size_bytes + count + 1;
     if (needed_bytes > text->capacity_bytes) {
         char *larger = realloc(text->bytes, 2 * needed_bytes);
+        if (!larger && mf_spend_reserve())
+            larger = realloc(text->bytes, 2 * needed_bytes);
         text->has_gap |= !larger;
         if (!larger)
             return 0;
@@ -151,16 +166,21 @@ static int close_text(void *context)
 {
     mf_text *text = context;
     add_to_text(text, "", 0);
+    mf_text **link = &open_texts;
+    while (*link != text)
+        link = &(*link)->earlier;
+    *link = text->earlier;
     return text->has_gap ? EOF : 0;
 }
 
 /* Not open_memstream, which drops what it has no room for and then closes as if all were well. */
 FILE *mf_start_text(mf_text *text)
 {
-    *text = (mf_text){0};
-    text->stream = fopencookie(text, "w", (cookie_io_functions_t){.write = add_to_text, .close = close_text});
-    if (!text->stream)
+    const cookie_io_functions_t functions = {.write = add_to_text, .close = close_text};
+    *text = (mf_text){fopencookie(text, "w", functions), .catcher = catcher, .earlier = open_texts};
+    if (!text->stream && !(mf_spend_reserve() && (text->stream = fopencookie(text, "w", functions))))
         mf_run_out_of_memory();
+    open_texts = text;
     return text->stream;
 }
 

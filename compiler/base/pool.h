@@ -1,6 +1,7 @@
 /* Memory that is freed all at once. Everything made while compiling one script lives in one pool.
  *
- * Allocation never returns NULL. When memory runs out it leaves for the nearest mf_catch_exhaustion. */
+ * Allocation never returns NULL. When memory runs out it spends the thread's reserve (see reserve.h), and
+ * after that it leaves for the nearest mf_catch_exhaustion. */
 #ifndef MF_BASE_POOL_H
 #define MF_BASE_POOL_H
 
@@ -25,16 +26,21 @@ void mf_free_pool(mf_pool *pool); /* which leaves it empty, and fit to use again
 mf_pool *mf_new_child_pool(mf_pool *parent);
 
 /* Makes the call, or fails if memory runs out in it on this thread. The call is then abandoned where it
- * stood: what it held is not released, and what it was changing must not be used again. */
+ * stood: its open texts are dropped, all else that it held is not released, and what it was changing must not
+ * be used again. */
 bool mf_catch_exhaustion(mf_call *call, void *context, mf_error *error);
 _Noreturn void mf_run_out_of_memory(void);
 
 /* A stream whose text ends up in a pool. */
-typedef struct {
+typedef struct mf_text {
     FILE *stream;
     char *bytes; /* once the stream has been closed, which fails if any were lost */
     size_t size_bytes, capacity_bytes;
     bool has_gap;
+
+    /* Private. */
+    const void *catcher;     /* the one that it was started under */
+    struct mf_text *earlier; /* that is still open on this thread */
 } mf_text;
 FILE *mf_start_text(mf_text *text);
 char *mf_finish_text(mf_pool *pool, mf_text *text);

@@ -1,16 +1,16 @@
-/* The moonfuse command: finds the verb, runs it, and turns its error into a message and an exit status. */
+/* The moonfuse command: finds the verb, runs it, and turns its error into a message and an exit status. It
+ * reaches the compiler only through moonfuse.h. */
 #include <errno.h>
 #include <jansson.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/toolchain/toolchain.h"
-#include "base/terminal.h"
-#include "cli/arguments.h"
+#include "cli/flags.h"
 #include "cli/signals.h"
 #include "cli/watchdog.h"
-#include "moonfuse/threads.h"
+
+enum { WRONG_USAGE = 2 }; /* an exit status */
 
 extern const mf_verb mf_gen_verb;
 extern const mf_verb mf_train_verb;
@@ -27,11 +27,12 @@ static const mf_verb *const verbs[] = {
     &mf_gen_verb,    &mf_train_verb, &mf_eval_verb,  &mf_predict_verb, &mf_import_verb,
     &mf_export_verb, &mf_run_verb,   &mf_bench_verb, &mf_explain_verb, &mf_check_verb,
 };
+enum { VERB_COUNT = sizeof verbs / sizeof *verbs };
 
 static void print_verbs(FILE *out)
 {
     fputs("usage: moonfuse VERB ...\n\nCompiles a model's equations, written in Lua, into fused C.\n\n", out);
-    for (int at = 0; at < MF_LENGTH(verbs); at++)
+    for (int at = 0; at < VERB_COUNT; at++)
         fprintf(out, "  %-8s %-11s %s\n", verbs[at]->name, verbs[at]->operands, verbs[at]->summary);
     fputs("\nGRAPH is a Lua script, the name of a shipped graph, or a model folder.\n"
           "`moonfuse VERB --help` lists a verb's flags, and `moonfuse --version` prints the version.\n"
@@ -41,38 +42,44 @@ static void print_verbs(FILE *out)
 
 static const mf_verb *find_verb(const char *name)
 {
-    for (int at = 0; at < MF_LENGTH(verbs); at++)
+    for (int at = 0; at < VERB_COUNT; at++)
         if (strcmp(verbs[at]->name, name) == 0)
             return verbs[at];
     return NULL;
 }
 
 /* A diagnostic about a script starts with its own file and line, where editors look for them. */
-static void print_error(const mf_error *error)
+static void print_error(const char *message)
 {
-    mf_error shown = *error;
-    mf_mask_controls(shown.message);
-    fprintf(stderr, "%s%s\n", strstr(shown.message, ": error: ") ? "" : "moonfuse: ", shown.message);
+    fflush(stdout);
+    fprintf(stderr, "%s%s\n", strstr(message, ": error: ") ? "" : "moonfuse: ", message);
 }
 
-static mf_status run_verb(const mf_verb *verb, int word_count, char **words)
+static int obey(const mf_verb *verb, mf_command_line *line)
 {
+    moonfuse_error error;
     mf_start_watchdog();
-    mf_pool pool = {0};
-    mf_arguments arguments = {0};
-    mf_error error = {""};
-    const mf_status parsed = mf_parse_arguments(&arguments, verb, word_count, words, &pool, &error);
-    mf_status status = parsed;
-    if (parsed == MF_SUCCESS && arguments.help)
-        mf_print_help(verb, stdout);
-    else if (parsed == MF_SUCCESS)
-        status = verb->run(&arguments, &error);
-    fflush(stdout);
-    if (status != MF_SUCCESS)
-        print_error(&error);
-    if (parsed == MF_WRONG_USAGE)
+    if (verb->run(line, &error))
+        return EXIT_SUCCESS;
+    print_error(error.message);
+    return error.status == MOONFUSE_BAD_ARGUMENT ? WRONG_USAGE : EXIT_FAILURE;
+}
+
+static int run_verb(const mf_verb *verb, int word_count, char **words)
+{
+    mf_command_line line = {0};
+    mf_error error;
+    int status = EXIT_SUCCESS;
+    if (!mf_parse_command_line(&line, verb, word_count, words, &error)) {
+        print_error(error.message);
         mf_print_usage(verb, stderr);
-    mf_free_pool(&pool);
+        status = WRONG_USAGE;
+    } else if (line.wants_help) {
+        mf_print_help(verb, stdout);
+    } else {
+        status = obey(verb, &line);
+    }
+    mf_free_command_line(&line);
     return status;
 }
 
@@ -80,28 +87,28 @@ static mf_status run_verb(const mf_verb *verb, int word_count, char **words)
 static void print_editor_settings(void)
 {
     json_t *settings = json_pack("{s:s, s:[o]}", "runtime.version", "Lua 5.4", "workspace.library",
-                                 json_sprintf("%s/graphs", mf_home()));
+                                 json_sprintf("%s/graphs", moonfuse_home()));
     json_dumpf(settings, stdout, JSON_INDENT(2));
     putchar('\n');
     json_decref(settings);
 }
 
-static mf_status dispatch(int word_count, char **words)
+static int dispatch(int word_count, char **words)
 {
     if (word_count == 0) {
         print_verbs(stderr);
-        return MF_WRONG_USAGE;
+        return WRONG_USAGE;
     }
     const mf_verb *verb = find_verb(words[0]);
     if (verb)
         return run_verb(verb, word_count, words);
     if (strcmp(words[0], "--version") == 0) {
-        puts("moonfuse " MF_VERSION);
-        return MF_SUCCESS;
+        printf("moonfuse %s\n", moonfuse_version());
+        return EXIT_SUCCESS;
     }
     if (strcmp(words[0], "--luarc") == 0) {
         print_editor_settings();
-        return MF_SUCCESS;
+        return EXIT_SUCCESS;
     }
     if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 || strcmp(words[0], "help") == 0) {
         verb = word_count > 1 ? find_verb(words[1]) : NULL;
@@ -109,60 +116,21 @@ static mf_status dispatch(int word_count, char **words)
             mf_print_help(verb, stdout);
         else
             print_verbs(stdout);
-        return MF_SUCCESS;
+        return EXIT_SUCCESS;
     }
     fprintf(stderr, "moonfuse: unknown verb \"%s\"\n", words[0]);
     print_verbs(stderr);
-    return MF_WRONG_USAGE;
-}
-
-typedef struct {
-    int word_count;
-    char **words;
-    mf_status status;
-} command_line;
-
-static bool obey(void *context, mf_error *error)
-{
-    (void)error;
-    command_line *line = context;
-    line->status = dispatch(line->word_count, line->words);
-    return true;
-}
-
-static bool obey_within_memory(void *line, mf_error *error)
-{
-    return mf_catch_exhaustion(obey, line, error);
-}
-
-/* Jansson would otherwise leave out of a document whatever it had no room for. */
-static void *allocate_json(size_t size_bytes)
-{
-    void *memory = malloc(size_bytes);
-    if (!memory)
-        mf_run_out_of_memory();
-    return memory;
-}
-
-static mf_status run_command(int word_count, char **words)
-{
-    enum { STACK_BYTES = 7 << 20 }; /* nearly all of the usual stack, which the compiler's limits assume */
-    mallopt(M_ARENA_MAX, 1);        /* or each thread takes 64 MB of what `ulimit -v` allows */
-    json_set_alloc_funcs(allocate_json, free);
-    command_line line = {word_count, words, MF_FAILURE};
-    mf_error error;
-    if (!mf_call_with_stack(STACK_BYTES, obey_within_memory, &line, &error))
-        print_error(&error);
-    return line.status;
+    return WRONG_USAGE;
 }
 
 int main(int argc, char **argv)
 {
-    const mf_status status = run_command(argc - 1, argv + 1);
+    mallopt(M_ARENA_MAX, 1); /* or each thread takes 64 MB of what `ulimit -v` allows */
+    const int status = dispatch(argc - 1, argv + 1);
     mf_obey_stop_signal();
-    if (status == MF_SUCCESS && (fflush(stdout) != 0 || ferror(stdout))) {
+    if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout))) {
         fprintf(stderr, "moonfuse: cannot write the results: %s\n", strerror(errno));
-        return MF_FAILURE;
+        return EXIT_FAILURE;
     }
-    return (int)status;
+    return status;
 }

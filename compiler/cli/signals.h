@@ -3,12 +3,13 @@
 #ifndef MF_CLI_SIGNALS_H
 #define MF_CLI_SIGNALS_H
 
-#include <signal.h>
+#include <stdbool.h>
 
-/* The flag holds the number of the signal once one has come. */
-const volatile sig_atomic_t *mf_catch_stop_signals(void);
+void mf_catch_stop_signals(void);
 void mf_release_stop_signals(void);
 void mf_ignore_stop_signals(void);
+
+bool mf_has_stop_signal(void);
 
 /* If one has come, ends the process by it, so that a shell's loop stops too. */
 void mf_obey_stop_signal(void);

@@ -3,7 +3,12 @@
 #ifndef MF_CLI_WATCHDOG_H
 #define MF_CLI_WATCHDOG_H
 
-/* Watches the calling thread's scripts from now on, and ends the process if one is well past its limit. */
+#include <stdint.h>
+
+/* From now on, ends the process if a script is well past the deadline that was last posted. */
 void mf_start_watchdog(void);
+
+/* The library's `deadline` callback. */
+void mf_post_deadline(void *unused, const char *script, int64_t nanoseconds);
 
 #endif

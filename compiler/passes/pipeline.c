@@ -1,6 +1,7 @@
 /* The order of the passes. */
 #include <string.h>
 
+#include "moonfuse/notes.h"
 #include "passes/graph/rebuild.h"
 
 typedef struct {
@@ -58,6 +59,16 @@ static const pass passes[] = {
     {"overlap", mf_overlap_launches, print_plan},
 };
 
+static void dump(mf_compilation *compilation, const pass *last)
+{
+    mf_text text;
+    last->print(compilation, mf_start_text(&text));
+    char *lines = mf_finish_text(compilation->graph->pool, &text);
+ if (text.size_bytes > 0)
+ lines[text.size_bytes - 1] = '\0'; /* a note has no final line feed */
+    mf_send_note("-- %s, after %s\n%s", mf_purpose_name(compilation->purpose), last->name, lines);
+}
+
 /* Verifying takes a small share of the time, so it is always on. */
 static bool run_passes(mf_compilation *compilation, const pass *list, int count, const char *dump_after)
 {
@@ -68,10 +79,8 @@ static bool run_passes(mf_compilation *compilation, const pass *list, int count,
         mf_free_graphs_between(compilation->graph, source);
         if (!mf_verify_graph(compilation->graph, compilation->error))
             return mf_fail_in(compilation->error, "internal error after the pass \"%s\"", next->name);
-        if (dump_after && (strcmp(dump_after, "all") == 0 || strcmp(dump_after, next->name) == 0)) {
-            fprintf(stderr, "-- %s, after %s\n", mf_purpose_name(compilation->purpose), next->name);
-            next->print(compilation, stderr);
-        }
+        if (dump_after && (strcmp(dump_after, "all") == 0 || strcmp(dump_after, next->name) == 0))
+            dump(compilation, next);
     }
     return true;
 }

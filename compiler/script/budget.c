@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/listener.h"
+#include "base/reserve.h"
 #include "moonfuse/memory.h"
 #include "script/errors.h"
 #include "script/origins.h"
@@ -67,17 +69,11 @@ static bool is_metered(const mf_metered_call *call)
 
 /* Time */
 
-_Atomic int64_t mf_call_deadline;
-_Atomic(const char *) mf_called_script;
-
 static void post_deadline(const mf_budget *budget)
 {
     const mf_metered_call *call = &budget->call;
     const int64_t left = call->step_limit * NANOSECONDS_PER_STEP + FREE_NANOSECONDS - call->nanoseconds;
-    atomic_store_explicit(&mf_called_script, budget->name, memory_order_relaxed);
-    atomic_store_explicit(&mf_call_deadline,
-                          is_metered(call) ? most(budget->thread_nanoseconds + left, 1) : 0,
-                          memory_order_release);
+    mf_send_deadline(budget->name, is_metered(call) ? most(budget->thread_nanoseconds + left, 1) : 0);
 }
 
 static int64_t read_clock(clockid_t clock)
@@ -87,7 +83,7 @@ static int64_t read_clock(clockid_t clock)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-/* The thread's clock takes a system call, so it is read only when the coarse one has ticked. An export's
+/* The thread's clock takes a system call, so it is read only when the coarse one has ticked. A model's
  * calls may come from different threads, whose clocks do not compare. */
 static void count_time(mf_budget *budget)
 {
@@ -366,6 +362,14 @@ static bool may_grow(mf_budget *budget, int64_t extra_bytes)
     return false;
 }
 
+/* A script gets an error if memory runs out. The C that works on its state has no way to handle one. */
+static void *resize(const mf_budget *budget, void *block, size_t new_bytes)
+{
+    void *moved = block ? realloc(block, new_bytes) : malloc(new_bytes);
+    const bool must_succeed = !is_metered(&budget->call) || budget->cannot_refuse;
+    return !moved && must_succeed && mf_spend_reserve() ? realloc(block, new_bytes) : moved;
+}
+
 static void *allocate(void *context, void *block, size_t old_bytes, size_t new_bytes)
 {
     mf_budget *budget = context;
@@ -384,7 +388,7 @@ static void *allocate(void *context, void *block, size_t old_bytes, size_t new_b
     void *moved = NULL;
     if (new_bytes == 0)
         free(block);
-    else if (!(moved = block ? realloc(block, new_bytes) : malloc(new_bytes)))
+    else if (!(moved = resize(budget, block, new_bytes)))
         return NULL;
     budget->used_bytes += extra_bytes;
     return moved;

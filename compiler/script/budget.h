@@ -6,7 +6,6 @@
 #define MF_SCRIPT_BUDGET_H
 
 #include <lua.h>
-#include <stdatomic.h>
 
 #include "ir/graph/graph.h"
 
@@ -121,11 +120,6 @@ static inline void mf_put_off_refusals(lua_State *lua, bool put_off)
 {
     mf_budget_of(lua)->cannot_refuse = put_off;
 }
-
-/* For a watchdog, in a process where one thread runs scripts: when the running call is out of time, in
- * nanoseconds of that thread's clock, or 0 if none is running; and whose call it is. */
-extern _Atomic int64_t mf_call_deadline;
-extern _Atomic(const char *) mf_called_script;
 
 /* Input raises the limits. */
 void mf_credit_line(lua_State *lua, size_t size_bytes);

@@ -6,23 +6,30 @@
 #include <string.h>
 
 #include "base/terminal.h"
+#include "moonfuse/notes.h"
 #include "script/metering.h"
 
 /* Standard output is for results. A user's own script may colour what it prints. */
-static int print_to_standard_error(lua_State *lua)
+static int print_as_note(lua_State *lua)
 {
     mf_spend_for_printing(lua, 1);
-    for (int at = 1, count = lua_gettop(lua); at <= count; at++, lua_pop(lua, 1)) {
+    const int count = lua_gettop(lua);
+    luaL_Buffer line;
+    luaL_buffinit(lua, &line);
+    for (int at = 1; at <= count; at++) {
+        luaL_addstring(&line, at > 1 ? "\t" : "");
         size_t size_bytes = 0;
-        const char *text = luaL_tolstring(lua, at, &size_bytes);
+        luaL_tolstring(lua, at, &size_bytes);
         mf_spend_for_printing(lua, size_bytes);
-        fputs(at > 1 ? "\t" : "", stderr);
-        if (mf_sandbox_of(lua)->script->is_stored)
-            mf_print_masked(stderr, text, size_bytes);
-        else
-            fputs(text, stderr);
+        luaL_addvalue(&line);
     }
-    fputc('\n', stderr);
+    char *end = luaL_prepbuffsize(&line, 1), *text = luaL_buffaddr(&line);
+    *end = '\0';
+    for (char *nul = text; (nul = memchr(nul, '\0', (size_t)(end - nul)));)
+        *nul = '?';
+    if (mf_sandbox_of(lua)->script->is_stored)
+        mf_mask_controls(text);
+    mf_send_note("%s", text);
     return 0;
 }
 
@@ -131,7 +138,7 @@ static int make_coroutine(lua_State *lua)
 static void meter_libraries(lua_State *lua)
 {
     static const luaL_Reg globals[] = {
-        {"print", print_to_standard_error},
+        {"print", print_as_note},
         {"load", load_text_only},
         {"setmetatable", set_metatable_without_finalizer},
         {"xpcall", xpcall_within_limits},

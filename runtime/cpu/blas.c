@@ -18,6 +18,7 @@
 
 #include "../core/internal.h"
 #include "cpu.h"
+#include "moonfuse/notes.h"
 #include "moonfuse/threads.h"
 
 #ifndef MF_OPENBLAS /* where the build found it */
@@ -172,8 +173,8 @@ static bool has_vectors_as_wide_as(const mf_program *program)
 
 static void note_failure(void)
 {
-    fprintf(stderr, "note: %s. Tiles will compute the large products, and round a little differently\n",
-            failure.message);
+    mf_send_note("note: %s. Tiles will compute the large products, and round a little differently",
+                 failure.message);
 }
 
 bool mf_choose_blas(const mf_program *program, mf_step *step, mf_error *error)

@@ -1,5 +1,5 @@
-/* An exported model with its task: text in, and out what `moonfuse predict` would print. Any number of
- * threads may use one model, and they take turns. */
+/* An exported model with its task: text in, and out what `moonfuse predict` would print. It is a thin layer
+ * over the export's own copy of libmoonfuse. Any number of threads may use one model, one at a time. */
 #ifndef MOONFUSE_EXPORT_ANSWERS_H
 #define MOONFUSE_EXPORT_ANSWERS_H
 

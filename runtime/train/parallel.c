@@ -10,6 +10,7 @@
 #include "../core/internal.h"
 #include "../devices.h"
 #include "moonfuse/random.h"
+#include "moonfuse/notes.h"
 
 typedef struct {
     const mf_parallel_program *program;
@@ -27,7 +28,7 @@ static void link_devices(parallel_state *state)
     mf_error error;
     if (state->linker &&
         !state->linker->open(&state->link, program->cluster, program->place, &state->update, &error))
-        fprintf(stderr, "note: gradients will travel through the host, which is slower: %s\n", error.message);
+        mf_send_note("note: gradients will travel through the host, which is slower: %s", error.message);
 }
 
 static bool open_parallel(mf_runner *runner, mf_error *error)
@@ -51,7 +52,9 @@ static bool open_parallel(mf_runner *runner, mf_error *error)
 static void close_parallel(mf_runner *runner)
 {
     parallel_state *state = runner->state;
-    if (runner->step.faults) /* which all have: the first to exit ends the job, and one is saving the batch */
+    /* Every rank knows of a fault. They wait here while the first saves the batch, since the launcher ends
+     * the job as soon as any of them exits. */
+    if (runner->step.faults)
         state->program->cluster->unite(&(uint8_t){0}, 1);
     mf_close_runner(&state->totals);
     mf_close_runner(&state->gradients);
@@ -150,7 +153,7 @@ static bool add_rows(const mf_cluster *cluster, const mf_tensor *table, mf_error
 
 static bool add_on_host(const mf_cluster *cluster, const mf_tensors *outputs, mf_error *error)
 {
-    enum { MANY_ROWS = 1024 };
+    enum { MANY_ROWS = 1024 }; /* a round figure: below it, the extra exchange outweighs the rows saved */
     for (int at = 0; at < outputs->count; at++) {
         const mf_tensor *output = outputs->items[at];
         if (output->shape.rank < 2 || output->shape.axes[0] < MANY_ROWS)
@@ -165,9 +168,9 @@ static bool add_on_host(const mf_cluster *cluster, const mf_tensors *outputs, mf
 static bool run_part(mf_runner *whole, mf_runner *part, const mf_batch *batch, bool collects, mf_error *error)
 {
     const parallel_state *state = whole->state;
-    /* Or all ranks would drop the same places. */
-    const uint64_t own_stream = part == &state->update ? 0 : mf_mix64((uint64_t)state->program->place.rank);
-    part->step.seed = whole->step.seed + own_stream;
+    /* Each rank needs its own random values, or all would have the same dropout masks. */
+    const uint64_t rank_salt = part == &state->update ? 0 : mf_mix64((uint64_t)state->program->place.rank);
+    part->step.seed = whole->step.seed + rank_salt;
     part->step.number = whole->step.number;
     part->step.total_steps = whole->step.total_steps;
     const bool ok = collects ? mf_run_step(part, batch, error)

@@ -1,5 +1,5 @@
 /* A bar on a terminal. In a log, a line now and then shows that the run is alive. */
-#include "progress.h"
+#include "moonfuse/progress.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,26 +11,12 @@
 
 enum { SHORTEST_BAR = 8, LONGEST_BAR = 24, USUAL_WIDTH = 80, LOG_WIDTH = 120, GAP = 2 };
 
-mf_progress mf_begin_progress(const mf_training *training)
-{
-    const double now = mf_now();
-    return (mf_progress){training, training->progress && isatty(fileno(training->progress)),
-                         .last_shown = now, .last_noted = now};
-}
+/* Often enough that a bar seems to move, and seldom enough that a log stays short. */
+static const double bar_interval_seconds = 0.1, log_interval_seconds = 30;
 
-static double mean_seconds(mf_tally tally)
+mf_display mf_start_display(FILE *out)
 {
-    return tally.count ? tally.seconds / (double)tally.count : 0;
-}
-
-/* Of the whole run, if it does not stop early. */
-static double seconds_left(const mf_progress *progress)
-{
-    const mf_training *training = progress->training;
-    const int64_t epoch_steps = mf_steps_per_epoch(training), step = training->position.step;
-    const int64_t epochs_left = training->epochs - step / epoch_steps;
-    return (double)(training->epochs * epoch_steps - step) * mean_seconds(progress->steps) +
-           (double)epochs_left * mean_seconds(progress->epoch_ends);
+    return (mf_display){out, out && isatty(fileno(out)), mf_now()};
 }
 
 /* The parts of the line, from left to right. */
@@ -42,8 +28,8 @@ typedef struct {
 
 static void describe_time(char *text, size_t size_bytes, const mf_progress *progress)
 {
-    const int64_t seconds = (int64_t)ceil(seconds_left(progress)), minutes = seconds / 60;
-    const char *bound = progress->training->patience > 0 ? "<" : "";
+    const int64_t seconds = (int64_t)ceil(progress->seconds_left), minutes = seconds / 60;
+    const char *bound = progress->may_end_early ? "<" : "";
     if (minutes >= 60)
         snprintf(text, size_bytes, "%s%" PRId64 "h%02dm left", bound, minutes / 60, (int)(minutes % 60));
     else if (minutes > 0)
@@ -67,7 +53,7 @@ static int width_of(const parts *shown)
     return width;
 }
 
-/* Leaves out the parts that matter least, and gives the bar what room is over. */
+/* Leaves out the parts that matter least, and gives the bar the room that remains. */
 static void fit(parts *shown, int width, double share_done)
 {
     static const int least_first[] = {STEPS, LOSS, BAR, EPOCH};
@@ -81,21 +67,17 @@ static void fit(parts *shown, int width, double share_done)
 
 mf_progress_line mf_describe_progress(const mf_progress *progress, int width)
 {
-    const mf_training *training = progress->training;
-    const int64_t epoch_steps = mf_steps_per_epoch(training), done = training->position.step % epoch_steps;
-    const double loss = training->position.loss_sum / (double)(done * training->batch_size);
     parts shown = {0};
     const size_t part_bytes = sizeof *shown.text;
-    snprintf(shown.text[EPOCH], part_bytes, "epoch %" PRId64 "/%" PRId64,
-             training->position.step / epoch_steps + 1, training->epochs);
-    const int digits = snprintf(NULL, 0, "%" PRId64, epoch_steps); /* so that the line keeps still */
-    snprintf(shown.text[STEPS], part_bytes, "%*" PRId64 "/%" PRId64, digits, done, epoch_steps);
-    snprintf(shown.text[LOSS], part_bytes, "loss %.4f", loss);
+    snprintf(shown.text[EPOCH], part_bytes, "epoch %" PRId64 "/%" PRId64, progress->epoch, progress->epochs);
+    const int digits = snprintf(NULL, 0, "%" PRId64, progress->steps); /* so that the line keeps its width */
+    snprintf(shown.text[STEPS], part_bytes, "%*" PRId64 "/%" PRId64, digits, progress->step, progress->steps);
+    snprintf(shown.text[LOSS], part_bytes, "loss %.4f", progress->loss);
     describe_time(shown.text[TIME], part_bytes, progress);
 
     mf_progress_line line = {""};
     const int most = width < (int)sizeof line.text ? width : (int)sizeof line.text - 1;
-    fit(&shown, most, (double)done / (double)epoch_steps);
+    fit(&shown, most, (double)progress->step / (double)progress->steps);
     for (int at = 0, used = 0; at < PART_COUNT && used < most; at++)
         if (*shown.text[at])
             used += snprintf(line.text + used, (size_t)(most - used) + 1, "%*s%s", used ? GAP : 0, "",
@@ -110,58 +92,41 @@ static int usable_width(FILE *terminal)
     return (ioctl(fileno(terminal), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_WIDTH) - 1;
 }
 
-void mf_erase_bar(const mf_progress *progress)
+void mf_erase_bar(const mf_display *display)
 {
-    if (progress->has_terminal)
-        fputs("\r\033[K", progress->training->progress);
+    if (display->is_terminal)
+        fputs("\r\033[K", display->out);
 }
 
-static void add_to(mf_tally *tally, mf_progress *progress)
+/* An epoch's last step is left out, since the epoch's own line follows. */
+void mf_show_step(mf_display *display, const mf_progress *progress)
 {
-    const double now = mf_now();
-    tally->count++;
-    tally->seconds += now - progress->last_noted;
-    progress->last_noted = now;
-}
-
-void mf_note_step(mf_progress *progress)
-{
-    const mf_training *training = progress->training;
-    FILE *out = training->progress;
-    if (!out)
+    FILE *out = display->out;
+    const double interval = display->is_terminal ? bar_interval_seconds : log_interval_seconds;
+    if (!out || progress->step == progress->steps || mf_now() - display->last_shown < interval)
         return;
-    add_to(&progress->steps, progress);
-    const double interval_s = progress->has_terminal ? 0.1 : 30;
-    if (progress->last_noted - progress->last_shown < interval_s ||
-        training->position.step % mf_steps_per_epoch(training) == 0)
-        return;
-    progress->last_shown = progress->last_noted;
-    if (progress->has_terminal)
+    display->last_shown = mf_now();
+    if (display->is_terminal)
         fprintf(out, "\r\033[K%s", mf_describe_progress(progress, usable_width(out)).text);
     else
         fprintf(out, "%s\n", mf_describe_progress(progress, LOG_WIDTH).text);
     fflush(out);
 }
 
-void mf_note_end_of_epoch(mf_progress *progress)
+void mf_show_epoch(const mf_display *display, const mf_epoch *epoch, int64_t epochs)
 {
-    add_to(&progress->epoch_ends, progress);
-}
-
-void mf_show_epoch(const mf_progress *progress, const mf_epoch *epoch)
-{
-    const mf_training *training = progress->training;
-    FILE *out = training->progress;
+    FILE *out = display->out;
     if (!out)
         return;
-    mf_erase_bar(progress);
-    fprintf(out, "epoch %" PRId64 "/%" PRId64 "  loss %.4f", epoch->number, training->epochs, epoch->loss);
-    if (training->score)
+    const bool is_scored = !isnan(epoch->score);
+    mf_erase_bar(display);
+    fprintf(out, "epoch %" PRId64 "/%" PRId64 "  loss %.4f", epoch->number, epochs, epoch->loss);
+    if (is_scored)
         fprintf(out, "  score %.4g", epoch->score);
     if (!isnan(epoch->dev_loss))
         fprintf(out, "  dev loss %.4f", epoch->dev_loss);
     if (!isnan(epoch->replayed))
         fprintf(out, "  replayed %.0f%%", floor(100 * epoch->replayed));
-    fprintf(out, "  %.1f s%s\n", epoch->seconds, training->score && epoch->is_best ? "  best" : "");
+    fprintf(out, "  %.1f s%s\n", epoch->seconds, is_scored && epoch->is_best ? "  best" : "");
     fflush(out);
 }

@@ -12,9 +12,13 @@
 #include "../core/internal.h"
 #include "moonfuse/bench.h"
 #include "moonfuse/random.h"
-#include "progress.h"
 
 enum { SHUFFLE_SALT = -1 }; /* the salts of random nodes are not negative */
+
+typedef struct {
+    int64_t count;
+    double seconds; /* of all of them */
+} tally;
 
 typedef struct {
     mf_training *training;
@@ -22,8 +26,9 @@ typedef struct {
     mf_runner runner;
     mf_batch batch;
     int64_t *order; /* of this epoch's examples */
-    mf_progress progress;
-    double epoch_began, last_saved;
+    mf_display display;
+    tally steps, epoch_ends; /* the end of an epoch is its scoring and saving */
+    double epoch_began, last_saved, last_tallied;
     int64_t first_step, first_replay; /* the counts when this epoch began, or was resumed */
 } loop;
 
@@ -37,6 +42,41 @@ bool mf_stops_early(const mf_training *training)
     const int64_t epochs_done = training->position.step / mf_steps_per_epoch(training);
     return training->patience > 0 && training->position.best_epoch > 0 && epochs_done < training->epochs &&
            epochs_done - training->position.improved_epoch >= training->patience;
+}
+
+/* Gives it the time since anything was last tallied. */
+static void add_to(tally *times, loop *run)
+{
+    const double now = mf_now();
+    times->count++;
+    times->seconds += now - run->last_tallied;
+    run->last_tallied = now;
+}
+
+static double mean_seconds(tally times)
+{
+    return times.count ? times.seconds / (double)times.count : 0;
+}
+
+static void report_step(loop *run, int64_t epoch)
+{
+    const mf_training *training = run->training;
+    const int64_t step = training->position.step, done = step - (epoch - 1) * run->epoch_steps;
+    const double examples =
+        fmin((double)done * (double)training->batch_size, (double)training->examples.count);
+    add_to(&run->steps, run);
+    const mf_progress progress = {
+        epoch,
+        training->epochs,
+        done,
+        run->epoch_steps,
+        .loss = training->position.loss_sum / examples,
+        .seconds_left = (double)(training->epochs * run->epoch_steps - step) * mean_seconds(run->steps) +
+                        (double)(training->epochs - epoch + 1) * mean_seconds(run->epoch_ends),
+        .may_end_early = training->patience > 0};
+    mf_show_step(&run->display, &progress);
+    if (training->on_step)
+        training->on_step(training, &progress);
 }
 
 static void begin_epoch(loop *run, int64_t number)
@@ -82,7 +122,7 @@ static bool end_epoch(loop *run, int64_t number, mf_error *error)
     epoch.seconds = mf_now() - run->epoch_began;
     epoch.is_best = rank_epoch(position, &epoch);
     position->loss_sum = 0;
-    mf_show_epoch(&run->progress, &epoch);
+    mf_show_epoch(&run->display, &epoch, training->epochs);
     return (!training->report || training->report(training, &epoch, error)) &&
            (!training->save || training->save(training, &epoch, error));
 }
@@ -117,7 +157,7 @@ static bool fail_step(loop *run, int64_t epoch, mf_error *error)
                    training->failure_path);
 }
 
-/* Queues steps up to number `last`, as far as there is room. One that is refused is tried again at each turn,
+/* Queues steps up to number `last`, as far as there is room. One that is refused is tried again at each call,
  * and fails the run only when those before it have ended. */
 static bool fill_queue(loop *run, int64_t last, mf_error *error)
 {
@@ -134,7 +174,7 @@ static bool is_stopping(const mf_training *training)
     return training->stop && *training->stop;
 }
 
-/* Once true it stays so until the break has been taken. */
+/* A break is a pause between steps, to save or to stop. This stays true until the break has been taken. */
 static bool wants_break(const loop *run)
 {
     const mf_training *training = run->training;
@@ -160,7 +200,7 @@ static bool take_step(loop *run, int64_t epoch, mf_error *error)
         return fail_step(run, epoch, error);
     position->loss_sum += mf_last_loss(&run->runner) * (double)examples_after(run, position->step).count;
     position->step++;
-    mf_note_step(&run->progress);
+    report_step(run, epoch);
     return true;
 }
 
@@ -183,7 +223,7 @@ static bool run_epochs(loop *run, mf_error *error)
         }
         if (!end_epoch(run, epoch, error))
             return false;
-        mf_note_end_of_epoch(&run->progress);
+        add_to(&run->epoch_ends, run);
     }
     return true;
 }
@@ -202,9 +242,10 @@ bool mf_train(mf_training *training, mf_error *error)
               mf_hold_batch(&run.runner, &training->examples.dataset->all, error);
     run.runner.step.seed = training->seed;
     run.runner.step.total_steps = training->epochs * run.epoch_steps;
-    run.progress = mf_begin_progress(training);
+    run.display = mf_start_display(training->progress);
+    run.last_tallied = mf_now();
     ok = ok && run_epochs(&run, error) && mf_fetch_tensors(training->weights, error);
-    mf_erase_bar(&run.progress);
+    mf_erase_bar(&run.display);
     mf_close_runner(&run.runner);
     mf_free_batch(&run.batch);
     free(run.order);

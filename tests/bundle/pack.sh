@@ -7,7 +7,7 @@ set -euo pipefail
 build=$1 archive=$2
 
 programs=(moonfuse tests/graphs_cases_test)
-sources=(LICENSE README.md bench/peers compiler/{base,data,ir,model/folder/folder.[ch],script} docs graphs runtime tests/graphs tests/support)
+sources=(LICENSE README.md bench/peers compiler/include docs graphs runtime tests/graphs tests/support)
 # Every machine has these, and its own programs would break on older copies.
 system_libraries='^(libc|libm|libdl|libpthread|librt|libgcc_s)\.so'
 
@@ -31,6 +31,8 @@ add_libraries_of() {
     [[ $arrow != "=>" || $name =~ $system_libraries || -e $bundle/lib/$name ]] || add_library "$path" "$name"
   done
 }
+
+install -s -m 644 "$build/libmoonfuse.so" "$bundle/lib/$(readlink "$build/libmoonfuse.so")"
 
 for program in "${programs[@]}"; do
   install -s "$build/$program" "$bundle/libexec"

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../runtime/train/progress.h"
 #include "moonfuse/files.h"
 #include "moonfuse/train.h"
 #include "runtime/toy.h"
@@ -287,22 +286,39 @@ static void a_resumed_run_stops_early_where_an_unbroken_one_does(void **state)
     }
 }
 
-/* In the third of ten epochs, with 45 steps of 2 s and 8 scorings of 5 s to come. */
-static mf_progress progress_so_far(void)
+static mf_progress steps_seen[3 * EPOCH_STEPS + 1];
+
+static void remember_step(const mf_training *run, const mf_progress *progress)
 {
-    training.epochs = 10;
-    training.position = (mf_position){2 * EPOCH_STEPS + 3, .loss_sum = 6};
-    return (mf_progress){&training, .steps = {15, 30}, .epoch_ends = {2, 10}};
+    steps_seen[run->position.step] = *progress;
 }
 
 static void the_time_left_is_that_of_the_whole_run(void **state)
 {
     (void)state;
+    training.epochs = 2;
+    training.on_step = remember_step;
+    assert_succeeds(mf_train(&training, &error), error);
+    const mf_progress end_of_first = steps_seen[EPOCH_STEPS], next = steps_seen[EPOCH_STEPS + 1];
+    assert_true(end_of_first.epoch == 1 && end_of_first.step == EPOCH_STEPS &&
+                end_of_first.loss == epochs[1].loss);
+    assert_true(end_of_first.seconds_left > 0);
+    assert_true(next.epoch == 2 && next.epochs == 2 && next.step == 1 && next.steps == EPOCH_STEPS);
+}
+
+static mf_progress progress_so_far(void)
+{
+    return (mf_progress){.epoch = 3, .epochs = 10, .step = 3, .steps = 6, .loss = 0.5, .seconds_left = 130};
+}
+
+static void the_bar_shows_the_time_left(void **state)
+{
+    (void)state;
     mf_progress progress = progress_so_far();
     assert_string_equal(mf_describe_progress(&progress, 79).text,
                         "epoch 3/10  ############............  3/6  loss 0.5000  2m10s left");
-    progress.steps.seconds = 3000;
-    training.patience = 2;
+    progress.seconds_left = 9040;
+    progress.may_end_early = true;
     assert_contains(mf_describe_progress(&progress, 79).text, "  <2h30m left");
 }
 
@@ -387,6 +403,7 @@ int main(void)
         TEST(patience_counts_from_the_last_rise_and_not_from_a_tie),
         TEST(a_resumed_run_stops_early_where_an_unbroken_one_does),
         TEST(the_time_left_is_that_of_the_whole_run),
+        TEST(the_bar_shows_the_time_left),
         TEST(the_bar_fits_any_width),
         TEST(memory_does_not_grow_with_the_epochs),
         TEST(a_loss_that_is_not_finite_saves_a_step_that_repeats_it),

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/listener.h"
 #include "cli/watchdog.h"
 #include "data/task/calls.h"
 #include "data/text/json.h"
@@ -309,6 +310,7 @@ static void the_watchdog_ends_an_operation_that_nothing_can_stop(void **state)
     if (child == 0) {
         dup2(creat(log, 0600), STDERR_FILENO);
         mf_start_watchdog();
+        mf_listen(&(moonfuse_callbacks){.deadline = mf_post_deadline});
         mf_call_task(&task, "format", 0, 0, &error);
         _exit(0);
     }

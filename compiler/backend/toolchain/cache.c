@@ -14,7 +14,6 @@
 #include <xxhash.h>
 
 #include "base/pool.h"
-#include "moonfuse/random.h"
 
 enum {
     KEY_DIGITS = sizeof(mf_key_text) - 1,
@@ -33,16 +32,6 @@ void mf_add_to_key(mf_cache_key *key, const char *text)
 {
     const mf_cache_key both[] = {*key, hash_bytes(text, strlen(text))};
     *key = hash_bytes(both, sizeof both);
-}
-
-void mf_add_bytes_to_key(mf_cache_key *key, const char *bytes, size_t size_bytes)
-{
-    key->halves[0] = mf_mix64(key->halves[0] ^ size_bytes);
-    for (size_t at = 0; at < size_bytes; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + at, size_bytes - at < sizeof word ? size_bytes - at : sizeof word);
-        key->halves[0] = mf_mix64(key->halves[0] ^ word);
-    }
 }
 
 bool mf_is_same_key(mf_cache_key a, mf_cache_key b)

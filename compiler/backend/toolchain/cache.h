@@ -18,7 +18,6 @@ typedef struct {
 } mf_cache_key; /* starts as {0} */
 
 void mf_add_to_key(mf_cache_key *key, const char *text);
-void mf_add_bytes_to_key(mf_cache_key *key, const char *bytes, size_t size_bytes); /* for gen's record */
 bool mf_is_same_key(mf_cache_key a, mf_cache_key b);
 
 typedef struct {

@@ -1,10 +1,30 @@
 #include "backend/toolchain/home.h"
 
-#include <limits.h>
+#include <dlfcn.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "moonfuse/files.h"
+
+static mf_path library_file, home, program_folder;
+
+/* It runs on loading, since the loader's name for the file may be relative to the working folder of that
+ * moment. An installed library lies in PREFIX/lib. */
+__attribute__((constructor)) static void find_own_place(void)
+{
+    Dl_info own;
+    if (!dladdr(&library_file, &own) || !realpath(own.dli_fname, library_file.text))
+        library_file.text[0] = '\0';
+    mf_path copy = library_file;
+    const char *prefix = dirname(dirname(copy.text));
+    const mf_path installed = mf_join_path(prefix, MF_DATA_FOLDER);
+    const bool is_installed =
+        library_file.text[0] && mf_is_folder(mf_join_path(installed.text, "graphs").text);
+    home = is_installed ? installed : mf_join_path("", MF_SOURCE_FOLDER);
+    program_folder =
+        is_installed ? mf_join_path(prefix, MF_PROGRAM_FOLDER) : mf_join_path("", MF_BUILD_FOLDER);
+}
 
 const char *mf_setting(const char *name, const char *otherwise)
 {
@@ -12,36 +32,17 @@ const char *mf_setting(const char *name, const char *otherwise)
     return value && value[strspn(value, " \t")] ? value : otherwise;
 }
 
-/* Where the command was installed, found from its own place so that a prefix can be moved; or NULL. */
-static const char *installed_prefix(void)
-{
-    static const char ending[] = "/" MF_PROGRAM_FOLDER "/moonfuse";
-    static char path[PATH_MAX];
-    const size_t length = realpath("/proc/self/exe", path) ? strlen(path) : 0,
-                 prefix = length - strlen(ending);
-    if (length < strlen(ending) || strcmp(path + prefix, ending) != 0)
-        return NULL;
-    path[prefix] = '\0';
-    return path;
-}
-
-static const char *own_folder(mf_path *kept, const char *installed, const char *built)
-{
-    const char *prefix = kept->text[0] ? NULL : installed_prefix();
-    if (!kept->text[0])
-        snprintf(kept->text, sizeof kept->text, "%s%s%s", prefix ? prefix : built, prefix ? "/" : "",
-                 prefix ? installed : "");
-    return kept->text;
-}
-
 const char *mf_home(void)
 {
-    static mf_path folder;
-    return mf_setting("MOONFUSE_HOME", own_folder(&folder, MF_DATA_FOLDER, MF_SOURCE_FOLDER));
+    return mf_setting("MOONFUSE_HOME", home.text);
 }
 
 const char *mf_program_folder(void)
 {
-    static mf_path folder;
-    return mf_setting("MOONFUSE_BUILD", own_folder(&folder, MF_PROGRAM_FOLDER, MF_BUILD_FOLDER));
+    return mf_setting("MOONFUSE_BUILD", program_folder.text);
+}
+
+const char *mf_library_file(void)
+{
+    return library_file.text;
 }

@@ -12,4 +12,7 @@ const char *mf_home(void);
 /* Likewise that of the command and the libraries, which $MOONFUSE_BUILD may name. */
 const char *mf_program_folder(void);
 
+/* The file that this code was loaded from, which is libmoonfuse.so. */
+const char *mf_library_file(void);
+
 #endif

@@ -5,10 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/listener.h"
 #include "data/pretrained/etag.h"
 #include "data/pretrained/http.h"
 
-enum { BAR_WIDTH = 24, WORTH_SHOWING_BYTES = 4 << 20, HEADWAY_BYTES = 1 << 16 };
+/* Round figures: a file that takes long enough to be worth a report, and more than a failing server sends. */
+enum { WORTH_REPORTING_BYTES = 4 << 20, HEADWAY_BYTES = 1 << 16 };
+
 static const int64_t most_unannounced_bytes = (int64_t)4
                                               << 30; /* so that an endless reply cannot fill a disk */
 
@@ -19,23 +22,14 @@ typedef struct {
     bool has_begun;    /* the current reply's body */
     bool is_misplaced; /* that body is not the part that was asked for, or runs past the file's end */
     int write_errno;
-    int marks; /* of the bar so far, or -1 */
+
 } transfer;
 
-/* A bar on a terminal, and otherwise one line. */
-static void show_progress(transfer *job)
+static void report(const transfer *job, moonfuse_event event)
 {
     const mf_remote_file *file = job->file;
-    if (!file->settings->shows_progress || file->size_bytes < WORTH_SHOWING_BYTES)
-        return;
-    const int marks = (int)(job->done_bytes / (file->size_bytes / BAR_WIDTH));
-    const bool has_terminal = marks != job->marks && isatty(STDERR_FILENO);
-    if (has_terminal || job->marks < 0)
-        fprintf(stderr, "%sdownloading %s, %" PRId64 " MB%s", has_terminal ? "\r" : "", file->title,
-                file->size_bytes / 1000000, has_terminal ? "  " : "\n");
-    for (int at = 0; has_terminal && at < BAR_WIDTH; at++)
-        fputc(at < marks ? '#' : '.', stderr);
-    job->marks = marks;
+    if (file->settings->shows_progress && file->size_bytes >= WORTH_REPORTING_BYTES)
+        mf_send_progress(&(moonfuse_progress){event, job->done_bytes, file->size_bytes, .file = file->title});
 }
 
 static void start_over(transfer *job)
@@ -69,7 +63,7 @@ static bool receive(void *context, const mf_reply *reply, const char *bytes, siz
         job->done_bytes += written;
         bytes += written;
         size_bytes -= (size_t)written;
-        show_progress(job);
+        report(job, MOONFUSE_DOWNLOADING);
     }
     return size_bytes == 0;
 }
@@ -81,10 +75,9 @@ static mf_http_outcome ask_for_rest(transfer *job, mf_reply *reply, mf_error *er
     const mf_remote_file *file = job->file;
     const mf_http_request request = {file->settings, file->url, job->done_bytes, receive, job};
     job->has_begun = job->is_misplaced = false;
-    job->marks = -1;
     const mf_http_outcome outcome = mf_send_request(&request, reply, error);
-    if (job->marks >= 0 && isatty(STDERR_FILENO))
-        fputc('\n', stderr);
+    if (job->has_begun)
+        report(job, MOONFUSE_DOWNLOAD_ENDS);
     if (job->write_errno) {
         mf_fail(error, "cannot write in %s: %s", file->settings->cache, strerror(job->write_errno));
         return MF_HTTP_HOPELESS;

@@ -1,4 +1,5 @@
 #include "data/pretrained/http.h"
+#include "moonfuse/notes.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>
@@ -72,6 +73,7 @@ static void set_options(CURL *transfer, hop *step, mf_pool *pool)
     const long seconds =
         request->receive ? settings->download_timeout_seconds : settings->etag_timeout_seconds;
     curl_easy_setopt(transfer, CURLOPT_URL, step->url);
+    curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L); /* or libcurl would set handlers of its own */
     curl_easy_setopt(transfer, CURLOPT_USERAGENT, "moonfuse/" MF_VERSION);
     curl_easy_setopt(transfer, CURLOPT_ACCEPT_ENCODING, "identity");
     curl_easy_setopt(transfer, CURLOPT_NOBODY, (long)!request->receive);
@@ -214,6 +216,6 @@ bool mf_wait_to_retry(mf_backoff *backoff, mf_http_outcome outcome, const mf_rep
                        reply->wait_seconds);
     const int64_t own = FIRST_WAIT_MILLISECONDS << backoff->failures++, asked = reply->wait_seconds * 1000;
     const int64_t milliseconds = asked > 0 ? asked : own;
-    fprintf(stderr, "%s: %s; trying again in %g s\n", title, error->message, (double)milliseconds / 1000);
+    mf_send_note("%s: %s; trying again in %g s", title, error->message, (double)milliseconds / 1000);
     return nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL) == 0;
 }

@@ -9,6 +9,7 @@
 
 #include "data/pretrained/http.h"
 #include "data/pretrained/hub_cache.h"
+#include "moonfuse/notes.h"
 
 typedef struct {
     mf_model_source *source;
@@ -156,8 +157,8 @@ static bool ask_hub(const search *wanted, mf_error *error)
         return fetch(wanted, &reply, error);
     if (!may_do_without_hub(source))
         return false;
-    fprintf(stderr, "note: using only what is cached of %s, because %.*s\n", source->name,
-            (int)strcspn(error->message, "\n"), error->message);
+    mf_send_note("note: using only what is cached of %s, because %.*s", source->name,
+                 (int)strcspn(error->message, "\n"), error->message);
     source->why_unasked = *error;
     return true;
 }

@@ -13,6 +13,7 @@
 #include "data/pretrained/etag.h"
 #include "data/pretrained/reply.h"
 #include "moonfuse/files.h"
+#include "moonfuse/notes.h"
 
 enum { POLLS_PER_SECOND = 10, TIMEOUTS_TO_WAIT = 5 };
 
@@ -106,7 +107,7 @@ static bool take_lock(lock *taken, const char *path, const blob *wanted, mf_erro
             return true;
         close(taken->descriptor);
         if (seen_bytes < 0)
-            fprintf(stderr, "waiting for another process, which is downloading %s\n", wanted->file->title);
+            mf_send_note("waiting for another process, which is downloading %s", wanted->file->title);
         const int64_t bytes = bytes_so_far(wanted);
         idle_polls = bytes == seen_bytes ? idle_polls : 0;
         seen_bytes = bytes;

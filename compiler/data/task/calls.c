@@ -4,6 +4,7 @@
 #include <lauxlib.h>
 #include <string.h>
 
+#include "base/reserve.h"
 #include "data/text/text.h"
 #include "script/errors.h"
 
@@ -43,6 +44,30 @@ void mf_add_record(lua_State *lua, mf_records *records)
     lua_pop(lua, 1);
 }
 
+bool mf_push_text_file(lua_State *lua, const char *path, mf_error *error)
+{
+    mf_lines lines;
+    if (!mf_open_lines(&lines, path, error))
+        return false;
+    mf_put_off_refusals(lua, true);
+    lua_newtable(lua);
+    luaL_Buffer text;
+    luaL_buffinit(lua, &text);
+    bool ok = true;
+    while ((ok = mf_read_line(&lines, error)) && lines.text) {
+        luaL_addlstring(&text, lines.text, lines.size_bytes);
+        luaL_addchar(&text, '\n');
+    }
+    mf_close_lines(&lines);
+    mf_credit_file(lua, luaL_bufflen(&text));
+    luaL_pushresult(&text);
+    mf_put_off_refusals(lua, false);
+    lua_setfield(lua, -2, "text");
+    lua_pushstring(lua, path);
+    lua_setfield(lua, -2, "name");
+    return ok;
+}
+
 bool mf_task_offers(const mf_task *task, const char *name)
 {
     lua_State *lua = task->script->lua;
@@ -66,6 +91,10 @@ bool mf_call_field(mf_script *script, int table, const char *name, int arg_count
                    mf_error *error)
 {
     lua_State *lua = script->lua;
+    if (!mf_check_reserve(error)) {
+        lua_pop(lua, arg_count);
+        return false;
+    }
     mf_push_field(lua, table, name);
     lua_insert(lua, -1 - arg_count);
     if (mf_call_within(script, kind_of(name), arg_count, result_count, error))

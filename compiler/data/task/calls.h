@@ -1,4 +1,4 @@
-/* What the halves of the bridge share: reaching a task's functions and records on Lua's stack. */
+/* Reaching a task's functions and records on Lua's stack, for the C code that drives tasks. */
 #ifndef MF_DATA_TASK_CALLS_H
 #define MF_DATA_TASK_CALLS_H
 

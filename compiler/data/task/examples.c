@@ -10,7 +10,10 @@
 #include "moonfuse/runner.h"
 #include "script/budget.h"
 
-enum { UNKNOWN = -1, STEPS_PER_ITEM = 4, STEPS_PER_EXAMPLE = 500 };
+enum { UNKNOWN = -1 };
+
+/* What packing costs the script, as round estimates of the Lua instructions that would take as long. */
+enum { STEPS_PER_ITEM = 4, STEPS_PER_EXAMPLE = 500 };
 
 /* A walk through the lists of one tensor. */
 typedef struct {
@@ -68,11 +71,11 @@ static bool store_number(walk *at, mf_tensor *column, mf_error *error)
 }
 
 /* Measures the value on top of the stack, and stores its numbers too unless `column` is NULL. */
-static bool visit(walk *at, int depth, measures *sizes, mf_tensor *column, mf_error *error)
+static bool visit(walk *at, int level, measures *sizes, mf_tensor *column, mf_error *error)
 {
-    if (depth == at->shape->rank)
+    if (level == at->shape->rank)
         return !column || store_number(at, column, error);
-    const mf_axis axis = at->shape->axes[depth];
+    const mf_axis axis = at->shape->axes[level];
     if (!lua_istable(at->lua, -1))
         return mf_fail(error, "expected a list along %s, not %s", mf_axis_text(at->counts, axis).text,
                        luaL_typename(at->lua, -1));
@@ -86,10 +89,10 @@ static bool visit(walk *at, int depth, measures *sizes, mf_tensor *column, mf_er
         return mf_fail(error, "a list along %s has %" PRId64 " items, not %" PRId64,
                        mf_axis_text(at->counts, axis).text, size, expected);
     bool ok = true;
-    for (int64_t item = 0; ok && item < size && (column || depth + 1 < at->shape->rank); item++) {
-        at->row = depth == 0 ? item : at->row;
+    for (int64_t item = 0; ok && item < size && (column || level + 1 < at->shape->rank); item++) {
+        at->row = level == 0 ? item : at->row;
         lua_rawgeti(at->lua, -1, item + 1);
-        ok = visit(at, depth + 1, sizes, column, error);
+        ok = visit(at, level + 1, sizes, column, error);
         lua_pop(at->lua, 1);
     }
     return ok;
@@ -180,10 +183,12 @@ static double listed_bytes(const mf_program *program, const mf_sizes *sizes)
 
 static bool fits_in_memory(double lists_bytes, double all_bytes, mf_error *error)
 {
-    const double megabyte = 0x1p20, worth_measuring = 0x1p26;
+    const double megabyte = 0x1p20;
+    const double worth_measuring =
+        64 * megabyte; /* measuring reads several files, so small examples skip it */
     if (all_bytes < worth_measuring)
         return true;
-    /* An earlier step's arena may be in use now, and will make way. The runner has the last word on that. */
+    /* An earlier step's arena will be freed for this one, so only the lists must fit in what is free now. */
     const mf_memory memory = mf_measure_memory();
     return (all_bytes <= memory.total_bytes && lists_bytes <= memory.free_bytes) ||
            mf_fail(error, "needs %.0f MB of memory, and %.0f MB are free", ceil(all_bytes / megabyte),
@@ -203,7 +208,7 @@ bool mf_check_room(lua_State *lua, const mf_program *program, mf_error *error)
     return fits_in_memory(lists, lists + mf_least_arena_bytes(program, &sizes), error);
 }
 
-/* Nothing can refuse an output once its lists are begun. */
+/* It is checked beforehand, since making the lists has no way to fail. */
 static bool check_room_for_output(const mf_counts *counts, const mf_sizes *sizes, const mf_tensor *output,
                                   mf_error *error)
 {
@@ -215,18 +220,18 @@ static bool check_room_for_output(const mf_counts *counts, const mf_sizes *sizes
     return fits_in_memory(bytes, bytes, error) || mf_fail_in(error, "the output \"%s\"", output->name);
 }
 
-static void push_lists(walk *at, int depth, const mf_sizes *sizes, const mf_tensor *column)
+static void push_lists(walk *at, int level, const mf_sizes *sizes, const mf_tensor *column)
 {
-    if (depth == at->shape->rank && column->dtype == MF_FLOAT) {
+    if (level == at->shape->rank && column->dtype == MF_FLOAT) {
         lua_pushnumber(at->lua, mf_element(column, at->element++));
-    } else if (depth == at->shape->rank) {
+    } else if (level == at->shape->rank) {
         lua_pushinteger(at->lua, (lua_Integer)mf_element(column, at->element++));
     } else {
-        const int64_t size = mf_axis_size(at->counts, sizes, at->shape->axes[depth], at->row);
+        const int64_t size = mf_axis_size(at->counts, sizes, at->shape->axes[level], at->row);
         lua_createtable(at->lua, (int)size, 0);
         for (int64_t item = 0; item < size; item++) {
-            at->row = depth == 0 ? item : at->row;
-            push_lists(at, depth + 1, sizes, column);
+            at->row = level == 0 ? item : at->row;
+            push_lists(at, level + 1, sizes, column);
             lua_rawseti(at->lua, -2, item + 1);
         }
     }

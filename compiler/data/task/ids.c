@@ -1,13 +1,22 @@
 /* The ids are the keys of a Lua table. Each has its line's number until it is found, and then `true`. */
 #include "data/task/ids.h"
 
+#include <ctype.h>
 #include <lauxlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "data/task/calls.h"
 
-/* A spreadsheet adds quotes, separators and a heading. */
+/* Its last word is "id", as in "ID" or "Sentence_id". */
+static bool looks_like_heading(const char *text, size_t size_bytes)
+{
+    return size_bytes >= 2 && strcasecmp(text + size_bytes - 2, "id") == 0 &&
+           (size_bytes == 2 || !isalnum((unsigned char)text[size_bytes - 3]));
+}
+
+/* A spreadsheet adds quotes, separators and a heading. What looks like a heading counts as found, so it
+ * still chooses a record that has that id. */
 static void add_id(lua_State *lua, const mf_lines *lines, bool *is_first)
 {
     static const char padding[] = " \t\",;";
@@ -20,7 +29,7 @@ static void add_id(lua_State *lua, const mf_lines *lines, bool *is_first)
     if (size_bytes == 0)
         return;
     const char *kept = lua_pushlstring(lua, id, size_bytes);
-    const bool is_heading = *is_first && (strcasecmp(kept, "id") == 0 || strcasecmp(kept, "text_id") == 0);
+    const bool is_heading = *is_first && looks_like_heading(kept, size_bytes);
     if (is_heading)
         lua_pushboolean(lua, true);
     else

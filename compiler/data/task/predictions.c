@@ -21,13 +21,13 @@ typedef struct {
     int64_t batch_size, next;
     mf_batch outputs; /* of the batch that has the last example */
     mf_output_cursor cursor;
-} output_stream;
+} output_reader;
 
-static void drop_batch(output_stream *stream)
+static void drop_batch(output_reader *reader)
 {
-    mf_close_cursor(&stream->cursor);
-    mf_free_batch(&stream->outputs);
-    stream->cursor = (mf_output_cursor){.outputs = &stream->outputs};
+    mf_close_cursor(&reader->cursor);
+    mf_free_batch(&reader->outputs);
+    reader->cursor = (mf_output_cursor){.outputs = &reader->outputs};
 }
 
 /* In the number or nested lists on top of the stack. */
@@ -54,16 +54,16 @@ bool mf_check_outputs(lua_State *lua, mf_error *error)
     return true;
 }
 
-static bool push_next_outputs(lua_State *lua, output_stream *stream, mf_error *error)
+static bool push_next_outputs(lua_State *lua, output_reader *reader, mf_error *error)
 {
-    if (stream->next % stream->batch_size == 0) {
-        const mf_selection batch = mf_select_examples(stream->examples, stream->next, stream->batch_size);
-        drop_batch(stream);
-        if (!mf_run_examples(stream->runner, batch, stream->batch_size, &stream->outputs, error))
+    if (reader->next % reader->batch_size == 0) {
+        const mf_selection batch = mf_select_examples(reader->examples, reader->next, reader->batch_size);
+        drop_batch(reader);
+        if (!mf_run_examples(reader->runner, batch, reader->batch_size, &reader->outputs, error))
             return false;
     }
-    stream->next++;
-    return mf_push_outputs(lua, &stream->cursor, error);
+    reader->next++;
+    return mf_push_outputs(lua, &reader->cursor, error);
 }
 
 static bool fail_in_record(const mf_task *task, const mf_records *records, int64_t number, mf_error *error)
@@ -75,15 +75,15 @@ static bool fail_in_record(const mf_task *task, const mf_records *records, int64
     return has_id ? mf_fail_in(error, "the example with id %s", lua_tostring(lua, -1)) : false;
 }
 
-/* Pushes a record's prediction. The stream stands at its first example. */
+/* Pushes a record's prediction. The reader is at the record's first example. */
 static bool decode_record(const mf_task *task, const mf_records *records, int64_t number,
-                          output_stream *stream, mf_error *error)
+                          output_reader *reader, mf_error *error)
 {
     lua_State *lua = task->script->lua;
     mf_push_record(lua, records, number);
     lua_newtable(lua);
-    for (lua_Integer at = 1; stream->next < records->ends[number]; at++) {
-        if (!push_next_outputs(lua, stream, error))
+    for (lua_Integer at = 1; reader->next < records->ends[number]; at++) {
+        if (!push_next_outputs(lua, reader, error))
             return false;
         if (!mf_check_outputs(lua, error))
             return fail_in_record(task, records, number, error);
@@ -98,15 +98,15 @@ static bool predict(const mf_task *task, const mf_records *records, mf_runner *r
                     mf_error *error)
 {
     lua_State *lua = task->script->lua;
-    output_stream stream = {runner, mf_all_examples(&records->examples), .batch_size = batch_size};
+    output_reader reader = {runner, mf_all_examples(&records->examples), .batch_size = batch_size};
     bool ok = true;
     lua_newtable(lua);
     for (int64_t number = 0; ok && number < records->count; number++) {
-        ok = decode_record(task, records, number, &stream, error);
+        ok = decode_record(task, records, number, &reader, error);
         if (ok)
             lua_rawseti(lua, -2, number + 1);
     }
-    drop_batch(&stream);
+    drop_batch(&reader);
     return ok;
 }
 
@@ -346,11 +346,11 @@ static bool print_items(lua_State *lua, mf_answers *answers, mf_error *error)
 }
 
 static bool answer_record(const mf_task *task, const mf_records *records, int64_t number,
-                          output_stream *stream, mf_answers *answers, mf_error *error)
+                          output_reader *reader, mf_answers *answers, mf_error *error)
 {
     lua_State *lua = task->script->lua;
     mf_push_record(lua, records, number);
-    if (!decode_record(task, records, number, stream, error))
+    if (!decode_record(task, records, number, reader, error))
         return false;
     mf_push_field(lua, task->settings, "state");
     lua_pushstring(lua, answers->style);
@@ -366,13 +366,13 @@ bool mf_answer_records(const mf_task *task, const mf_records *records, mf_runner
 {
     lua_State *lua = task->script->lua;
     const int top = lua_gettop(lua);
-    output_stream stream = {runner, mf_all_examples(&records->examples), .batch_size = batch_size};
+    output_reader reader = {runner, mf_all_examples(&records->examples), .batch_size = batch_size};
     bool ok = true;
     for (int64_t number = 0; ok && number < records->count; number++) {
-        ok = answer_record(task, records, number, &stream, answers, error);
+        ok = answer_record(task, records, number, &reader, answers, error);
         lua_settop(lua, top);
     }
-    drop_batch(&stream);
+    drop_batch(&reader);
     return ok;
 }
 

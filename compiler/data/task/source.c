@@ -23,7 +23,7 @@ typedef struct {
     int unread_files;     /* a registry reference to a set of names, or 0 */
 } reading;
 
-/* For the string on top of the stack. */
+/* Counts the string on top of the stack as input that was read. */
 static void count_input(lua_State *lua, reading *from)
 {
     from->records_left += RECORDS_PER_BYTE * ((int64_t)lua_rawlen(lua, -1) + 1);
@@ -59,7 +59,7 @@ static int next_line_even_if_garbled(lua_State *lua)
     return push_line(lua, true);
 }
 
-/* Once each, since input raises the script's limits. */
+/* Each file can be read only once, since input raises the script's limits. */
 static int read_file(lua_State *lua)
 {
     const char *name = luaL_checkstring(lua, 1);
@@ -117,7 +117,7 @@ static int emit_record(lua_State *lua)
     return 0;
 }
 
-/* To the source on top of the stack. */
+/* Adds a function to the source on top of the stack. */
 static void lend(lua_State *lua, int box, const char *name, lua_CFunction function)
 {
     mf_push_lent(lua, box, function);
@@ -150,6 +150,8 @@ static bool push_source(lua_State *lua, int box, reading *from, bool labelled, m
     lua_setfield(lua, -2, "labelled");
     lua_pushboolean(lua, lines->typed);
     lua_setfield(lua, -2, "typed");
+    lua_pushboolean(lua, lines->file != NULL);
+    lua_setfield(lua, -2, "is_file");
     lend(lua, box, "lines", next_line);
     if (lines->after_bad_entry) {
         lend(lua, box, "report", report_bad_entry);

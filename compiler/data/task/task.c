@@ -13,9 +13,10 @@
 #include "data/task/lending.h"
 #include "data/text/json.h"
 #include "data/text/text.h"
+#include "moonfuse/notes.h"
 #include "script/state.h"
 
-enum { MOST_VECTOR_LOADS = 16 }; /* each reads the whole file */
+enum { MOST_VECTOR_LOADS = 16 }; /* each reads the whole file, and a task needs only one */
 
 static const char *const methods[] = {"read", "prepare", "encode", "decode", "score", "format"};
 
@@ -24,30 +25,6 @@ bool mf_has_task(const mf_script *script)
     const bool has_task = mf_push_field(script->lua, script->model, "task") != LUA_TNIL;
     lua_pop(script->lua, 1);
     return has_task;
-}
-
-bool mf_push_text_file(lua_State *lua, const char *path, mf_error *error)
-{
-    mf_lines lines;
-    if (!mf_open_lines(&lines, path, error))
-        return false;
-    mf_put_off_refusals(lua, true);
-    lua_newtable(lua);
-    luaL_Buffer text;
-    luaL_buffinit(lua, &text);
-    bool ok = true;
-    while ((ok = mf_read_line(&lines, error)) && lines.text) {
-        luaL_addlstring(&text, lines.text, lines.size_bytes);
-        luaL_addchar(&text, '\n');
-    }
-    mf_close_lines(&lines);
-    mf_credit_file(lua, luaL_bufflen(&text));
-    luaL_pushresult(&text);
-    mf_put_off_refusals(lua, false);
-    lua_setfield(lua, -2, "text");
-    lua_pushstring(lua, path);
-    lua_setfield(lua, -2, "name");
-    return ok;
 }
 
 bool mf_open_task(mf_task *task, mf_script *script, json_t *state, const char *labels_path,
@@ -166,11 +143,10 @@ static int load_vectors(lua_State *lua)
     mf_credit_file(lua, (size_t)vectors->count * sizeof(char *));
     mf_spend(lua, mf_budget_of(lua)->call.step_limit / MOST_VECTOR_LOADS);
     const int64_t found = vectors->count - vectors->spare_count;
-    fprintf(stderr,
-            "%s: width %" PRId64 "; covers %" PRId64 " of the corpus's %zu words (%.1f%%), and adds %" PRId64
-            "\n",
-            vectors->path, vectors->width, found, wanted_count, 100.0 * (double)found / (double)wanted_count,
-            vectors->spare_count);
+    mf_send_note("%s: width %" PRId64 "; covers %" PRId64
+                 " of the corpus's %zu words (%.1f%%), and adds %" PRId64 "",
+                 vectors->path, vectors->width, found, wanted_count,
+                 100.0 * (double)found / (double)wanted_count, vectors->spare_count);
     lua_newtable(lua);
     const char *word = NULL;
     json_object_foreach (vectors->rows, word, row) {

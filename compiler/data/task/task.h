@@ -12,7 +12,7 @@ typedef struct {
     mf_script *script; /* borrowed. Everything in Lua lasts until it is closed */
     int table;         /* this and the next are registry references */
     int settings;      /* an mf.Settings, whose `state` the task's functions are given */
-    int ids;           /* and so is this, or 0: see ids.h */
+    int ids;           /* a registry reference to the chosen ids, or 0: see ids.h */
     const char *ids_path;
     bool ids_are_left_out;
 } mf_task;

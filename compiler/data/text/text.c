@@ -6,6 +6,7 @@
 
 #include "base/terminal.h"
 #include "data/text/functions.h"
+#include "moonfuse/notes.h"
 #include "script/metering.h"
 
 enum { NOTES_SHOWN = 3 }; /* of each kind: enough to show the pattern, before a total stands for the rest */
@@ -39,7 +40,7 @@ static int catch_fault(lua_State *lua)
 static void print_note(mf_error *note)
 {
     mf_mask_controls(note->message);
-    fprintf(stderr, "%s\n", note->message);
+    mf_send_note("%s", note->message);
 }
 
 static int note(lua_State *lua)

@@ -1,17 +1,28 @@
-/* From the arguments of `train` or `gen --train` to a script whose sizes fit the corpus. */
+/* From a graph and a corpus to a script whose sizes fit that corpus. */
 #ifndef MF_MODEL_CORPUS_CORPUS_H
 #define MF_MODEL_CORPUS_CORPUS_H
 
 #include "data/pretrained/pretrained.h"
 #include "data/task/task.h"
 #include "model/corpus/inherit.h"
-
-/* The optional flags that mf_open_corpus heeds, besides --train and those that every verb takes. */
-#define MF_CORPUS_FLAGS "dev ids dev-ids labels negative vectors vector-words pretrained init encoder freeze"
+#include "model/folder/ownership.h"
 
 #define MF_ENCODER_STAGE "encoder" /* whose training --encoder stands in for */
 
+/* Each string is NULL, or as docs/commands.md describes the flag of that name. */
 typedef struct {
+    const char *train, *dev, *ids, *dev_ids, *columns;           /* the examples */
+    const char *labels, *negative, *vocab, *types;               /* what the task is told */
+    const char *pretrained, *vectors, *init, *encoder, *weights; /* where weights come from, and so sizes */
+    int64_t vector_words;
+    bool has_vector_words;
+} mf_corpus_request;
+
+typedef struct {
+    const mf_corpus_request *request; /* borrowed */
+    mf_graph_request graph;
+    int64_t seed;
+
     mf_script script; /* with the options that the corpus decides */
 
     mf_script first_load;     /* where the task and the pipeline run */
@@ -26,20 +37,15 @@ typedef struct {
     mf_pretrained pretrained; /* its name is NULL if no weights come from one */
 } mf_corpus;
 
-/* Reads --train, and --dev or else a seeded tenth of --train. Without --train, as in `import`, the task gets
- * no records. The same arguments give the same script. The corpus must not move while it is open. Close it
+/* Reads `train`, and `dev` or else a seeded tenth of `train`. Without `train`, as in an import, the task gets
+ * no records. The same requests give the same script. The corpus must not move while it is open. Close it
  * even if this fails. */
-mf_status mf_open_corpus(mf_corpus *corpus, const mf_arguments *arguments, mf_error *error);
+mf_outcome mf_open_corpus(mf_corpus *corpus, const mf_graph_request *graph, const mf_corpus_request *request,
+                          int64_t seed, mf_error *error);
 void mf_close_corpus(mf_corpus *corpus);
 
-/* The tensors must be on the host. */
-uint64_t mf_hash_tensor(const mf_tensor *tensor);
-uint64_t mf_hash_tensors(uint64_t hash, const mf_tensors *tensors);
-
-/* Of the data, and of what the task made of it. */
-uint64_t mf_hash_corpus(const mf_corpus *corpus);
-
-/* The numbers from 0 to count - 1, with those to hold out last. The caller frees them. */
-int64_t *mf_hold_out(int64_t count, const mf_arguments *arguments, int64_t *held_count, mf_error *error);
+/* The files that the requests name, and a library of programs, which may be NULL. */
+mf_inputs mf_corpus_inputs(const mf_graph_request *graph, const mf_corpus_request *request,
+                           const char *library);
 
 #endif

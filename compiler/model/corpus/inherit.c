@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/folder/folder.h"
+#include "moonfuse/notes.h"
 
 static const char recipe_key[] = "recipe";
 
@@ -14,9 +15,9 @@ static const char *value_of(const mf_definition *options, int count, const char 
     return count > 0 ? options[count - 1].value : NULL;
 }
 
-static bool is_given(const mf_arguments *arguments, const char *key)
+static bool is_given(const mf_graph_request *request, const char *key)
 {
-    return value_of(arguments->definitions.items, arguments->definitions.count, key);
+    return value_of(request->definitions.items, request->definitions.count, key);
 }
 
 static bool has_value(const mf_script *script, const char *key, const char *value)
@@ -37,25 +38,25 @@ static bool read_options(mf_definitions *options, const char *start, mf_pool *po
 
 /* Loads the script with a recipe, or with none if it has no such recipe, in place of the one that -D gives.
  */
-static bool load_with_recipe(mf_script *script, const char *recipe, const mf_arguments *arguments,
+static bool load_with_recipe(mf_script *script, const char *recipe, const mf_graph_request *request,
                              mf_pool *pool)
 {
-    mf_arguments others = *arguments;
+    mf_graph_request others = *request;
     others.definitions.items = NULL;
     others.definitions.count = 0;
-    MF_EACH (const mf_definition, given, arguments->definitions)
+    MF_EACH (const mf_definition, given, request->definitions)
         if (strcmp(given->key, recipe_key) != 0)
             MF_PUSH(pool, others.definitions, *given);
     mf_error ignored;
-    if (mf_open_graph(script, &others, &(mf_definition){recipe_key, recipe}, recipe ? 1 : 0, &ignored) ==
-        MF_SUCCESS)
+    if (mf_open_graph(script, &others, (mf_definitions){&(mf_definition){recipe_key, recipe}, recipe ? 1 : 0},
+                      &ignored) == MF_DONE)
         return true;
     mf_close_script(script);
-    return recipe && load_with_recipe(script, NULL, arguments, pool);
+    return recipe && load_with_recipe(script, NULL, request, pool);
 }
 
 bool mf_inherit_options(mf_inheritance *inherited, const char *start, const mf_script *script,
-                        const mf_arguments *arguments, mf_pool *pool, mf_error *error)
+                        const mf_graph_request *request, mf_pool *pool, mf_error *error)
 {
     mf_definitions earlier = {0};
     if (!read_options(&earlier, start, pool, error))
@@ -63,12 +64,12 @@ bool mf_inherit_options(mf_inheritance *inherited, const char *start, const mf_s
     const char *recipe = value_of(earlier.items, earlier.count, recipe_key);
     mf_script before = {0}; /* with the earlier model's recipe */
     const bool has_recipes =
-        mf_has_option(script, recipe_key) && load_with_recipe(&before, recipe, arguments, pool);
-    const bool changes_recipe = has_recipes && is_given(arguments, recipe_key);
+        mf_has_option(script, recipe_key) && load_with_recipe(&before, recipe, request, pool);
+    const bool changes_recipe = has_recipes && is_given(request, recipe_key);
     MF_EACH (const mf_definition, option, earlier) {
         const char *key = option->key, *own = value_of(script->options.items, script->options.count, key);
         const bool is_unknown = !own || (strcmp(key, recipe_key) == 0 && !has_value(&before, key, recipe));
-        if (is_unknown || is_given(arguments, key) || (changes_recipe && !has_value(&before, key, own)))
+        if (is_unknown || is_given(request, key) || (changes_recipe && !has_value(&before, key, own)))
             continue;
         MF_PUSH(pool, inherited->all, *option);
         if (strcmp(own, option->value) != 0)
@@ -78,7 +79,7 @@ bool mf_inherit_options(mf_inheritance *inherited, const char *start, const mf_s
     return true;
 }
 
-void mf_note_inheritance(const mf_inheritance *inherited, const char *start, const json_t *sized)
+void mf_report_inheritance(const mf_inheritance *inherited, const char *start, const json_t *sized)
 {
     mf_pool pool = {0};
     const char *list = "";
@@ -86,6 +87,6 @@ void mf_note_inheritance(const mf_inheritance *inherited, const char *start, con
         if (!json_object_get(sized, option->key))
             list = mf_format(&pool, "%s -D %s=%s", list, option->key, option->value);
     if (*list)
-        fprintf(stderr, "%s passes on%s\n", start, list);
+        mf_send_note("%s passes on%s", start, list);
     mf_free_pool(&pool);
 }

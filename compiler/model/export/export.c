@@ -1,50 +1,32 @@
-/* moonfuse export: a trained model as source, weights and a Makefile that need nothing of Moonfuse's. The
- * fixed parts are in runtime/export/, and docs/export.md describes the result. */
+/* The fixed parts are in runtime/export/, and docs/export.md describes the result. */
+#include "model/export/export.h"
+
 #include <glob.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/common/names.h"
-#include "backend/toolchain/toolchain.h"
-#include "base/writer.h"
-#include "model/gen/gen.h"
-#include "model/prediction/model.h"
-
-static const char layout_key[] = "layout"; /* in the weights' metadata */
+#include "backend/toolchain/home.h"
+#include "model/export/interface.h"
+#include "moonfuse/notes.h"
 
 static const char *const runtime_sources[] = {"runtime/*.[ch]",
                                               "runtime/export/*.[ch]",
                                               "runtime/core/*.[ch]",
                                               "runtime/cpu/*.[ch]",
-                                              "runtime/data/*.c",
+
                                               "runtime/include/moonfuse/*.h",
-                                              "runtime/include/moonfuse/kernel/*.h"};
-static const char *const task_sources[] = {"compiler/model/folder/folder.[ch]",
-                                           "compiler/base/*.[ch]",
-                                           "compiler/script/*.[ch]",
-                                           "compiler/data/t*/*.[ch]",
-                                           "compiler/data/pretrained/*.h",
-                                           "compiler/ir/*/*.[ch]",
-                                           "graphs/moonfuse/*.lua",
-                                           "graphs/moonfuse/*/*.lua",
-                                           "graphs/moonfuse/tasks/*/*.lua",
-                                           "graphs/moonfuse/tasks/common/forms/*.lua"};
+                                              "runtime/include/moonfuse/kernel/*.h",
+                                              "runtime/include/moonfuse/routines/*.h"};
+static const char *const lua_library[] = {"graphs/moonfuse/*.lua", "graphs/moonfuse/*/*.lua",
+                                          "graphs/moonfuse/*/*/*.lua", "graphs/moonfuse/*/*/*/*.lua"};
 
-static const char *read_text(mf_pool *pool, const char *folder, const char *name, mf_error *error)
+/* Copies one of Moonfuse's own files to `name` under moonfuse/. */
+static bool add_own_file(mf_generation *export, const char *path, const char *name, mf_error *error)
 {
-    char *text = mf_read_file(mf_join_path(folder, name).text, NULL, error);
-    const char *kept = text ? mf_format(pool, "%s", text) : NULL;
-    free(text);
-    return kept;
-}
-
-static bool add_copy(mf_generation *export, const char *folder, const char *name, const char *under,
-                     mf_error *error)
-{
-    const mf_generated_file file = {mf_format(export->pool, "%s%s", under, name),
-                                    .text = read_text(export->pool, folder, name, error)};
+    mf_generated_file file = {.name = mf_format(export->pool, "moonfuse/%s", name)};
+    file.text = mf_read_into_pool(export->pool, path, &file.size_bytes, error);
     MF_PUSH(export->pool, export->files, file);
     return file.text != NULL;
 }
@@ -61,8 +43,8 @@ static bool add_sources(mf_generation *export, const char *const *patterns, int 
              mf_fail(error, "%s lacks %s; set MOONFUSE_HOME to Moonfuse's source folder", mf_home(),
                      patterns[at]);
         for (size_t file = 0; ok && file < found.gl_pathc; file++)
-            ok =
-                add_copy(export, mf_home(), found.gl_pathv[file] + strlen(mf_home()) + 1, "moonfuse/", error);
+            ok = add_own_file(export, found.gl_pathv[file], found.gl_pathv[file] + strlen(mf_home()) + 1,
+                              error);
         globfree(&found);
     }
     return ok;
@@ -71,7 +53,7 @@ static bool add_sources(mf_generation *export, const char *const *patterns, int 
 /* Of the model's files, those that its task needs and that do not quote the training data. */
 static bool add_task(mf_generation *export, const mf_model *model, mf_error *error)
 {
-    json_t *state = mf_read_json(export->arguments->operands.items[0], MF_TASK_FILE, error);
+    json_t *state = mf_read_json(model->request->graph.name, MF_TASK_FILE, error);
     if (!state)
         return false;
     mf_named_texts files = mf_fixed_files(export->script, state, export->pool);
@@ -88,135 +70,33 @@ static bool add_task(mf_generation *export, const mf_model *model, mf_error *err
     return true;
 }
 
-/* What the templates say of the program's inputs and outputs. */
-typedef struct {
-    const char *shapes, *inputs;
-    int64_t largest; /* of the example's inputs */
-} signature;
-
-/* In the example, every count is 1. */
-static void describe_input(mf_pool *pool, const mf_counts *counts, const mf_buffer *input, const char *data,
-                           signature *all)
-{
-    const char *sizes = "";
-    int64_t elements = 1;
-    for (int at = 0; at < input->shape.rank; at++) {
-        const int64_t size = mf_is_count(input->shape.axes[at]) ? 1 : input->shape.axes[at];
-        sizes = mf_listed(pool, sizes, mf_format(pool, "%" PRId64, size));
-        elements *= size;
-    }
-    all->largest = elements > all->largest ? elements : all->largest;
-    all->inputs = mf_format(pool, "%s        {%s, %s, {%d, {%s}}, %s},\n", all->inputs,
-                            mf_quoted(pool, input->name), input->dtype == MF_FLOAT ? "MF_FLOAT" : "MF_INT",
-                            input->shape.rank, *sizes ? sizes : "0", data);
-    all->shapes = mf_format(pool, "%s *   in   %-20s %s\n", all->shapes, mf_commented(pool, input->name),
-                            mf_commented(pool, mf_type_text(counts, input->dtype, &input->shape).text));
-}
-
-static bool is_an_axis_of_an_input(const mf_plan *plan, mf_axis count)
-{
-    MF_EACH (const mf_buffer, buffer, plan->buffers)
-        for (int at = 0; buffer->role == MF_INPUT && at < buffer->shape.rank; at++)
-            if (buffer->shape.axes[at] == count)
-                return true;
-    return false;
-}
-
-static signature signature_of(const mf_plan *plan)
-{
-    mf_pool *pool = plan->pool;
-    const mf_counts *counts = &plan->graph->counts;
-    signature all = {"", "", 1};
-    MF_EACH (const mf_buffer, buffer, plan->buffers)
-        if (buffer->role == MF_INPUT)
-            describe_input(pool, counts, buffer, "zeros", &all);
-    for (int at = 0; at < counts->count; at++) {
-        const mf_count *count = &counts->items[at];
-        const mf_buffer size = {
-            .name = count->name, .dtype = MF_INT, .shape = {count->parent != 0, {count->parent}}};
-        if (count->parent || !is_an_axis_of_an_input(plan, MF_COUNT(at)))
-            describe_input(pool, counts, &size, "(const int32_t[]){1}", &all);
-    }
-    MF_EACH (const mf_buffer, buffer, plan->buffers)
-        if (buffer->role == MF_OUTPUT)
-            all.shapes =
-                mf_format(pool, "%s *   out  %-20s %s\n", all.shapes, mf_commented(pool, buffer->name),
-                          mf_commented(pool, mf_type_text(counts, buffer->dtype, &buffer->shape).text));
-    return all;
-}
-
 /* Ties the weights to the code, so that a library that was built from other code refuses them. */
 static const char *layout_of(const mf_generation *export)
 {
     return mf_format(export->pool, "%0*" PRIx64, MF_HASH_DIGITS, mf_hash_text(export->files.items[0].text));
 }
 
-/* In one pass, so that a value is never taken for a key. The list ends with a NULL key. */
-static const char *fill_in(mf_pool *pool, const char *template, const mf_definition *values)
-{
-    mf_text text;
-    FILE *out = mf_start_text(&text);
-    while (*template) {
-        const mf_definition *value = values;
-        while (value->key && strncmp(template, value->key, strlen(value->key)) != 0)
-            value++;
-        fprintf(out, "%.*s", value->key ? (int)strlen(value->value) : 1,
-                value->key ? value->value : template);
-        template += value->key ? strlen(value->key) : 1;
-    }
-    return mf_finish_text(pool, &text);
-}
-
-static bool add_templates(mf_generation *export, const mf_plan *plan, bool has_task, mf_error *error)
-{
-    static const char *const names[] = {"Makefile",       "NAME.h",      "NAME.c",     "NAME.py",
-                                        "call-tensors.c", "NAME_json.c", "call-json.c"};
-    enum { FOR_A_TASK = 2 }; /* the last of them */
-    mf_pool *pool = export->pool;
-    const signature all = signature_of(plan);
-    const mf_definition values[] = {{"@NAME@", export->name},
-                                    {"@GUARD@", mf_upper_case(pool, export->name)},
-                                    {"@PROGRAM@", mf_program_symbol(plan)},
-                                    {"@LAYOUT@", layout_of(export)},
-                                    {"@KERNEL_FLAGS@", MF_KERNEL_FLAGS},
-                                    {"@ISA_FLAGS@", export->isa_flags},
-                                    {"@INTERFACES@", has_task ? "tensors json" : "tensors"},
-                                    {"@SHAPES@", all.shapes},
-                                    {"@INPUTS@", all.inputs},
-                                    {"@LARGEST@", mf_format(pool, "%" PRId64, all.largest)},
-                                    {0}};
-    for (int at = 0; at < MF_LENGTH(names) - (has_task ? 0 : FOR_A_TASK); at++) {
-        const char *template =
-            read_text(pool, mf_home(), mf_format(pool, "runtime/export/templates/%s.in", names[at]), error);
-        if (!template)
-            return false;
-        const char *name = fill_in(pool, names[at], (mf_definition[]){{"NAME", export->name}, {0}});
-        MF_PUSH(pool, export->files, (mf_generated_file){name, .text = fill_in(pool, template, values)});
-    }
-    return true;
-}
-
-/* The first exports left their weights out of the record. */
+/* The first release's exports did not record their weights, which are known by their layout instead. */
 static bool is_exported_weights(const char *path)
 {
     mf_path copy = mf_join_path("", path);
     mf_tensors header = {0};
     mf_error unread;
     const char *layout =
-        mf_read_metadata(&header, path, &unread) ? mf_get_metadata(&header, layout_key) : NULL;
+        mf_read_metadata(&header, path, &unread) ? mf_get_metadata(&header, MF_LAYOUT_KEY) : NULL;
     const bool is_hash = layout && strspn(layout, "0123456789abcdef") == MF_HASH_DIGITS;
     mf_free_tensors(&header);
     return is_hash && mf_was_generated(dirname(copy.text), "Makefile");
 }
 
-/* Just the program's own: see runtime/export/tensors.c. The caller frees the text. */
+/* Only the weights that the program reads: see runtime/export/tensors.c. The caller frees the text. */
 static bool add_weights(mf_generation *export, const mf_tensors *saved, const mf_plan *plan, mf_text *text,
                         mf_error *error)
 {
     const mf_program needs = {.buffers = plan->buffers.items, .buffer_count = plan->buffers.count};
     mf_tensors chosen = {0};
     bool ok = mf_copy_metadata(&chosen, saved, error) && mf_check_weights(&needs, saved, error) &&
-              mf_set_metadata(&chosen, layout_key, layout_of(export), error);
+              mf_set_metadata(&chosen, MF_LAYOUT_KEY, layout_of(export), error);
     MF_EACH (const mf_buffer, buffer, plan->buffers)
         if (ok && mf_is_model_weight(buffer))
             ok = mf_share_tensor(&chosen, mf_find_tensor(saved, buffer->name), error);
@@ -231,31 +111,48 @@ static bool add_weights(mf_generation *export, const mf_tensors *saved, const mf
     return ok;
 }
 
-static bool write_export(mf_model *model, const mf_arguments *arguments, mf_error *error)
+/* The task runs in the library, on the Lua modules that go with that library. */
+static bool add_library(mf_generation *export, mf_error *error)
 {
-    mf_script *script = &model->script;
-    mf_settings settings = arguments->settings;
+    const mf_path header = mf_join_path(mf_home(), "compiler/include/moonfuse.h");
+    return add_own_file(export, mf_library_file(), "lib/" MF_SONAME, error) &&
+           add_own_file(export, header.text, "include/moonfuse.h", error) &&
+           add_sources(export, lua_library, MF_LENGTH(lua_library), error);
+}
+
+typedef struct {
+    const mf_model_request *request;
+    const char *out;
+    bool overwrite;
+    mf_model model;
+    mf_text weights;
+} export_job;
+
+static bool write_export(export_job *job, mf_error *error)
+{
+    mf_model *model = &job->model;
+    mf_settings settings = job->request->execution.settings;
     settings.blas = MF_BLAS_NEVER;
-    const mf_plan *plan = mf_plan_program(script->graph, MF_INFER, &settings, error);
+    settings.for_any_machine = true;
+    const mf_plan *plan = mf_plan_program(model->script.graph, MF_INFER, &settings, error);
     if (!plan)
         return false;
-    mf_generation export = mf_start_generation(script, arguments, arguments->out);
+    mf_generation export = mf_start_generation(&model->script, &settings, job->out);
+    export.inputs.operands[0] = job->request->graph.name;
+    export.overwrite = job->overwrite;
     mf_add_c_program(&export, plan, &settings); /* first, for layout_of */
-    mf_text weights = {0};
-    const bool has_task = mf_has_task(script);
+    const bool has_task = mf_has_task(&model->script);
     /* The model's files go last and together, to leave the least time in which the folder mixes two models.
      */
-    const bool ok = add_templates(&export, plan, has_task, error) &&
+    const bool ok = mf_add_interface(&export, plan, layout_of(&export), has_task, error) &&
                     add_sources(&export, runtime_sources, MF_LENGTH(runtime_sources), error) &&
-                    add_copy(&export, mf_home(), "LICENSE", "moonfuse/", error) &&
-                    (!has_task || add_sources(&export, task_sources, MF_LENGTH(task_sources), error)) &&
-                    add_weights(&export, &model->weights, plan, &weights, error) &&
+                    add_own_file(&export, mf_join_path(mf_home(), "LICENSE").text, "LICENSE", error) &&
+                    (!has_task || add_library(&export, error)) &&
+                    add_weights(&export, &model->weights, plan, &job->weights, error) &&
                     (!has_task || add_task(&export, model, error)) && mf_make_folders(export.folder, error) &&
                     mf_write_generation(&export, error);
-    free(weights.bytes);
     if (ok)
-        fprintf(stderr, "wrote %s for %s; `make` there builds it\n", export.folder,
-                mf_isa_name(settings.isa));
+        mf_send_note("wrote %s for %s; `make` there builds it", export.folder, mf_isa_name(settings.isa));
     return ok;
 }
 
@@ -267,28 +164,24 @@ static bool check_destination(const char *out, const char *model, mf_error *erro
     return mf_was_generated(out, MF_MANIFEST_FILE) || mf_check_not_model(out, error);
 }
 
-static mf_status run(const mf_arguments *arguments, mf_error *error)
+static mf_outcome read_and_export(void *context, mf_error *error)
 {
-    if (arguments->settings.device != MF_CPU || arguments->settings.blas == MF_BLAS_ALWAYS) {
-        mf_fail(error,
-                "an export needs only a C compiler, so it has neither CUDA nor OpenBLAS; `gen` has both");
-        return MF_WRONG_USAGE;
-    }
-    if (!check_destination(arguments->out, arguments->operands.items[0], error))
-        return MF_FAILURE;
-    mf_model model;
-    mf_status status = mf_read_model(&model, arguments, error);
-    if (status == MF_SUCCESS)
-        status = mf_status_of(write_export(&model, arguments, error));
-    mf_close_model(&model);
-    return status;
+    export_job *job = context;
+    const mf_settings *settings = &job->request->execution.settings;
+    if (settings->device != MF_CPU || settings->blas == MF_BLAS_ALWAYS)
+        return MF_MISUSE(
+            error, "an export needs only a C compiler, so it has neither CUDA nor OpenBLAS; `gen` has both");
+    if (!check_destination(job->out, job->request->graph.name, error))
+        return MF_FAILED;
+    const mf_outcome read = mf_read_model(&job->model, job->request, error);
+    return read == MF_DONE ? mf_outcome_of(write_export(job, error)) : read;
 }
 
-const mf_verb mf_export_verb = {
-    .name = "export",
-    .operands = "DIR",
-    .summary = "Write a trained model as C source, weights and a Makefile",
-    .required = "out",
-    .optional = "overwrite",
-    .run = run,
-};
+mf_outcome mf_export_model(const mf_model_request *request, const char *out, bool overwrite, mf_error *error)
+{
+    export_job job = {request, out, .overwrite = overwrite};
+    const mf_outcome outcome = mf_attempt(read_and_export, &job, error);
+    free(job.weights.bytes);
+    mf_close_model(&job.model);
+    return outcome;
+}

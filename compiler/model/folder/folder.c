@@ -1,5 +1,7 @@
 #include "model/folder/folder.h"
+#include "base/reserve.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,10 +30,23 @@ static json_int_t format_of(const json_t *manifest)
     return json_integer_value(json_object_get(manifest, "format"));
 }
 
+/* Callers take NULL to mean that there is no such file, so a lack of memory must not give it. */
+static json_t *peek_json(const char *folder, const char *path)
+{
+    for (;;) {
+        mf_error unread;
+        errno = 0;
+        json_t *value = load_json(folder, path, &unread);
+        if (value || errno != ENOMEM)
+            return value;
+        if (!mf_spend_reserve())
+            mf_run_out_of_memory();
+    }
+}
+
 json_t *mf_peek_json(const char *folder, const char *name)
 {
-    mf_error unread;
-    return load_json(folder, mf_join_path(folder, name).text, &unread);
+    return peek_json(folder, mf_join_path(folder, name).text);
 }
 
 int64_t mf_peek_format(const char *folder)
@@ -78,8 +93,7 @@ json_t *mf_read_json(const char *folder, const char *name, mf_error *error)
 
 static bool has_private_state(const char *folder)
 {
-    mf_error unread;
-    json_t *manifest = mf_read_json(folder, MF_MANIFEST_FILE, &unread);
+    json_t *manifest = peek_json(folder, mf_entry_path(folder, MF_MANIFEST_FILE).text);
     const bool was_written = json_object_get(json_object_get(manifest, "written"), MF_PRIVATE_FILE);
     json_decref(manifest);
     return was_written && mf_exists(mf_entry_path(folder, MF_PRIVATE_FILE).text);

@@ -21,7 +21,7 @@ enum { MF_FOLDER_FORMAT = 2 };
 #define MF_STAGES_FOLDER "stages"
 
 /* Where a model trains while the folder holds another, and the file there that commits it: see
- * output/replace.c. */
+ * replace.c. */
 #define MF_UNFINISHED_FOLDER "unfinished"
 #define MF_PLAN_FILE ".replacement.json"
 
@@ -52,8 +52,9 @@ mf_path mf_entry_path(const char *folder, const char *name);
 /* The same for one that is to be read, which must be a regular file inside the folder. */
 bool mf_find_entry(mf_path *path, const char *folder, const char *name, mf_error *error);
 
-/* The caller releases the results of these three. The second gives NULL for whatever reason, and looks in the
- * folder itself even during a move. The third adds the state's private part, if the folder still has it. */
+/* The caller releases the results of these three. The second gives NULL if the file cannot be read, and looks
+ * in the folder itself even during a move. The third adds the state's private part, if the folder still has
+ * it. */
 json_t *mf_read_json(const char *folder, const char *name, mf_error *error);
 json_t *mf_peek_json(const char *folder, const char *name);
 json_t *mf_read_task_state(const char *folder, mf_error *error);

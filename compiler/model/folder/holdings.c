@@ -1,4 +1,4 @@
-/* Tells a model's files from those that its user keeps beside them.
+/* Tells a model's own files, its holdings, from those that its user keeps beside them.
  *
  * The manifest has a hash of each file that is written once. Those that training keeps rewriting bear a
  * stamp. Format 1 had fewer of both, and there a file is the model's by its name. */
@@ -27,7 +27,7 @@ static bool is_failed_batch(const char *path)
     return mf_file_has_metadata(path, "step.number");
 }
 
-/* Other programs' logs have epochs too. */
+/* It asks for several keys, since other programs' logs have an "epoch" too. */
 static bool is_metrics(const char *path)
 {
     json_t *first = json_load_file(path, JSON_DISABLE_EOF_CHECK, NULL);
@@ -37,7 +37,7 @@ static bool is_metrics(const char *path)
     return is_ours;
 }
 
-/* With its links refused, a regular file. */
+/* Whether it is a regular file, with no link on its path. */
 static bool is_plain_file(const char *folder, const char *name)
 {
     mf_error ignored;
@@ -173,8 +173,8 @@ static bool loses_nothing(const char *folder, const char *name, const json_t *wa
     return is_same;
 }
 
-bool mf_check_replaceable(const char *folder, json_t *names, const mf_arguments *arguments,
-                          const mf_script *script, mf_error *error)
+bool mf_check_replaceable(const char *folder, json_t *names, const mf_inputs *inputs, const mf_script *script,
+                          mf_error *error)
 {
     json_t *holdings = mf_list_holdings(folder, script), *touched = json_copy(holdings), *wanted = NULL;
     json_object_update(touched, names);
@@ -184,7 +184,7 @@ bool mf_check_replaceable(const char *folder, json_t *names, const mf_arguments 
         const mf_path path = mf_join_path(folder, name);
         ok = ok && mf_check_below(folder, name, error);
         if (ok && mf_exists(path.text) && !loses_nothing(folder, name, wanted))
-            ok = mf_check_not_input(path.text, arguments, script, error) &&
+            ok = mf_check_not_input(path.text, inputs, script, error) &&
                  (json_object_get(holdings, name) || is_module_of_format_1(folder, name) ||
                   mf_fail(error,
                           "%s was edited, or is not a model's, and this model would replace it: move it, or "

@@ -51,7 +51,7 @@ static bool check_kind(const char *folder, mf_error *error)
     return ok;
 }
 
-static bool settle(mf_output_folder *output, mf_error *error)
+static bool finish_earlier_replacement(mf_output_folder *output, mf_error *error)
 {
     const char *folder = output->folder, *pending = mf_pending_subfolder(folder);
     if (!pending)
@@ -88,11 +88,12 @@ static const char *work_in(const char *folder)
                                              : NULL;
 }
 
-bool mf_choose_output(mf_output_folder *output, const char *folder, bool resume,
-                      const mf_arguments *arguments, mf_error *error)
+bool mf_choose_output(mf_output_folder *output, const char *folder, mf_output_request request,
+                      mf_error *error)
 {
-    *output = (mf_output_folder){arguments, folder, mf_join_path("", folder), .lock = -1};
-    if (!check_kind(folder, error) || !settle(output, error))
+    const bool resume = request.resume;
+    *output = (mf_output_folder){request, folder, mf_join_path("", folder), .lock = -1};
+    if (!check_kind(folder, error) || !finish_earlier_replacement(output, error))
         return false;
     if (!mf_holds(folder, MF_MANIFEST_FILE))
         return true;
@@ -102,7 +103,7 @@ bool mf_choose_output(mf_output_folder *output, const char *folder, bool resume,
     output->resumes = resume && mf_can_resume(output->place.text);
     output->replaces = was_replacing || (mf_holds(folder, MF_WEIGHTS_FILE) && !output->resumes);
     const char *work = work_in(folder);
-    if (work && !output->resumes && !was_replacing && !arguments->overwrite)
+    if (work && !output->resumes && !was_replacing && !request.overwrite)
         return mf_fail(error, "%s already holds %s: add --overwrite to replace it%s", folder, work,
                        resume ? ", since it has no checkpoint to resume"
                               : ", or --resume to train it further");
@@ -155,11 +156,12 @@ static bool check_room(const mf_output_folder *output, const mf_script *script, 
         json_object_set_new(names, *file, json_true());
     for (int at = 0; at < MF_LENGTH(changing_files); at++)
         json_object_set_new(names, changing_files[at], json_true());
-    const bool ok = check_pipeline_names(&script->pipeline, output->folder, error) &&
-                    mf_check_replaceable(output->folder, names, output->arguments, script, error) &&
-                    (!output->replaces ||
-                     ((output->resumes || check_staging_is_ours(output->folder, error)) &&
-                      mf_check_replaceable(output->place.text, names, output->arguments, script, error)));
+    const bool ok =
+        check_pipeline_names(&script->pipeline, output->folder, error) &&
+        mf_check_replaceable(output->folder, names, &output->request.inputs, script, error) &&
+        (!output->replaces ||
+         ((output->resumes || check_staging_is_ours(output->folder, error)) &&
+          mf_check_replaceable(output->place.text, names, &output->request.inputs, script, error)));
     json_decref(names);
     return ok;
 }
@@ -269,7 +271,9 @@ bool mf_begin_output(mf_output_folder *output, const mf_script *script, const js
 bool mf_write_metrics(const mf_output_folder *output, int64_t line, const json_t *metrics, mf_error *error)
 {
     const mf_path path = mf_join_path(output->place.text, MF_METRICS_FILE);
-    char *earlier = mf_exists(path.text) ? mf_read_file(path.text, NULL, error) : NULL;
+    char *earlier = NULL;
+    if (mf_exists(path.text) && !(earlier = mf_read_file(path.text, NULL, error)))
+        return false;
     const char *start = earlier ? earlier : "", *end = start;
     for (int64_t kept = 1; kept < line && strchr(end, '\n'); kept++)
         end = strchr(end, '\n') + 1;
@@ -303,10 +307,11 @@ bool mf_finish_output(const mf_output_folder *output, const mf_script *script, m
     MF_EACH (const mf_source_file, source, script->sources)
         json_object_set_new(new_files, mf_join_path(MF_GRAPH_FOLDER, source->path).text,
                             json_string_nocheck(source->text));
-    const bool ok = (mf_check_replaceable(output->folder, new_files, output->arguments, script, error) ||
-                     mf_fail(error, "%s\nThe new model is in %s, and --resume puts it in place.",
-                             error->message, output->place.text)) &&
-                    mf_commit_replacement(output->folder, new_files, script, error);
+    const bool ok =
+        (mf_check_replaceable(output->folder, new_files, &output->request.inputs, script, error) ||
+         mf_fail(error, "%s\nThe new model is in %s, and --resume puts it in place.", error->message,
+                 output->place.text)) &&
+        mf_commit_replacement(output->folder, new_files, script, error);
     json_decref(new_files);
     return ok;
 }

@@ -2,17 +2,23 @@
 #ifndef MF_MODEL_FOLDER_OUTPUT_H
 #define MF_MODEL_FOLDER_OUTPUT_H
 
-#include "model/command.h"
 #include "model/folder/folder.h"
+#include "model/folder/ownership.h"
 #include "model/folder/records.h"
 
 /* Keys of the manifest's `run`. */
 #define MF_DATA_HASH_KEY "data_hash"
 #define MF_START_KEY "start" /* a hash of what each flag gave the starting weights, by the flag's name */
 
+typedef struct {
+    bool resume, overwrite;
+    bool sets_epochs, sets_patience; /* explicitly, which lets a resumed run change them */
+    mf_inputs inputs;                /* which must not be replaced */
+} mf_output_request;
+
 /* A run that writes a folder. One that replaces a model works in a subfolder until it has finished. */
 typedef struct {
-    const mf_arguments *arguments;
+    mf_output_request request;
     const char *folder;
     mf_path place; /* where the run writes */
     bool replaces, resumes;
@@ -22,9 +28,10 @@ typedef struct {
     int lock; /* the folder's descriptor once the run has begun, and otherwise -1 */
 } mf_output_folder;
 
-/* Decides where the run writes, and whether it may. It only completes a replacement that was cut short. */
-bool mf_choose_output(mf_output_folder *output, const char *folder, bool resume,
-                      const mf_arguments *arguments, mf_error *error);
+/* Decides where the run writes, and whether it may. It changes nothing, except to complete a
+ * replacement that was cut short. */
+bool mf_choose_output(mf_output_folder *output, const char *folder, mf_output_request request,
+                      mf_error *error);
 
 /* Locks the folder against other runs. Writes the graph, the task's state unless it is NULL, and the
  * manifest, with `run` in it. A resumed run instead checks that these are as they were. */
@@ -67,8 +74,8 @@ json_t *mf_list_holdings(const char *folder, const mf_script *script);
 
 /* Fails if one of `names`, the keys of an object, or a file of the folder's model is not Moonfuse's to
  * replace. A name's value may be the text that it will get, and a file that has that text loses nothing. */
-bool mf_check_replaceable(const char *folder, json_t *names, const mf_arguments *arguments,
-                          const mf_script *script, mf_error *error);
+bool mf_check_replaceable(const char *folder, json_t *names, const mf_inputs *inputs, const mf_script *script,
+                          mf_error *error);
 
 /* Removes a file if it is there, and the folders below `folder` that this leaves empty. */
 bool mf_remove_holding(const char *folder, const char *name, mf_error *error);

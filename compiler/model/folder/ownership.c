@@ -52,18 +52,14 @@ bool mf_is_same_file(const char *first, const char *second)
            a.st_ino == b.st_ino;
 }
 
-bool mf_check_not_input(const char *path, const mf_arguments *arguments, const mf_script *script,
-                        mf_error *error)
+bool mf_check_not_input(const char *path, const mf_inputs *inputs, const mf_script *script, mf_error *error)
 {
-    const char *const flags[] = {
-        arguments->in,         arguments->train,   arguments->dev,     arguments->ids,    arguments->dev_ids,
-        arguments->vectors,    arguments->init,    arguments->encoder, arguments->labels, arguments->library,
-        arguments->pretrained, arguments->weights, arguments->vocab,   arguments->types};
     bool is_read = false;
-    for (int at = 0; at < MF_LENGTH(flags); at++) /* a flag may name a folder of files */
-        is_read |= mf_is_same_file(path, flags[at]) || mf_is_same_file(parent_of(path).text, flags[at]);
-    MF_EACH (const char *const, operand, arguments->operands)
-        is_read |= mf_is_same_file(path, *operand);
+    for (int at = 0; at < MF_LENGTH(inputs->data); at++)
+        is_read |= mf_is_same_file(path, inputs->data[at]) ||
+                   mf_is_same_file(parent_of(path).text, inputs->data[at]);
+    for (int at = 0; at < MF_LENGTH(inputs->operands); at++)
+        is_read |= mf_is_same_file(path, inputs->operands[at]);
     MF_EACH (const mf_source_file, source, script->sources)
         is_read |= mf_is_same_file(path, mf_join_path(parent_of(script->path).text, source->path).text);
     return !is_read ||
@@ -110,7 +106,7 @@ static mf_path absolute_path(const char *path)
                : mf_join_path(absolute_path(parent.text).text, basename(copy.text));
 }
 
-/* A model's page is for people alone, so one that was asked for by name may take its place. */
+/* Nothing reads a model's report but people, so a report that was asked for by name may replace it. */
 bool mf_check_not_entry(const char *path, mf_error *error)
 {
     mf_path folder = absolute_path(path);
@@ -123,7 +119,7 @@ bool mf_check_not_entry(const char *path, mf_error *error)
     return true;
 }
 
-bool mf_check_result_file(const char *path, mf_stamp *is_stamped, const mf_arguments *arguments,
+bool mf_check_result_file(const char *path, mf_stamp *is_stamped, const mf_inputs *inputs,
                           const mf_script *script, mf_error *error)
 {
     struct stat status;
@@ -133,7 +129,7 @@ bool mf_check_result_file(const char *path, mf_stamp *is_stamped, const mf_argum
         return false;
     if (lstat(path, &status) != 0)
         return true;
-    if (!mf_check_not_input(path, arguments, script, error))
+    if (!mf_check_not_input(path, inputs, script, error))
         return false;
     if (!S_ISREG(status.st_mode))
         return mf_fail(error, "%s is a %s: name a file", path,

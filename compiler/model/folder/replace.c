@@ -59,7 +59,7 @@ static bool move_up(const char *folder, const char *name, mf_error *error)
            mf_remove_holding(folder, staged_name(name).text, error);
 }
 
-/* The plan may be a stranger's. */
+/* The folder may have come from a stranger, so the plan's names must not lead out of it. */
 static bool check_name(const char *folder, const char *name, mf_error *error)
 {
     return mf_check_below(folder, name, error) && mf_check_below(folder, staged_name(name).text, error);

@@ -2,6 +2,7 @@
  * gets only JSON from it. */
 #include "model/folder/report.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "data/text/json.h"
@@ -32,7 +33,8 @@ static char *draw_page(mf_script *drawer, json_t *facts, mf_error *error)
     return page;
 }
 
-char *mf_render_report(const mf_script *script, const mf_report *report, mf_error *error)
+/* The caller frees the text. */
+static char *render(const mf_script *script, const mf_report *report, mf_error *error)
 {
     mf_error unread;
     json_t *manifest = mf_read_json(report->folder, MF_MANIFEST_FILE, &unread);
@@ -50,6 +52,14 @@ char *mf_render_report(const mf_script *script, const mf_report *report, mf_erro
     if (!page)
         mf_fail_in(error, "the report");
     return page;
+}
+
+bool mf_write_report(const mf_script *script, const mf_report *report, const char *path, mf_error *error)
+{
+    char *page = render(script, report, error);
+    const bool ok = page && mf_write_file(path, page, strlen(page), error);
+    free(page);
+    return ok;
 }
 
 bool mf_is_report(const char *path)

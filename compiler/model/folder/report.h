@@ -13,8 +13,8 @@ typedef struct {
     json_t *review;     /* what the task's `review` gave */
 } mf_report;
 
-/* Gives the page's text, which the caller frees, or NULL. None of the script's code runs. */
-char *mf_render_report(const mf_script *script, const mf_report *report, mf_error *error);
+/* None of the script's code runs. */
+bool mf_write_report(const mf_script *script, const mf_report *report, const char *path, mf_error *error);
 
 /* Whether a file is such a page. */
 bool mf_is_report(const char *path);

@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "model/folder/output.h"
+#include "moonfuse/notes.h"
 
 mf_path mf_place_to_resume(const char *folder)
 {
     const mf_path unfinished = mf_join_path(folder, MF_UNFINISHED_FOLDER);
-    const int64_t format = mf_peek_format(unfinished.text); /* the first had no mark of staging */
+    const int64_t format = mf_peek_format(unfinished.text); /* format 1 left no mark of staging */
     const bool was_replacing = mf_holds(folder, MF_WEIGHTS_FILE) && mf_can_resume(unfinished.text) &&
                                (format == 1 || (format && mf_is_staging(folder)));
     return was_replacing ? unfinished : mf_join_path("", folder);
@@ -66,31 +67,30 @@ static bool check_epochs(const json_t *saved, const json_t *now, bool is_given, 
     if (is < was && !is_given)
         return mf_fail(error, "--epochs was %lld, and without it would be %lld", was, is);
     if (is != was)
-        fprintf(stderr,
-                "note: the run was to last %lld epochs, and now lasts %lld; any schedule follows that\n", was,
-                is);
+        mf_send_note("note: the run was to last %lld epochs, and now lasts %lld; any schedule follows that",
+                     was, is);
     return true;
 }
 
-/* So may its patience change. */
+/* Its patience may change too, on the same terms. */
 static bool check_patience(const json_t *saved, const json_t *now, bool is_given, mf_error *error)
 {
     const json_int_t was = json_integer_value(saved), is = json_integer_value(now);
     if (is != was && !is_given)
         return mf_fail(error, "--patience was %lld, and without it would be %lld", was, is);
     if (is != was)
-        fprintf(stderr, "note: --patience was %lld, and is now %lld\n", was, is);
+        mf_send_note("note: --patience was %lld, and is now %lld", was, is);
     return true;
 }
 
-static bool check_same_settings(const json_t *manifest, json_t *now, const mf_arguments *arguments,
+static bool check_same_settings(const json_t *manifest, json_t *now, const mf_output_request *request,
                                 mf_error *error)
 {
     json_t *saved = json_copy(json_object_get(manifest, "run")), *plain = json_copy(now);
     if (!json_object_get(saved, "precision"))
-        fputs("note: this run's folder does not record its precision or starting weights, so those are not "
-              "checked\n",
-              stderr);
+        mf_send_note(
+            "note: this run's folder does not record its precision or starting weights, so those are not "
+            "checked");
     json_object_update_missing(saved, now);
     json_object_del(plain, MF_DATA_HASH_KEY);
     json_object_del(plain, MF_START_KEY);
@@ -102,10 +102,10 @@ static bool check_same_settings(const json_t *manifest, json_t *now, const mf_ar
         (json_equal(json_object_get(saved, MF_DATA_HASH_KEY), json_object_get(now, MF_DATA_HASH_KEY)) ||
          mf_fail(error, "the examples have changed; they depend on the data files, --labels, "
                         "--vectors, --init, --encoder and the options")) &&
-        check_epochs(json_object_get(saved, "epochs"), json_object_get(now, "epochs"), arguments->epochs,
+        check_epochs(json_object_get(saved, "epochs"), json_object_get(now, "epochs"), request->sets_epochs,
                      error) &&
         check_patience(json_object_get(saved, "patience"), json_object_get(now, "patience"),
-                       arguments->has_patience, error);
+                       request->sets_patience, error);
     json_decref(saved);
     json_decref(plain);
     return ok;
@@ -118,7 +118,7 @@ bool mf_check_same_run(const mf_output_folder *output, const mf_script *script, 
     json_t *saved = mf_read_json(place, MF_MANIFEST_FILE, error);
     const bool same =
         saved && check_same_sources(place, script, error) &&
-        check_same_settings(saved, json_object_get(manifest, "run"), output->arguments, error) &&
+        check_same_settings(saved, json_object_get(manifest, "run"), &output->request, error) &&
         mf_check_same_members(json_object_get(saved, "options"), json_object_get(manifest, "options"), error);
     json_decref(saved);
     if (same)

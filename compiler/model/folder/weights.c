@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/folder/folder.h"
+#include "moonfuse/notes.h"
 
 const mf_program *mf_outline_of(const mf_graph *graph)
 {
@@ -14,6 +15,16 @@ const mf_program *mf_outline_of(const mf_graph *graph)
     return mf_duplicate(graph->pool, &outline, sizeof outline);
 }
 
+const mf_buffer *mf_find_declared(const mf_graph *graph, const char *name, mf_role role)
+{
+    MF_EACH (mf_node *, node, graph->declared) {
+        const mf_buffer *declared = mf_declared_as(*node, role);
+        if (declared && strcmp(declared->name, name) == 0)
+            return declared;
+    }
+    return NULL;
+}
+
 const mf_buffer *mf_missing_model_state(const mf_program *program, const mf_tensors *weights)
 {
     for (const mf_buffer *state = program->buffers; state < program->buffers + program->buffer_count; state++)
@@ -22,7 +33,7 @@ const mf_buffer *mf_missing_model_state(const mf_program *program, const mf_tens
     return NULL;
 }
 
-static bool add_copy(mf_tensors *weights, const mf_tensor *tensor, mf_error *error)
+bool mf_add_copy(mf_tensors *weights, const mf_tensor *tensor, mf_error *error)
 {
     const mf_tensor *copy = mf_add_tensor(weights, tensor->name, tensor->dtype, tensor->shape, error);
     return copy && memcpy(copy->data, tensor->data, mf_tensor_bytes(tensor));
@@ -55,13 +66,13 @@ static bool take_states_from_checkpoint(mf_tensors *weights, const char *folder,
          state++) {
         const mf_tensor *saved = mf_find_tensor(&checkpoint, state->name);
         ok = !state->is_in_model || !saved || mf_find_tensor(weights, state->name) ||
-             add_copy(weights, saved, error);
+             mf_add_copy(weights, saved, error);
     }
     if (ok && weights->count > count && !has_same_weights(&checkpoint, weights))
-        fprintf(stderr,
-                "note: %s has its states only as the last epoch left them, and its parameters are an earlier "
-                "epoch's\n",
-                folder);
+        mf_send_note(
+            "note: %s has its states only as the last epoch left them, and its parameters are an earlier "
+            "epoch's",
+            folder);
     mf_free_tensors(&checkpoint);
     return ok;
 }

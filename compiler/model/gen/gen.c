@@ -1,39 +1,18 @@
-/* moonfuse gen: writes a graph's programs as C or CUDA, with a header, a benchmark and a Makefile. */
 #include "model/gen/gen.h"
 
 #include "backend/common/names.h"
 #include "backend/toolchain/toolchain.h"
 #include "base/writer.h"
-#include "model/corpus/corpus.h"
-#include "model/graph/programs.h"
+#include "model/gen/makefile.h"
 #include "moonfuse/files.h"
-
-static void add_file(mf_generation *generation, const char *stem, const char *suffix, const char *text)
-{
-    const char *name = mf_format(generation->pool, "%s%s", stem, suffix);
-    MF_PUSH(generation->pool, generation->files, (mf_generated_file){name, .text = text});
-}
-
-void mf_add_copies(mf_generation *generation, mf_named_texts files)
-{
-    MF_EACH (const mf_named_text, file, files)
-        MF_PUSH(generation->pool, generation->files,
-                (mf_generated_file){file->name, file->text, .is_copy = true});
-}
-
-void mf_add_c_program(mf_generation *generation, const mf_plan *plan, const mf_settings *settings)
-{
-    mf_text source;
-    mf_emit_c(plan, settings, mf_start_text(&source));
-    add_file(generation, mf_program_symbol(plan), ".c", mf_finish_text(generation->pool, &source));
-}
+#include "moonfuse/notes.h"
 
 static void add_cuda(mf_generation *generation, const mf_plan *plan)
 {
     const char *symbol = mf_program_symbol(plan);
     mf_text kernels, host;
     mf_emit_cuda(plan, mf_start_text(&kernels));
-    add_file(generation, symbol, ".cu", mf_finish_text(generation->pool, &kernels));
+    mf_add_file(generation, symbol, ".cu", mf_finish_text(generation->pool, &kernels));
     FILE *out = mf_start_text(&host);
     mf_emit_cuda_host(plan, out);
     fprintf(out,
@@ -44,14 +23,15 @@ static void add_cuda(mf_generation *generation, const mf_plan *plan)
             "        \"%1$s_image: .incbin \\\"%1$s.fatbin\\\"\\n\"\n"
             "        \".popsection\");\n",
             symbol);
-    add_file(generation, symbol, ".c", mf_finish_text(generation->pool, &host));
+    mf_add_file(generation, symbol, ".c", mf_finish_text(generation->pool, &host));
 }
 
 /* Returns its symbol. */
 static const char *add_program(mf_generation *generation, mf_purpose purpose, bool fuse, mf_error *error)
 {
-    mf_settings settings = generation->arguments->settings;
+    mf_settings settings = *generation->settings;
     settings.fuse = fuse;
+    settings.for_any_machine = true;
     const mf_plan *plan = mf_plan_program(generation->script->graph, purpose, &settings, error);
     if (!plan)
         return NULL;
@@ -66,7 +46,7 @@ static const char *add_program(mf_generation *generation, mf_purpose purpose, bo
 static bool add_programs(mf_generation *generation, mf_error *error)
 {
     const mf_graph *graph = generation->script->graph;
-    const bool fuse = generation->arguments->settings.fuse;
+    const bool fuse = generation->settings->fuse;
     const bool wanted[] = {[MF_INFER] = true, [MF_EVALUATE] = graph->loss, [MF_TRAIN] = graph->updates.count};
     for (int purpose = 0; purpose < MF_LENGTH(wanted); purpose++)
         if (wanted[purpose] &&
@@ -100,10 +80,10 @@ static void add_header(mf_generation *generation)
             fprintf(out, "/* %s */\nextern const mf_program %s;\n\n", meanings[purpose],
                     generation->library[purpose]);
     fputs("#endif\n", out);
-    add_file(generation, name, ".h", mf_finish_text(generation->pool, &header));
+    mf_add_file(generation, name, ".h", mf_finish_text(generation->pool, &header));
 }
 
-static void add_benchmark(mf_generation *generation)
+static void add_benchmark(mf_generation *generation, const mf_training_request *request)
 {
     const char *text = mf_format(generation->pool,
                                  "/* Times a training step, fused and unfused, on a random batch. Its "
@@ -128,14 +108,14 @@ static void add_benchmark(mf_generation *generation)
                                  "    fprintf(stderr, \"%%s\\n\", error.message);\n"
                                  "    return 1;\n"
                                  "}\n",
-                                 generation->fused, generation->unfused,
-                                 (long long)generation->arguments->batch, generation->arguments->threads);
-    add_file(generation, "bench", ".c", text);
+                                 generation->fused, generation->unfused, (long long)request->batch,
+                                 request->execution.threads);
+    mf_add_file(generation, "bench", ".c", text);
 }
 
 static void add_origin(mf_generation *generation)
 {
-    add_file(
+    mf_add_file(
         generation, generation->name, "_origin.c",
         mf_format(
             generation->pool,
@@ -144,118 +124,123 @@ static void add_origin(mf_generation *generation)
             generation->name, mf_quoted(generation->pool, generation->origin)));
 }
 
-static bool add_build_files(mf_generation *generation, mf_error *error)
+static bool add_build_files(mf_generation *generation, const mf_training_request *request, mf_error *error)
 {
     mf_pool *pool = generation->pool;
-    add_file(generation, "compile", ".flags",
-             mf_format(pool, "%s\n%s\n", MF_KERNEL_FLAGS, generation->isa_flags));
+    mf_add_file(generation, "compile", ".flags",
+                mf_format(pool, "%s\n%s\n", MF_KERNEL_FLAGS, generation->isa_flags));
     mf_text makefile;
-    const bool ok = mf_print_makefile(generation, mf_start_text(&makefile), error);
-    add_file(generation, "Makefile", "", mf_finish_text(pool, &makefile));
+    const bool ok = mf_print_makefile(generation, request, mf_start_text(&makefile), error);
+    mf_add_file(generation, "Makefile", "", mf_finish_text(pool, &makefile));
     return ok;
 }
 
-static bool write_dependencies(const mf_generation *generation, mf_error *error)
+static bool write_dependencies(const mf_generation *generation, const char *depfile, mf_error *error)
 {
     mf_atomic_file file;
-    if (!mf_begin_file(&file, generation->arguments->depfile, error))
+    if (!mf_begin_file(&file, depfile, error))
         return false;
-    mf_print_dependencies(generation, file.stream);
+    mf_print_dependencies(generation, depfile, file.stream);
     return mf_commit_file(&file, error);
 }
 
-mf_generation mf_start_generation(mf_script *script, const mf_arguments *arguments, const char *folder)
+static mf_generation start(mf_script *script, const mf_training_request *request, const char *folder)
 {
-    const bool for_cuda = arguments->settings.device == MF_CUDA;
-    return (mf_generation){
-        .for_cuda = for_cuda,
-        .isa_flags =
-            for_cuda ? "" : mf_isa_flags(arguments->settings.isa, arguments->settings.precision == MF_BF16),
-        .pool = &script->pool,
-        .arguments = arguments,
-        .script = script,
-        .name = mf_identifier(&script->pool, script->graph->name),
-        .origin = mf_describe_origin(script, arguments),
-        .folder = folder};
+    const mf_code_request code = {script, request->graph.freeze, &request->execution.settings};
+    mf_generation generation = mf_start_generation(script, code.settings, folder);
+    generation.origin = mf_describe_origin(&code);
+    generation.inputs = mf_corpus_inputs(&request->graph, &request->corpus, NULL);
+    generation.overwrite = request->overwrite;
+    return generation;
 }
 
-static bool write_folder(mf_generation *generation, mf_error *error)
+static bool write_folder(mf_generation *generation, const mf_training_request *request, mf_error *error)
 {
     if (!add_programs(generation, error))
         return false;
     add_header(generation);
     if (generation->fused) {
-        add_benchmark(generation);
+        add_benchmark(generation, request);
         add_origin(generation);
     }
-    if (!mf_make_folders(generation->folder, error) || !add_build_files(generation, error) ||
+    if (!mf_make_folders(generation->folder, error) || !add_build_files(generation, request, error) ||
         !mf_write_generation(generation, error))
         return false;
-    fprintf(stderr, "wrote %s for %s\n", generation->folder,
-            generation->for_cuda ? "cuda" : mf_isa_name(generation->arguments->settings.isa));
+    mf_send_note("wrote %s for %s", generation->folder,
+                 generation->for_cuda ? "cuda" : mf_isa_name(generation->settings->isa));
     return true;
 }
 
-static bool generate_stage(const mf_generation *owner, mf_script *own, const mf_stage *stage, mf_error *error)
+typedef struct {
+    const mf_training_request *request;
+    const char *depfile;
+    mf_corpus corpus; /* without data, only its script is open */
+    mf_script stage;  /* the one that is being written */
+} gen_job;
+
+static bool generate_stage(gen_job *job, const mf_generation *owner, const mf_stage *stage, mf_error *error)
 {
-    mf_script script;
+    const mf_training_request *request = job->request;
     const char *folder = mf_format(owner->pool, "%s/%s", owner->folder, stage->name);
-    bool ok = mf_open_stage(&script, owner->script, stage, owner->arguments, error) &&
-              mf_check_below(owner->folder, stage->name, error) && mf_check_not_model(folder, error);
-    if (ok) {
-        mf_generation generation = mf_start_generation(&script, owner->arguments, folder);
-        generation.is_stage = true;
-        if (owner->arguments->train)
-            mf_adopt_sources(own, &script);
-        ok = write_folder(&generation, error);
-    }
-    mf_close_script(&script);
-    return ok;
+    mf_close_script(&job->stage);
+    if (!mf_open_stage(&job->stage, owner->script, stage, request->graph.freeze, error) ||
+        !mf_check_below(owner->folder, stage->name, error) || !mf_check_not_model(folder, error))
+        return false;
+    mf_generation generation = start(&job->stage, request, folder);
+    generation.is_stage = true;
+    if (request->corpus.train)
+        mf_adopt_sources(&job->corpus.script, &job->stage);
+    return write_folder(&generation, request, error);
 }
 
-static bool generate(mf_script *script, const mf_arguments *arguments, mf_error *error)
+static bool generate(gen_job *job, mf_error *error)
 {
-    if (arguments->train && !script->graph->updates.count)
+    const mf_training_request *request = job->request;
+    mf_script *script = &job->corpus.script;
+    if (request->corpus.train && !script->graph->updates.count)
         return mf_fail(error, "%s has no loss or no optimizer, so --train is of no use", script->path);
-    mf_generation generation = mf_start_generation(
-        script, arguments,
-        arguments->out ? arguments->out : mf_format(&script->pool, "generated/%s", script->graph->name));
+    mf_generation generation =
+        start(script, request,
+              request->out ? request->out : mf_format(&script->pool, "generated/%s", script->graph->name));
     if (!mf_check_not_model(generation.folder, error) ||
-        (arguments->depfile &&
-         !mf_check_result_file(arguments->depfile, mf_is_depfile, arguments, script, error)))
+        (job->depfile &&
+         !mf_check_result_file(job->depfile, mf_is_depfile, &generation.inputs, script, error)))
         return false;
     MF_EACH (const mf_stage, stage, script->pipeline.stages)
-        if (!generate_stage(&generation, script, stage, error))
+        if (!generate_stage(job, &generation, stage, error))
             return false;
-    if (arguments->train) /* so that a model carries the graph that its code came from */
+    if (request->corpus.train) /* so that a model carries the graph that its code came from */
         mf_add_copies(&generation, mf_fixed_files(script, NULL, generation.pool));
-    return write_folder(&generation, error) &&
-           (!arguments->depfile || write_dependencies(&generation, error));
+    return write_folder(&generation, request, error) &&
+           (!job->depfile || write_dependencies(&generation, job->depfile, error));
 }
 
-static mf_status run_verb(const mf_arguments *arguments, mf_error *error)
+static bool is_about_training(const mf_training_request *request)
 {
-    if (!arguments->train &&
-        (arguments->dev || arguments->labels || arguments->negative || arguments->vectors ||
-         arguments->has_vector_words || arguments->init || arguments->encoder || arguments->pretrained ||
-         arguments->ids || arguments->dev_ids || arguments->columns || arguments->epochs ||
-         arguments->has_patience)) {
-        mf_fail(error, "flags about training and its data need --train FILE");
-        return MF_WRONG_USAGE;
-    }
-    mf_corpus corpus = {0};
-    mf_status status = arguments->train ? mf_open_corpus(&corpus, arguments, error)
-                                        : mf_open_graph(&corpus.script, arguments, NULL, 0, error);
-    if (status == MF_SUCCESS)
-        status = mf_status_of(generate(&corpus.script, arguments, error));
-    mf_close_corpus(&corpus);
-    return status;
+    const mf_corpus_request *data = &request->corpus;
+    return data->dev || data->labels || data->negative || data->vectors || data->has_vector_words ||
+           data->init || data->encoder || data->pretrained || data->ids || data->dev_ids || data->columns ||
+           request->epochs || request->has_patience;
 }
 
-const mf_verb mf_gen_verb = {
-    .name = "gen",
-    .operands = "GRAPH",
-    .summary = "Write a graph as C or CUDA, with a header, a benchmark and a Makefile",
-    .optional = "out overwrite depfile train columns epochs patience batch " MF_CORPUS_FLAGS,
-    .run = run_verb,
-};
+static mf_outcome open_and_generate(void *context, mf_error *error)
+{
+    gen_job *job = context;
+    const mf_training_request *request = job->request;
+    if (!request->corpus.train && is_about_training(request))
+        return MF_MISUSE(error, "flags about training and its data need --train FILE");
+    const mf_outcome opened =
+        request->corpus.train
+            ? mf_open_corpus(&job->corpus, &request->graph, &request->corpus, request->execution.seed, error)
+            : mf_open_graph(&job->corpus.script, &request->graph, (mf_definitions){0}, error);
+    return opened == MF_DONE ? mf_outcome_of(generate(job, error)) : opened;
+}
+
+mf_outcome mf_generate(const mf_training_request *request, const char *depfile, mf_error *error)
+{
+    gen_job job = {request, .depfile = depfile};
+    const mf_outcome outcome = mf_attempt(open_and_generate, &job, error);
+    mf_close_script(&job.stage);
+    mf_close_corpus(&job.corpus);
+    return outcome;
+}

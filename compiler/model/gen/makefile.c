@@ -2,6 +2,8 @@
  *
  * Targets and prerequisites are named after C identifiers, so they need no quoting. A user's text appears
  * only in the values of variables, escaped for make, and reaches the shell in quotes. */
+#include "model/gen/makefile.h"
+
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
@@ -9,9 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/toolchain/home.h"
 #include "backend/toolchain/toolchain.h"
 #include "base/shell.h"
-#include "model/gen/gen.h"
 
 /* Paths */
 
@@ -54,6 +56,7 @@ static const char *source_path(const mf_generation *generation, const mf_source_
 
 typedef struct {
     const mf_generation *generation;
+    const mf_training_request *request;
     FILE *out;
     const char *unprintable; /* text with a line break, which no recipe can pass on */
 } printer;
@@ -117,43 +120,43 @@ static void print_training_settings(printer *to)
 {
     const mf_generation *generation = to->generation;
     FILE *out = to->out;
-    const mf_arguments *arguments = generation->arguments;
-    print_path(to, "TRAIN", arguments->train);
+    const mf_training_request *request = to->request;
+    print_path(to, "TRAIN", request->corpus.train);
     fputs("MODEL = model\nTRAIN_FLAGS =\n\n# As they were given to `moonfuse gen`.\n", out);
     fputs("SCRIPT_COPY = " MF_GRAPH_FOLDER "/", out);
     print_escaped(to, generation->script->sources.items[0].path);
     if (generation->for_cuda)
         fputs("\nGEN_FLAGS = --target cuda", out);
     else
-        fprintf(out, "\nGEN_FLAGS = --isa %s", mf_isa_name(arguments->settings.isa));
-    print_flag(to, "--precision", arguments->settings.precision == MF_BF16 ? "bf16" : NULL);
-    MF_EACH (mf_definition, option, arguments->definitions)
+        fprintf(out, "\nGEN_FLAGS = --isa %s", mf_isa_name(request->execution.settings.isa));
+    print_flag(to, "--precision", request->execution.settings.precision == MF_BF16 ? "bf16" : NULL);
+    MF_EACH (mf_definition, option, request->graph.definitions)
         print_flag(to, "-D", mf_format(generation->pool, "%s=%s", option->key, option->value));
-    MF_EACH (const char *, pattern, arguments->freeze)
+    MF_EACH (const char *, pattern, request->graph.freeze)
         print_flag(to, "--freeze", *pattern);
-    print_path_flag(to, "--dev", arguments->dev);
-    print_path_flag(to, "--ids", arguments->ids);
-    print_path_flag(to, "--dev-ids", arguments->dev_ids);
-    print_path_flag(to, "--pretrained", arguments->pretrained);
-    print_path_flag(to, "--vectors", arguments->vectors);
-    print_path_flag(to, "--init", arguments->init);
-    print_path_flag(to, "--encoder", arguments->encoder);
-    print_path_flag(to, "--labels", arguments->labels);
-    print_flag(to, "--columns", arguments->columns);
-    print_flag(to, "--negative", arguments->negative);
-    if (arguments->has_vector_words)
-        fprintf(out, " --vector-words %" PRId64, arguments->vector_words);
-    if (arguments->epochs)
-        fprintf(out, " --epochs %" PRId64, arguments->epochs);
-    if (arguments->has_patience)
-        fprintf(out, " --patience %" PRId64, arguments->patience);
-    if (arguments->batch)
-        fprintf(out, " --batch %" PRId64, arguments->batch);
-    if (arguments->has_seed)
-        fprintf(out, " --seed %" PRId64, arguments->seed);
-    if (arguments->threads)
-        fprintf(out, " --threads %d", arguments->threads);
-    fputs(arguments->settings.fuse ? "\n" : " --no-fuse\n", out);
+    print_path_flag(to, "--dev", request->corpus.dev);
+    print_path_flag(to, "--ids", request->corpus.ids);
+    print_path_flag(to, "--dev-ids", request->corpus.dev_ids);
+    print_path_flag(to, "--pretrained", request->corpus.pretrained);
+    print_path_flag(to, "--vectors", request->corpus.vectors);
+    print_path_flag(to, "--init", request->corpus.init);
+    print_path_flag(to, "--encoder", request->corpus.encoder);
+    print_path_flag(to, "--labels", request->corpus.labels);
+    print_flag(to, "--columns", request->corpus.columns);
+    print_flag(to, "--negative", request->corpus.negative);
+    if (request->corpus.has_vector_words)
+        fprintf(out, " --vector-words %" PRId64, request->corpus.vector_words);
+    if (request->epochs)
+        fprintf(out, " --epochs %" PRId64, request->epochs);
+    if (request->has_patience)
+        fprintf(out, " --patience %" PRId64, request->patience);
+    if (request->batch)
+        fprintf(out, " --batch %" PRId64, request->batch);
+    if (request->execution.has_seed)
+        fprintf(out, " --seed %" PRId64, request->execution.seed);
+    if (request->execution.threads)
+        fprintf(out, " --threads %d", request->execution.threads);
+    fputs(request->execution.settings.fuse ? "\n" : " --no-fuse\n", out);
 }
 
 /* For each source, its SHA-256 and its path. */
@@ -283,9 +286,10 @@ static const char no_train_rules[] =
     "train:\n"
     "\t$(error the sizes are not those of a corpus: run `moonfuse gen` again, with --train FILE)\n";
 
-bool mf_print_makefile(const mf_generation *generation, FILE *out, mf_error *error)
+bool mf_print_makefile(const mf_generation *generation, const mf_training_request *request, FILE *out,
+                       mf_error *error)
 {
-    const bool train = generation->arguments->train && !generation->is_stage;
+    const bool train = request->corpus.train && !generation->is_stage;
     fputs("# Written by `moonfuse gen`, which never discards edits to this folder unasked.\n#\n", out);
     fprintf(out, "#   make         builds lib%s.so and lib%s.a\n", generation->name, generation->name);
     if (generation->fused)
@@ -294,7 +298,7 @@ bool mf_print_makefile(const mf_generation *generation, FILE *out, mf_error *err
         fputs("#   make train   trains this code into model/; TRAIN_FLAGS=--overwrite replaces one\n", out);
     fputs("#   make clean   removes what `make` built\n\n", out);
 
-    printer to = {.generation = generation, .out = out};
+    printer to = {.generation = generation, .request = request, .out = out};
     print_settings(&to);
     if (train)
         print_training_settings(&to);
@@ -319,9 +323,9 @@ static void print_file_name(const char *path, FILE *out)
         fprintf(out, *path == '$' ? "$%c" : strchr(" #", *path) ? "\\%c" : "%c", *path);
 }
 
-void mf_print_dependencies(const mf_generation *generation, FILE *out)
+void mf_print_dependencies(const mf_generation *generation, const char *depfile, FILE *out)
 {
-    print_file_name(generation->arguments->depfile, out);
+    print_file_name(depfile, out);
     fputc(':', out);
     MF_EACH (mf_source_file, source, generation->script->sources) {
         fputc(' ', out);

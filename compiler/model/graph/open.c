@@ -1,14 +1,14 @@
-/* From a verb's arguments to a loaded script. */
+#include "model/graph/open.h"
+
 #include <glob.h>
 #include <jansson.h>
 #include <libgen.h>
 #include <string.h>
 
-#include "backend/toolchain/toolchain.h"
+#include "backend/toolchain/home.h"
 #include "data/text/text.h"
 #include "ir/graph/model_states.h"
-#include "model/command.h"
-#include "model/folder/output.h"
+#include "model/folder/folder.h"
 #include "moonfuse/files.h"
 
 static const char option_prefix[] = "option.";
@@ -27,17 +27,17 @@ static bool fail_to_find(const char *name, const char *library, mf_error *error)
     return false;
 }
 
-bool mf_names_model_folder(const mf_arguments *arguments)
+bool mf_names_model_folder(const mf_graph_request *request)
 {
-    return mf_holds(arguments->operands.items[0], MF_MANIFEST_FILE);
+    return mf_holds(request->name, MF_MANIFEST_FILE);
 }
 
 /* A script is treated as a model folder that sets no options. */
-static bool find_graph(mf_manifest *graph, const mf_arguments *arguments, const char *library, mf_pool *pool,
-                       mf_error *error)
+static bool find_graph(mf_manifest *graph, const mf_graph_request *request, const char *library,
+                       mf_pool *pool, mf_error *error)
 {
-    const char *name = graph->script = arguments->operands.items[0];
-    if (mf_names_model_folder(arguments))
+    const char *name = graph->script = request->name;
+    if (mf_names_model_folder(request))
         return mf_read_manifest(graph, name, pool, error);
     if (mf_exists(name) && !mf_is_folder(name))
         return true;
@@ -70,36 +70,34 @@ static bool load(mf_script *script, const mf_script_request *request, mf_error *
     return true;
 }
 
-mf_status mf_open_graph(mf_script *script, const mf_arguments *arguments, const mf_definition *defaults,
-                        int default_count, mf_error *error)
+mf_outcome mf_open_graph(mf_script *script, const mf_graph_request *request, mf_definitions defaults,
+                         mf_error *error)
 {
     *script = (mf_script){0};
     mf_pool pool = {0};
     mf_manifest graph = {0};
-    const mf_path library = mf_join_path(mf_home(), "graphs");
-    bool ok = find_graph(&graph, arguments, library.text, &pool, error) &&
-              (!arguments->in || mf_recall_options(&graph.options, arguments->in, &pool, error));
-    for (int at = 0; at < default_count; at++)
-        MF_PUSH(&pool, graph.options, defaults[at]);
-    MF_EACH (const mf_definition, definition, arguments->definitions)
+    const mf_path library = mf_join_path(request->home ? request->home : mf_home(), "graphs");
+    bool ok = find_graph(&graph, request, library.text, &pool, error) &&
+              (!request->tensors || mf_recall_options(&graph.options, request->tensors, &pool, error));
+    MF_EACH (const mf_definition, definition, defaults)
         MF_PUSH(&pool, graph.options, *definition);
-    if (arguments->train) /* only weights that were trained under an old edition's meanings need them */
-        graph.edition = arguments->resume ? mf_edition_to_resume(arguments->out) : 0;
-    const mf_script_request request = {graph.script,
+    MF_EACH (const mf_definition, definition, request->definitions)
+        MF_PUSH(&pool, graph.options, *definition);
+    const mf_script_request loading = {graph.script,
                                        library.text,
                                        graph.options.items,
                                        graph.options.count,
-                                       arguments->freeze.items,
-                                       arguments->freeze.count,
-                                       .edition = graph.edition,
-                                       .is_stored = mf_names_model_folder(arguments)};
-    ok = ok && load(script, &request, error);
+                                       request->freeze.items,
+                                       request->freeze.count,
+                                       .edition = request->edition ? request->edition : graph.edition,
+                                       .is_stored = mf_names_model_folder(request)};
+    ok = ok && load(script, &loading, error);
     mf_free_pool(&pool);
-    return script->wrong_usage ? MF_WRONG_USAGE : mf_status_of(ok);
+    return script->wrong_usage ? MF_MISUSED : mf_outcome_of(ok);
 }
 
-bool mf_open_stage(mf_script *script, const mf_script *owner, const mf_stage *stage,
-                   const mf_arguments *arguments, mf_error *error)
+bool mf_open_stage(mf_script *script, const mf_script *owner, const mf_stage *stage, mf_words freeze,
+                   mf_error *error)
 {
     *script = (mf_script){0};
     mf_pool pool = {0};
@@ -111,8 +109,8 @@ bool mf_open_stage(mf_script *script, const mf_script *owner, const mf_stage *st
                                        library.text,
                                        stage->options.items,
                                        stage->options.count,
-                                       arguments->freeze.items,
-                                       arguments->freeze.count,
+                                       freeze.items,
+                                       freeze.count,
                                        .frozen_may_miss = true,
                                        .edition = owner->edition,
                                        .is_stored = owner->is_stored};
@@ -131,12 +129,4 @@ bool mf_record_options(mf_tensors *tensors, const mf_script *script, mf_error *e
                                    option->value, error);
     mf_free_pool(&keys);
     return ok;
-}
-
-mf_purpose mf_chosen_purpose(const mf_arguments *arguments, const mf_graph *graph)
-{
-    for (mf_purpose purpose = MF_INFER; arguments->program && purpose <= MF_TRAIN; purpose++)
-        if (strcmp(arguments->program, mf_purpose_name(purpose)) == 0)
-            return purpose;
-    return graph->loss ? MF_TRAIN : MF_INFER;
 }

@@ -9,16 +9,7 @@
 
 #include "backend/common/names.h"
 #include "model/folder/output.h"
-
-static const mf_buffer *find_declared(const mf_graph *graph, const mf_buffer *like)
-{
-    for (int at = 0; at < graph->declared.count; at++) {
-        const mf_buffer *declared = mf_declared_as(graph->declared.items[at], like->role);
-        if (declared && strcmp(declared->name, like->name) == 0)
-            return declared;
-    }
-    return NULL;
-}
+#include "model/folder/weights.h"
 
 static bool uses(const mf_program *program, const mf_buffer *declared)
 {
@@ -36,7 +27,7 @@ static bool check_fit(const mf_program *program, const mf_graph *graph, mf_purpo
     for (const mf_buffer *own = program->buffers; own < program->buffers + program->buffer_count; own++) {
         if (mf_is_in_arena(own))
             continue;
-        const mf_buffer *declared = find_declared(graph, own);
+        const mf_buffer *declared = mf_find_declared(graph, own->name, own->role);
         if (!declared)
             return mf_fail(error, "it has \"%s\", which the graph lacks", own->name);
         const mf_short_text has = mf_type_text(program->counts, own->dtype, &own->shape);
@@ -51,37 +42,38 @@ static bool check_fit(const mf_program *program, const mf_graph *graph, mf_purpo
     return true;
 }
 
-json_t *mf_describe_code_flags(const mf_arguments *arguments)
+json_t *mf_describe_code_flags(const mf_code_request *code)
 {
     json_t *frozen = json_array();
-    MF_EACH (const char *const, pattern, arguments->freeze)
+    MF_EACH (const char *const, pattern, code->freeze)
         json_array_append_new(frozen, json_string(*pattern));
     return json_pack("{s:o, s:s}", "freeze", frozen, "precision",
-                     arguments->settings.precision == MF_BF16 ? "bf16" : "f32");
+                     code->settings->precision == MF_BF16 ? "bf16" : "f32");
 }
 
-const char *mf_describe_origin(const mf_script *script, const mf_arguments *arguments)
+const char *mf_describe_origin(const mf_code_request *code)
 {
+    const mf_script *script = code->script;
     uint64_t hash = (uint64_t)script->edition;
     MF_EACH (const mf_source_file, source, script->sources)
         hash = mf_hash(hash, mf_hash_text(source->text));
     json_t *origin = json_pack("{s:o, s:o, s:o}", "script", mf_describe_hash(hash), "flags",
-                               mf_describe_code_flags(arguments), "options", mf_describe_options(script));
+                               mf_describe_code_flags(code), "options", mf_describe_options(script));
     const char *text = mf_json_text(origin, 0, script->graph->pool);
     json_decref(origin);
     return text;
 }
 
-/* Or a rate that -D gives would be recorded, and never used. Another build system may leave the symbol out.
- */
-static bool check_origin(void *library, const mf_script *script, const mf_arguments *arguments,
-                         mf_error *error)
+/* Without this check, a run could record an option such as a rate that its code never used. Another build
+ * system may leave the symbol out. */
+static bool check_origin(void *library, const mf_code_request *code, mf_error *error)
 {
+    const mf_script *script = code->script;
     mf_pool *pool = script->graph->pool;
     const char *text = dlsym(library, mf_format(pool, "%s_origin", mf_identifier(pool, script->graph->name)));
     if (!text)
         return true;
-    json_t *was = json_loads(text, 0, NULL), *is = json_loads(mf_describe_origin(script, arguments), 0, NULL);
+    json_t *was = json_loads(text, 0, NULL), *is = json_loads(mf_describe_origin(code), 0, NULL);
     const bool ok =
         (json_equal(json_object_get(was, "script"), json_object_get(is, "script")) ||
          mf_fail(error, "it was generated from another script")) &&
@@ -92,11 +84,11 @@ static bool check_origin(void *library, const mf_script *script, const mf_argume
     return ok;
 }
 
-bool mf_obtain_programs(const char *path, const mf_script *script, const mf_arguments *arguments,
-                        const mf_purpose *purposes, int count, const mf_program **programs, mf_error *error)
+bool mf_obtain_programs(const char *path, const mf_code_request *code, const mf_purpose *purposes, int count,
+                        const mf_program **programs, mf_error *error)
 {
-    const mf_graph *graph = script->graph;
-    const mf_settings *settings = &arguments->settings;
+    const mf_graph *graph = code->script->graph;
+    const mf_settings *settings = code->settings;
     if (!path)
         return mf_compile(graph, purposes, count, settings, programs, error);
     /* Without a slash, dlopen would search the system's folders. */
@@ -113,7 +105,7 @@ bool mf_obtain_programs(const char *path, const mf_script *script, const mf_argu
         if ((programs[at]->device != NULL) != (settings->device == MF_CUDA))
             return mf_fail(error, "%s was generated for --target %s", path, mf_device_name(programs[at]));
         if (!check_fit(programs[at], graph, purposes[at], error) ||
-            (purposes[at] == MF_TRAIN && !check_origin(library, script, arguments, error)))
+            (purposes[at] == MF_TRAIN && !check_origin(library, code, error)))
             return mf_fail(
                 error, "%s does not fit: %s. Run `moonfuse gen` with the same data and options, then make",
                 path, error->message);

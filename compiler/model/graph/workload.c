@@ -1,22 +1,32 @@
-/* The weights and the one batch that a verb runs on. */
 #include "model/graph/workload.h"
+
+#include <string.h>
 
 #include "model/folder/folder.h"
 #include "model/folder/weights.h"
+#include "moonfuse/notes.h"
 #include "moonfuse/train.h"
 
-bool mf_open_workload(mf_workload *workload, const mf_arguments *arguments, mf_error *error)
+mf_purpose mf_chosen_purpose(const mf_workload_request *request, const mf_graph *graph)
+{
+    for (mf_purpose purpose = MF_INFER; request->program && purpose <= MF_TRAIN; purpose++)
+        if (strcmp(request->program, mf_purpose_name(purpose)) == 0)
+            return purpose;
+    return graph->loss ? MF_TRAIN : MF_INFER;
+}
+
+bool mf_open_workload(mf_workload *workload, const mf_workload_request *request, mf_error *error)
 {
     *workload = (mf_workload){
-        .arguments = arguments,
-        .step = {.number = 1, .total_steps = arguments->steps > 0 ? arguments->steps : 1},
+        .request = request,
+        .step = {.number = 1, .total_steps = request->steps > 0 ? request->steps : 1},
     };
-    if (arguments->in && !mf_read_tensors(&workload->weights, arguments->in, error))
+    if (request->graph.tensors && !mf_read_tensors(&workload->weights, request->graph.tensors, error))
         return false;
     if (!mf_recall_step(&workload->weights, &workload->step, error))
-        return mf_fail_in(error, "%s", arguments->in);
-    if (arguments->has_seed)
-        workload->step.seed = (uint64_t)arguments->seed;
+        return mf_fail_in(error, "%s", request->graph.tensors);
+    if (request->execution.has_seed)
+        workload->step.seed = (uint64_t)request->execution.seed;
     return true;
 }
 
@@ -24,6 +34,59 @@ void mf_close_workload(mf_workload *workload)
 {
     mf_free_tensors(&workload->weights);
     mf_free_batch(&workload->batch);
+    MF_EACH (const mf_program *, program, workload->programs)
+        mf_release_program(*program);
+    mf_free_pool(&workload->pool);
+}
+
+static bool keep_programs(mf_workload *workload, const mf_program *const *programs, int count)
+{
+    for (int at = 0; at < count; at++)
+        MF_PUSH(&workload->pool, workload->programs, programs[at]);
+    return true;
+}
+
+bool mf_load_for(mf_workload *workload, mf_plan *const *plans, int count, const mf_program **programs,
+                 mf_error *error)
+{
+    return mf_load_plans(plans, count, &workload->request->execution.settings, programs, error) &&
+           keep_programs(workload, programs, count);
+}
+
+bool mf_compile_for(mf_workload *workload, const mf_graph *graph, const mf_purpose *purposes, int count,
+                    const mf_program **programs, mf_error *error)
+{
+    return mf_compile(graph, purposes, count, &workload->request->execution.settings, programs, error) &&
+           keep_programs(workload, programs, count);
+}
+
+typedef struct {
+    const mf_workload_request *request;
+    mf_workload_user *use;
+    const void *context;
+    mf_script script;
+    mf_workload workload;
+} usage;
+
+static mf_outcome open_and_use(void *context, mf_error *error)
+{
+    usage *job = context;
+    const mf_outcome opened = mf_open_graph(&job->script, &job->request->graph, (mf_definitions){0}, error);
+    if (opened != MF_DONE)
+        return opened;
+    return mf_open_workload(&job->workload, job->request, error)
+               ? job->use(&job->workload, &job->script, job->context, error)
+               : MF_FAILED;
+}
+
+mf_outcome mf_use_workload(const mf_workload_request *request, mf_workload_user *use, const void *context,
+                           mf_error *error)
+{
+    usage job = {request, use, .context = context};
+    const mf_outcome outcome = mf_attempt(open_and_use, &job, error);
+    mf_close_workload(&job.workload);
+    mf_close_script(&job.script);
+    return outcome;
 }
 
 void mf_mark_ancestors(const mf_graph *graph, bool *marks)
@@ -35,7 +98,7 @@ void mf_mark_ancestors(const mf_graph *graph, bool *marks)
 
 bool mf_can_compute_loss(const mf_workload *workload, const mf_graph *graph)
 {
-    if (!graph->loss || !workload->arguments->in)
+    if (!graph->loss || !workload->request->graph.tensors)
         return graph->loss != NULL;
     bool *needed = MF_NEW(graph->pool, bool, graph->nodes.count);
     needed[graph->loss->id] = true;
@@ -43,8 +106,8 @@ bool mf_can_compute_loss(const mf_workload *workload, const mf_graph *graph)
     MF_EACH (mf_node *, node, graph->declared) {
         const mf_buffer *input = mf_declared_as(*node, MF_INPUT);
         if (input && needed[(*node)->id] && !mf_find_tensor(&workload->weights, input->name)) {
-            fprintf(stderr, "note: %s lacks input \"%s\", so there is no loss\n", workload->arguments->in,
-                    input->name);
+            mf_send_note("note: %s lacks input \"%s\", so there is no loss", workload->request->graph.tensors,
+                         input->name);
             return false;
         }
     }
@@ -59,31 +122,32 @@ static bool has_any_parameter(const mf_tensors *file, const mf_program *program)
     return false;
 }
 
-/* Parameters come from --in if it has any, or else from a model folder, or else from their starting values.
+/* Parameters come from the file if it has any, or else from a model folder, or else from their starting
+ * values.
  */
-static bool fill_weights(mf_workload *workload, const mf_program *const *programs, int program_count,
-                         mf_error *error)
+bool mf_fill_weights(mf_workload *workload, const mf_program *const *programs, int program_count,
+                     mf_error *error)
 {
-    const mf_arguments *arguments = workload->arguments;
+    const mf_workload_request *request = workload->request;
     mf_tensors *weights = &workload->weights;
-    const mf_path trained = mf_join_path(arguments->operands.items[0], MF_WEIGHTS_FILE);
+    const mf_path trained = mf_join_path(request->graph.name, MF_WEIGHTS_FILE);
     const char *source = NULL;
     for (int at = 0; at < program_count; at++)
-        source = has_any_parameter(weights, programs[at]) ? arguments->in : source;
-    if (!source && mf_names_model_folder(arguments)) {
+        source = has_any_parameter(weights, programs[at]) ? request->graph.tensors : source;
+    if (!source && mf_names_model_folder(&request->graph)) {
         source = trained.text;
-        if (!mf_read_best_weights(weights, arguments->operands.items[0], programs[0], error))
+        if (!mf_read_best_weights(weights, request->graph.name, programs[0], error))
             return false;
     }
     const mf_buffer *state = source ? mf_missing_model_state(programs[0], weights) : NULL;
-    if (state && source != arguments->in)
+    if (state && source != request->graph.tensors)
         return mf_fail(error, "%s: state \"%s\" is missing", source, state->name);
     if (state)
-        fprintf(stderr, "note: %s lacks state \"%s\", so it gets its starting value\n", source, state->name);
+        mf_send_note("note: %s lacks state \"%s\", so it gets its starting value", source, state->name);
     workload->has_starting_weights = !source;
-    if (!source && arguments->in && mf_missing_parameter(programs[0], weights))
-        fprintf(stderr, "note: %s has none of the graph's parameters, so they get their starting values\n",
-                arguments->in);
+    if (!source && request->graph.tensors && mf_missing_parameter(programs[0], weights))
+        mf_send_note("note: %s has none of the graph's parameters, so they get their starting values",
+                     request->graph.tensors);
     for (int at = 0; at < program_count; at++) {
         const mf_buffer *missing = source ? mf_missing_parameter(programs[at], weights) : NULL;
         if (missing)
@@ -100,7 +164,7 @@ static bool fill_weights(mf_workload *workload, const mf_program *const *program
 bool mf_fill_batch(mf_workload *workload, const mf_program *const *programs, int program_count,
                    mf_random_request random, mf_error *error)
 {
-    const char *file = workload->arguments->in;
+    const char *file = workload->request->graph.tensors;
     mf_batch *batch = &workload->batch;
     random.seed = workload->step.seed;
     mf_free_batch(batch);
@@ -115,13 +179,13 @@ bool mf_fill_workload(mf_workload *workload, const mf_program *const *programs, 
                       mf_random_request random, mf_error *error)
 {
     return mf_fill_batch(workload, programs, program_count, random, error) &&
-           fill_weights(workload, programs, program_count, error);
+           mf_fill_weights(workload, programs, program_count, error);
 }
 
 bool mf_open_workload_runner(mf_runner *runner, const mf_workload *workload, const mf_program *program,
                              const mf_tensors *weights, mf_error *error)
 {
-    const bool ok = mf_open_runner(runner, program, weights, workload->arguments->threads, error);
+    const bool ok = mf_open_runner(runner, program, weights, workload->request->execution.threads, error);
     runner->step.seed = workload->step.seed;
     runner->step.number = workload->step.number;
     runner->step.total_steps = workload->step.total_steps;

@@ -1,31 +1,62 @@
-/* A trained model, opened from its folder for `eval` and `predict`. */
+/* A trained model, opened from its folder to answer and to be scored. */
 #ifndef MF_MODEL_PREDICTION_MODEL_H
 #define MF_MODEL_PREDICTION_MODEL_H
 
 #include "data/task/predictions.h"
-#include "model/command.h"
+#include "model/graph/programs.h"
+
+/* In the metadata of an export's weights: a hash that ties them to the export's code. */
+#define MF_LAYOUT_KEY "layout"
 
 typedef struct {
+    mf_graph_request graph; /* whose name is the folder */
+    mf_execution execution;
+    const char *library;                /* built from generated code, whose programs are used; or NULL */
+    const char *labels, *ids, *columns; /* for the task, or NULL */
+    int64_t batch;                      /* 0 for the one that it was trained with */
+    double threshold;
+    bool has_threshold;
+
+    /* Of an export, which was built with its own program for inference; otherwise NULL. */
+    const mf_program *program;
+    const char *layout;
+} mf_model_request;
+
+/* Starts as {0}, and must not move while it is open. */
+typedef struct {
+    const mf_model_request *request; /* borrowed */
     mf_script script;
     mf_task task; /* its script is NULL if the graph has no task */
     mf_tensors weights;
+    const mf_program *program; /* NULL until a runner is prepared */
+    mf_purpose purpose;        /* of that program */
     mf_runner runner;
     int64_t batch_size;
 } mf_model;
 
-/* `purpose` chooses the program of a graph with no task; a task's always infers. The model must not move
- * while it is open. Close it even if this fails. */
-mf_status mf_open_model(mf_model *model, const mf_arguments *arguments, mf_purpose purpose, mf_error *error);
+/* model.c. Close the model even if these fail. */
 
-/* Only its script and its weights. Close it likewise. */
-mf_status mf_read_model(mf_model *model, const mf_arguments *arguments, mf_error *error);
+mf_outcome mf_open_model(mf_model *model, const mf_model_request *request, mf_error *error);
+mf_outcome mf_read_model(mf_model *model, const mf_model_request *request,
+                         mf_error *error); /* no task or runner */
 void mf_close_model(mf_model *model);
 
-/* mf_read_dataset, with a reason for someone who gave a corpus of text to a graph with no task. */
-bool mf_read_tensor_data(mf_dataset *dataset, const char *path, const mf_program *const *programs,
-                         int program_count, mf_error *error);
+/* Gives the runner that program. A model with a task only ever infers, and is opened with its runner. */
+bool mf_prepare_runner(mf_model *model, mf_purpose purpose, mf_error *error);
 
-/* The scores of a graph with no task, from a program that evaluates. The caller releases them. */
-json_t *mf_score_loss(mf_runner *runner, mf_selection examples, int64_t batch_size, mf_error *error);
+/* predict.c. The format is "json", "csv" or "official". */
+
+/* Answers a file or a folder, or standard input for "-". */
+mf_outcome mf_predict_file(mf_model *model, const char *path, const char *format, FILE *out, mf_error *error);
+
+/* Success may leave a message too: a line for each entry that could not be read, while there is room. */
+mf_outcome mf_predict_text(mf_model *model, const char *text, const char *format, FILE *out, mf_error *error);
+
+/* score.c */
+
+/* Returns the scores on a labelled file, which the caller releases. Unless they are NULL, `table` gets them
+ * for a person, and a report is written at `report_path`. */
+json_t *mf_score_file(mf_model *model, const char *path, FILE *table, const char *report_path,
+                      mf_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* `moonfuse predict`: answers unlabelled input, a line an example.
+/* Answers unlabelled input.
  *
  * Records gather until there is a batch of them or the input would make us wait, so a file is read at full
  * speed and a typed line is answered at once. */
@@ -6,78 +6,147 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/listener.h"
 #include "data/task/examples.h"
 #include "data/text/json.h"
 #include "data/text/text.h"
+#include "data/text/tokenize.h"
+#include "model/corpus/tensor_data.h"
 #include "model/prediction/model.h"
 
+/* One input, while it is answered. */
 typedef struct {
     mf_model *model;
     mf_answers answers;
+    mf_lines lines;
     mf_records pending;
-    int64_t bad_count; /* of entries that were reported and passed over */
-} stream;
+    int64_t answered_count, bad_count; /* of records, and of entries that could not be read */
+    mf_error faults;                   /* of a text: a line for each of those entries */
+} answering;
+
+static bool end_batch(FILE *out, mf_error *error)
+{
+    if (fflush(out) != 0)
+        return mf_fail(error, "cannot write the answers: %s", strerror(errno));
+    return !mf_is_asked_to_stop() || mf_fail(error, "stopped before the end of the input");
+}
 
 static bool answer_pending(void *context, mf_error *error)
 {
-    stream *input = context;
+    answering *input = context;
     mf_model *model = input->model;
     const bool ok = mf_encode_records(&model->task, &input->pending, model->runner.program, false, error) &&
                     mf_answer_records(&model->task, &input->pending, &model->runner, model->batch_size,
                                       &input->answers, error);
+    input->answered_count += input->pending.count;
     mf_clear_records(&model->task, &input->pending);
-    return ok && (fflush(stdout) == 0 || mf_fail(error, "standard output: %s", strerror(errno)));
+    return ok && end_batch(input->answers.out, error);
 }
 
 static bool answer_if_full(void *context, mf_error *error)
 {
-    const stream *input = context;
+    const answering *input = context;
     return input->pending.count < input->model->batch_size || answer_pending(context, error);
 }
+
+/* Even if the task stops at a bad line, those before it are answered. */
+static bool answer_lines(answering *input, mf_error *error)
+{
+    const bool read =
+        mf_read_records(&input->model->task, &input->lines, false, &input->pending, answer_if_full, error);
+    return answer_pending(input, error) && read;
+}
+
+static mf_outcome answer_all(void *context, mf_error *error)
+{
+    answering *input = context;
+    const mf_task *task = &input->model->task;
+    if (!mf_check_style(task, input->answers.style, error))
+        return MF_MISUSED;
+    if (input->lines.typed)
+        mf_send_note("Type an example a line. Ctrl-D ends.");
+    bool ok = mf_begin_answers(task, &input->answers, error) && answer_lines(input, error);
+    for (int64_t last = 0; !ok && input->lines.typed && input->lines.number > last;
+         ok = answer_lines(input, error)) {
+        mf_send_note("%s", error->message); /* a typing mistake does not end the input */
+        last = input->lines.number;
+    }
+    if (ok)
+        mf_end_answers(task, &input->answers);
+    mf_report_notes(task->script->lua);
+    return mf_outcome_of(ok);
+}
+
+/* It closes the lines. */
+static mf_outcome answer_input(answering *input, mf_error *error)
+{
+    input->lines.context = input;
+    const mf_outcome outcome = mf_attempt(answer_all, input, error);
+    mf_clear_records(&input->model->task, &input->pending);
+    mf_close_lines(&input->lines);
+    return outcome;
+}
+
+/* Text */
+
+/* It gets a line in its place, so that a caller who pairs answers with entries is not misled. */
+static bool answer_bad_entry(void *context, const mf_error *fault, mf_error *error)
+{
+    answering *input = context;
+    if (!answer_pending(input, error))
+        return false;
+    mf_fail(&input->faults, "%s%s%s", input->faults.message, input->bad_count++ ? "\n" : "", fault->message);
+    json_t *line = json_pack("{s:s#}", "error", fault->message,
+                             (int)mf_valid_utf8_bytes(fault->message, strlen(fault->message)));
+    json_dumpf(line, input->answers.out, 0);
+    fputc('\n', input->answers.out);
+    json_decref(line);
+    return true;
+}
+
+mf_outcome mf_predict_text(mf_model *model, const char *text, const char *format, FILE *out, mf_error *error)
+{
+    if (!model->task.script)
+        return MF_MISUSE(error, "this graph has no task, so it reads tensors and not text");
+    answering input = {model, .answers = {format, .out = out}};
+    if (!mf_open_text_lines(&input.lines, text, error))
+        return MF_FAILED;
+    input.lines.after_bad_entry = strcmp(format, "json") == 0 ? answer_bad_entry : NULL;
+    const mf_outcome outcome = answer_input(&input, error);
+    if (outcome != MF_DONE)
+        return outcome;
+    *error = input.faults;
+    return mf_outcome_of(input.answered_count > 0 || input.bad_count == 0);
+}
+
+/* Files */
 
 static bool report_bad_entry(void *context, const mf_error *fault, mf_error *error)
 {
     (void)error;
-    ((stream *)context)->bad_count++;
-    fprintf(stderr, "%s\n", fault->message);
+    ((answering *)context)->bad_count++;
+    mf_send_note("%s", fault->message);
     return true;
 }
 
-/* Even if the task stops at a bad line, those before it are answered. */
-static bool answer_lines(stream *input, mf_lines *lines, mf_error *error)
+/* A NULL path means standard input. */
+static mf_outcome answer_file(mf_model *model, const char *path, const char *format, FILE *out,
+                              mf_error *error)
 {
-    const bool read =
-        mf_read_records(&input->model->task, lines, false, &input->pending, answer_if_full, error);
-    return answer_pending(input, error) && read;
+    answering input = {model, .answers = {format, .out = out}};
+    if (!mf_open_lines(&input.lines, path, error))
+        return MF_FAILED;
+    input.lines.before_waiting = answer_pending;
+    input.lines.after_bad_entry = report_bad_entry;
+    const mf_outcome outcome = answer_input(&input, error);
+    if (outcome != MF_DONE || input.bad_count == 0 || input.lines.typed)
+        return outcome;
+    mf_fail(error, "%s: %" PRId64 " of its entries could not be read; the others are answered",
+            input.lines.name, input.bad_count);
+    return MF_FAILED;
 }
 
-static bool answer_text(mf_model *model, const char *path, const char *style, mf_error *error)
-{
-    stream input = {.model = model, .answers = {style, .out = stdout}};
-    mf_lines lines;
-    if (!mf_open_lines(&lines, path, error))
-        return false;
-    lines.before_waiting = answer_pending;
-    lines.after_bad_entry = report_bad_entry;
-    lines.context = &input;
-    if (lines.typed)
-        fputs("Type an example a line. Ctrl-D ends.\n", stderr);
-    bool ok = mf_begin_answers(&model->task, &input.answers, error) && answer_lines(&input, &lines, error);
-    for (int64_t last = 0; !ok && lines.typed && lines.number > last;
-         ok = answer_lines(&input, &lines, error)) {
-        fprintf(stderr, "%s\n", error->message); /* a slip of the hand does not end the session */
-        last = lines.number;
-    }
-    if (ok)
-        mf_end_answers(&model->task, &input.answers);
-    mf_report_notes(model->script.lua);
-    mf_close_lines(&lines);
-    return ok && (input.bad_count == 0 || lines.typed ||
-                  mf_fail(error, "%s: %" PRId64 " of its entries could not be read; the others are answered",
-                          lines.name, input.bad_count));
-}
-
-static bool print_row(lua_State *lua, mf_output_cursor *cursor, mf_error *error)
+static bool print_row(lua_State *lua, mf_output_cursor *cursor, FILE *out, mf_error *error)
 {
     const json_int_t row = mf_example_number(cursor->outputs->source, cursor->next);
     json_t *line = json_pack("{s:I}", "id", row);
@@ -86,24 +155,26 @@ static bool print_row(lua_State *lua, mf_output_cursor *cursor, mf_error *error)
     if (ok) {
         json_object_update_new(line, mf_to_json(lua, -1, error));
         lua_pop(lua, 1);
-        json_dumpf(line, stdout, JSON_REAL_PRECISION(7));
-        putchar('\n');
+        json_dumpf(line, out, JSON_REAL_PRECISION(7));
+        fputc('\n', out);
     }
     json_decref(line);
     return ok;
 }
 
-static bool answer_tensors(mf_model *model, const char *path, mf_error *error)
+static bool answer_tensors(mf_model *model, const char *path, FILE *out, mf_error *error)
 {
     mf_dataset dataset = {0};
-    bool ok = mf_read_tensor_data(&dataset, path, &model->runner.program, 1, error);
+    bool ok = mf_prepare_runner(model, MF_INFER, error) &&
+              mf_read_tensor_data(&dataset, path, &model->runner.program, 1, error);
     for (int64_t first = 0; ok && first < dataset.example_count; first += model->batch_size) {
         const mf_selection rows = mf_select_examples(mf_all_examples(&dataset), first, model->batch_size);
         mf_batch outputs = {0};
         mf_output_cursor cursor = {.outputs = &outputs};
         ok = mf_run_examples(&model->runner, rows, model->batch_size, &outputs, error);
         while (ok && cursor.next < rows.count)
-            ok = print_row(model->script.lua, &cursor, error);
+            ok = print_row(model->script.lua, &cursor, out, error);
+        ok = ok && end_batch(out, error);
         mf_close_cursor(&cursor);
         mf_free_batch(&outputs);
     }
@@ -111,35 +182,13 @@ static bool answer_tensors(mf_model *model, const char *path, mf_error *error)
     return ok;
 }
 
-static mf_status answer(mf_model *model, const mf_arguments *arguments, mf_error *error)
+mf_outcome mf_predict_file(mf_model *model, const char *path, const char *format, FILE *out, mf_error *error)
 {
-    const char *style = arguments->format ? arguments->format : "json";
-    const char *path = arguments->operands.count > 1 ? arguments->operands.items[1] : "-";
-    path = strcmp(path, "-") == 0 ? NULL : path;
+    const bool is_standard_input = strcmp(path, "-") == 0;
     if (model->task.script)
-        return mf_check_style(&model->task, style, error)
-                   ? mf_status_of(answer_text(model, path, style, error))
-                   : MF_WRONG_USAGE;
-    if (path && strcmp(style, "json") == 0)
-        return mf_status_of(answer_tensors(model, path, error));
-    mf_fail(error, "this graph has no task, so it needs a safetensors FILE and answers only in JSON");
-    return MF_WRONG_USAGE;
+        return answer_file(model, is_standard_input ? NULL : path, format, out, error);
+    if (is_standard_input || strcmp(format, "json") != 0)
+        return MF_MISUSE(error,
+                         "this graph has no task, so it needs a safetensors FILE and answers only in JSON");
+    return mf_outcome_of(answer_tensors(model, path, out, error));
 }
-
-static mf_status run(const mf_arguments *arguments, mf_error *error)
-{
-    mf_model model;
-    mf_status status = mf_open_model(&model, arguments, MF_INFER, error);
-    if (status == MF_SUCCESS)
-        status = answer(&model, arguments, error);
-    mf_close_model(&model);
-    return status;
-}
-
-const mf_verb mf_predict_verb = {
-    .name = "predict",
-    .operands = "DIR [FILE]",
-    .summary = "Answer unlabelled input with a trained model, a line an example",
-    .optional = "format threshold ids columns batch library",
-    .run = run,
-};

@@ -1,4 +1,4 @@
-/* moonfuse bench: times a training step, fused and unfused.
+/* Times a training step, fused and unfused.
  *
  * Each variant runs in a process of its own, from loading the script on, with an empty compile cache. */
 #include <errno.h>
@@ -6,46 +6,51 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/graph/workload.h"
+#include "model/tools/tools.h"
 #include "moonfuse/files.h"
 
 typedef struct {
-    mf_arguments arguments;
+    mf_workload_request request;
     mf_path cache;
 } variant;
 
-static bool measure(const void *context, mf_timing *timing, mf_error *error)
+typedef struct {
+    double since;
+    mf_timing *timing;
+} stopwatch;
+
+static mf_outcome time_steps(mf_workload *workload, mf_script *script, const void *context, mf_error *error)
 {
-    const variant *measured = context;
-    const mf_arguments *arguments = &measured->arguments;
-    const double since = mf_now();
-    setenv("MOONFUSE_CACHE", measured->cache.text, true);
-    mf_script script;
-    mf_workload workload = {0};
+    const stopwatch *watch = context;
+    const mf_workload_request *request = workload->request;
+    const mf_purpose purpose = mf_chosen_purpose(request, script->graph);
     mf_runner runner = {0};
     const mf_program *program = NULL;
     const bool ok =
-        mf_open_graph(&script, arguments, NULL, 0, error) == MF_SUCCESS &&
-        mf_open_workload(&workload, arguments, error) &&
-        mf_compile(script.graph, &(mf_purpose){mf_chosen_purpose(arguments, script.graph)}, 1,
-                   &arguments->settings, &program, error) &&
-        mf_fill_workload(&workload, &program, 1, (mf_random_request){.rows = arguments->batch}, error) &&
-        mf_open_workload_runner(&runner, &workload, program, &workload.weights, error) &&
-        mf_time_steps(&runner, &workload.batch, since, MF_BENCH_SECONDS, timing, error);
-    if (runner.step.faults && !arguments->in)
+        mf_compile_for(workload, script->graph, &purpose, 1, &program, error) &&
+        mf_fill_workload(workload, &program, 1, (mf_random_request){.rows = request->batch}, error) &&
+        mf_open_workload_runner(&runner, workload, program, &workload->weights, error) &&
+        mf_time_steps(&runner, &workload->batch, watch->since, MF_BENCH_SECONDS, watch->timing, error);
+    if (runner.step.faults && !request->graph.tensors)
         mf_fail(error, "%s on random inputs; give a batch with --in", error->message);
     mf_close_runner(&runner);
-    mf_close_workload(&workload);
-    mf_close_script(&script);
-    return ok;
+    return mf_outcome_of(ok);
 }
 
-static bool time_variant(const mf_arguments *arguments, bool fuse, mf_timing *timing, mf_error *error)
+/* In the variant's own process, whose environment is its own to change. */
+static bool measure(const void *context, mf_timing *timing, mf_error *error)
+{
+    const variant *measured = context;
+    setenv("MOONFUSE_CACHE", measured->cache.text, true);
+    return mf_use_workload(&measured->request, time_steps, &(stopwatch){mf_now(), timing}, error) == MF_DONE;
+}
+
+static bool time_variant(const mf_workload_request *request, bool fuse, mf_timing *timing, mf_error *error)
 {
     const char *folder = getenv("TMPDIR");
     folder = folder && *folder ? folder : P_tmpdir;
-    variant measured = {*arguments, mf_join_path(folder, "moonfuse-bench-XXXXXX")};
-    measured.arguments.settings.fuse = fuse;
+    variant measured = {*request, mf_join_path(folder, "moonfuse-bench-XXXXXX")};
+    measured.request.execution.settings.fuse = fuse;
     if (!mkdtemp(measured.cache.text))
         return mf_fail(error, "cannot make a folder in %s: %s", folder, strerror(errno));
     const bool ok = mf_time_apart(measure, &measured, timing, error);
@@ -62,52 +67,39 @@ static json_t *as_json(const mf_timing *timing)
                      timing->first_step_s, "peak_mb", timing->peak_mb, "loss", json_real(timing->loss));
 }
 
-static void print_json(const mf_timing *fused, const mf_timing *unfused)
+static void print_json(const mf_timing *fused, const mf_timing *unfused, FILE *out)
 {
     json_t *results = json_pack("{s:o*, s:o*}", "fused", as_json(fused), "unfused", as_json(unfused));
-    json_dumpf(results, stdout, JSON_REAL_PRECISION(7));
-    putchar('\n');
+    json_dumpf(results, out, JSON_REAL_PRECISION(7));
+    fputc('\n', out);
     json_decref(results);
 }
 
-static mf_status check_usage(const mf_arguments *arguments, mf_error *error)
+/* A child's failure is only a message, so a wrong request is found here first. */
+static mf_outcome check_request(const mf_workload_request *workload, bool fused_only, mf_error *error)
 {
-    if (arguments->in && arguments->batch) {
-        mf_fail(error, "--batch sizes random inputs, so it cannot go with --in");
-        return MF_WRONG_USAGE;
-    }
-    if (arguments->fused_only && !arguments->settings.fuse) {
-        mf_fail(error, "--fused-only and --no-fuse together leave nothing to time");
-        return MF_WRONG_USAGE;
-    }
+    if (workload->graph.tensors && workload->batch)
+        return MF_MISUSE(error, "--batch sizes random inputs, so it cannot go with --in");
+    if (fused_only && !workload->execution.settings.fuse)
+        return MF_MISUSE(error, "--fused-only and --no-fuse together leave nothing to time");
     mf_script script;
-    const mf_status status = mf_open_graph(&script, arguments, NULL, 0, error);
+    const mf_outcome outcome = mf_open_graph(&script, &workload->graph, (mf_definitions){0}, error);
     mf_close_script(&script);
-    return status;
+    return outcome;
 }
 
-static mf_status bench(const mf_arguments *arguments, mf_error *error)
+mf_outcome mf_bench_graph(const mf_workload_request *workload, const mf_bench_request *request,
+                          mf_error *error)
 {
-    const mf_status status = check_usage(arguments, error);
-    if (status != MF_SUCCESS)
-        return status;
+    const mf_outcome checked = check_request(workload, request->fused_only, error);
+    if (checked != MF_DONE)
+        return checked;
     mf_timing timings[2] = {0};
-    mf_timing *fused = arguments->settings.fuse ? &timings[0] : NULL;
-    mf_timing *unfused = arguments->fused_only ? NULL : &timings[1];
-    if ((fused && !time_variant(arguments, true, fused, error)) ||
-        (unfused && !time_variant(arguments, false, unfused, error)))
-        return MF_FAILURE;
-    if (arguments->json)
-        print_json(fused, unfused);
-    else
-        mf_print_timings(fused, unfused, stdout);
-    return MF_SUCCESS;
+    mf_timing *fused = workload->execution.settings.fuse ? &timings[0] : NULL;
+    mf_timing *unfused = request->fused_only ? NULL : &timings[1];
+    if ((fused && !time_variant(workload, true, fused, error)) ||
+        (unfused && !time_variant(workload, false, unfused, error)))
+        return MF_FAILED;
+    (request->as_json ? print_json : mf_print_timings)(fused, unfused, request->out);
+    return MF_DONE;
 }
-
-const mf_verb mf_bench_verb = {
-    .name = "bench",
-    .operands = "GRAPH",
-    .summary = "Time a training step, fused and unfused",
-    .optional = "in batch fused-only json freeze program",
-    .run = bench,
-};

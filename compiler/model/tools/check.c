@@ -1,15 +1,18 @@
-/* moonfuse check: compiled outputs, gradients and one update against the interpreter. */
+/* Checks compiled outputs, gradients and one update against the interpreter. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "ir/ops/ops.h"
 #include "model/tools/oracle.h"
+#include "model/tools/tools.h"
+#include "moonfuse/notes.h"
 #include "moonfuse/random.h"
 
 enum { MAX_PROGRAMS = 2 };
 
 typedef struct {
-    mf_workload workload;
+    mf_workload *workload;
+    FILE *out;
     int count;
     const mf_graph *references[MAX_PROGRAMS];
     /* The compiled programs, then a stand-in for each reference, which may read what was optimised away. */
@@ -35,7 +38,7 @@ static const mf_program *needs_of(const mf_graph *graph)
 
 static bool compile(checker *check, const mf_graph *graph, mf_error *error)
 {
-    const bool has_loss = mf_can_compute_loss(&check->workload, graph);
+    const bool has_loss = mf_can_compute_loss(check->workload, graph);
     const mf_purpose purposes[MAX_PROGRAMS] = {has_loss ? MF_DIFFERENTIATE : MF_INFER, MF_TRAIN};
     check->count = has_loss && graph->updates.count > 0 ? 2 : 1;
     for (int at = 0; at < check->count; at++) {
@@ -44,8 +47,7 @@ static bool compile(checker *check, const mf_graph *graph, mf_error *error)
             return false;
         check->programs[check->count + at] = needs_of(check->references[at]);
     }
-    return mf_compile(graph, purposes, check->count, &check->workload.arguments->settings, check->programs,
-                      error);
+    return mf_compile_for(check->workload, graph, purposes, check->count, check->programs, error);
 }
 
 /* A bias of zeros or a gain of ones would hide a kernel that left it out, or read the wrong element. */
@@ -123,8 +125,8 @@ static bool fail_with_difference(const mf_oracle *oracle, const mf_result *resul
     const mf_program *program = NULL;
     const mf_result *first = NULL;
     mf_oracle closer = {0};
-    const bool looked = mf_compile(graph, &(mf_purpose){MF_INFER}, 1, &oracle->workload->arguments->settings,
-                                   &program, error) &&
+    const bool looked = mf_compile(graph, &(mf_purpose){MF_INFER}, 1,
+                                   &oracle->workload->request->execution.settings, &program, error) &&
                         mf_open_oracle(&closer, graph, oracle->workload, error) &&
                         run_and_compare(&closer, program, &first, error);
     const char *summary = mf_format(graph->pool, "%s\"%s\" differs from the interpreter",
@@ -140,25 +142,26 @@ static bool fail_with_difference(const mf_oracle *oracle, const mf_result *resul
                    "%s at element %" PRId64 ", but not when every value on the way to it is stored", summary,
                    result->worst);
     mf_close_oracle(&closer);
+    mf_release_program(program);
     return false;
 }
 
-static void print_results(const mf_oracle *oracle)
+static void print_results(const mf_oracle *oracle, FILE *out)
 {
     const bool updates = oracle->graph->updates.count > 0;
-    printf("%s%13s %10s %14s  %s\n", updates ? "\n" : "", "largest error", "allowed", "largest value",
-           updates ? "after one update" : "result");
+    fprintf(out, "%s%13s %10s %14s  %s\n", updates ? "\n" : "", "largest error", "allowed", "largest value",
+            updates ? "after one update" : "result");
     MF_EACH (const mf_result, result, oracle->results)
-        printf("%13.2e %10.2e %14.4g  %s%s\n", result->error, result->allowed, result->largest, result->name,
-               result->error > result->allowed ? "  DIFFERS" : "");
+        fprintf(out, "%13.2e %10.2e %14.4g  %s%s\n", result->error, result->allowed, result->largest,
+                result->name, result->error > result->allowed ? "  DIFFERS" : "");
 }
 
-static bool judge(mf_oracle *oracle, const mf_program *program, mf_error *error)
+static bool judge(mf_oracle *oracle, const mf_program *program, FILE *out, mf_error *error)
 {
     const mf_result *difference = NULL;
     if (!run_and_compare(oracle, program, &difference, error))
         return false;
-    print_results(oracle);
+    print_results(oracle, out);
     return !difference || fail_with_difference(oracle, difference, error);
 }
 
@@ -167,7 +170,7 @@ static bool judge(mf_oracle *oracle, const mf_program *program, mf_error *error)
 static bool check_values(const mf_oracle *oracle, mf_error *error)
 {
     const mf_node *faulty = oracle->interpreter.faulty;
-    if (faulty && oracle->workload->arguments->in)
+    if (faulty && oracle->workload->request->graph.tensors)
         return mf_fail_at(error, &faulty->origin, "%s: %s", faulty->op->name, faulty->op->complaint);
     return mf_check_finite(oracle, error);
 }
@@ -176,17 +179,17 @@ static bool check_values(const mf_oracle *oracle, mf_error *error)
  * length, so random inputs that are not finite with empty examples are drawn again without them. */
 static bool choose_inputs(checker *check, const mf_graph *graph, mf_oracle *oracle, mf_error *error)
 {
-    mf_workload *workload = &check->workload;
+    mf_workload *workload = check->workload;
     const int count = 2 * check->count;
     mf_random_request random = {.small = true};
     if (!mf_fill_workload(workload, check->programs, count, random, error))
         return false;
-    if (workload->has_starting_weights && !workload->arguments->in)
+    if (workload->has_starting_weights && !workload->request->graph.tensors)
         vary_constant_parameters(workload, graph);
     if (!mf_open_oracle(oracle, check->references[0], workload, error))
         return false;
     const bool is_sound = check_values(oracle, error);
-    if (is_sound || workload->arguments->in)
+    if (is_sound || workload->request->graph.tensors)
         return is_sound;
 
     const mf_error with_empty = *error;
@@ -195,8 +198,8 @@ static bool choose_inputs(checker *check, const mf_graph *graph, mf_oracle *orac
     if (!mf_fill_batch(workload, check->programs, count, random, error) ||
         !mf_open_oracle(oracle, check->references[0], workload, error) || !check_values(oracle, error))
         return false;
-    fprintf(stderr, "note: the inputs were drawn again without empty examples, because of this:\n%s\n",
-            with_empty.message);
+    mf_send_note("note: the inputs were drawn again without empty examples, because of this:\n%s",
+                 with_empty.message);
     return true;
 }
 
@@ -204,43 +207,33 @@ static bool check_graph(checker *check, const mf_graph *graph, mf_error *error)
 {
     mf_oracle oracle = {0};
     bool ok = compile(check, graph, error) && choose_inputs(check, graph, &oracle, error) &&
-              judge(&oracle, check->programs[0], error);
+              judge(&oracle, check->programs[0], check->out, error);
     const mf_node *faulty = oracle.interpreter.faulty;
     mf_close_oracle(&oracle);
     if (ok && faulty)
-        fprintf(stderr, "note: %s:%d: with the random inputs %s, which would stop a run%s\n",
-                faulty->origin.file, faulty->origin.line, faulty->op->complaint,
-                check->count > 1 ? ", so no update is checked" : "");
+        mf_send_note("note: %s:%d: with the random inputs %s, which would stop a run%s", faulty->origin.file,
+                     faulty->origin.line, faulty->op->complaint,
+                     check->count > 1 ? ", so no update is checked" : "");
     else if (ok && check->count > 1)
-        ok = mf_open_oracle(&oracle, check->references[1], &check->workload, error) &&
-             check_values(&oracle, error) && judge(&oracle, check->programs[1], error);
+        ok = mf_open_oracle(&oracle, check->references[1], check->workload, error) &&
+             check_values(&oracle, error) && judge(&oracle, check->programs[1], check->out, error);
     mf_close_oracle(&oracle);
     return ok;
 }
 
-static mf_status run(const mf_arguments *arguments, mf_error *error)
+static mf_outcome check_workload(mf_workload *workload, mf_script *script, const void *out, mf_error *error)
 {
-    if (arguments->settings.precision != MF_F32) {
-        mf_fail(error, "check holds code to float32's rounding, so it cannot go with --precision bf16");
-        return MF_WRONG_USAGE;
-    }
-    mf_script script;
-    checker check = {0};
-    mf_status status = mf_open_graph(&script, arguments, NULL, 0, error);
-    if (status == MF_SUCCESS)
-        status = mf_status_of(mf_open_workload(&check.workload, arguments, error) &&
-                              check_graph(&check, script.graph, error));
-    if (status == MF_SUCCESS)
-        puts("\nThe compiled code agrees with the interpreter.");
-    mf_close_workload(&check.workload);
-    mf_close_script(&script);
-    return status;
+    checker check = {workload, .out = *(FILE *const *)out};
+    if (!check_graph(&check, script->graph, error))
+        return MF_FAILED;
+    fputs("\nThe compiled code agrees with the interpreter.\n", check.out);
+    return MF_DONE;
 }
 
-const mf_verb mf_check_verb = {
-    .name = "check",
-    .operands = "GRAPH",
-    .summary = "Compare compiled outputs, gradients and an update with the float64 interpreter",
-    .optional = "in freeze",
-    .run = run,
-};
+mf_outcome mf_check_graph(const mf_workload_request *workload, FILE *out, mf_error *error)
+{
+    if (workload->execution.settings.precision != MF_F32)
+        return MF_MISUSE(error,
+                         "check holds code to float32's rounding, so it cannot go with --precision bf16");
+    return mf_use_workload(workload, check_workload, (const void *)&out, error);
+}

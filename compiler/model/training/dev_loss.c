@@ -3,12 +3,15 @@
  * and only the examples come back, through a pipe. */
 #include "model/training/dev_loss.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <signal.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "cli/watchdog.h"
+#include "base/listener.h"
 
 /* An example travels as its counts' rows, the lengths of each ragged count, and then each input. */
 
@@ -65,12 +68,12 @@ typedef struct {
     const mf_task *task;
     const mf_records *records;
     const mf_program *program;
-} errand;
+} encoding;
 
 /* In the child, which frees nothing. */
 static bool encode_and_send(void *context, mf_error *error)
 {
-    const errand *job = context;
+    const encoding *job = context;
     mf_records own = {0};
     mf_pick_records(job->task, job->records, NULL, job->records->count, &own);
     FILE *out = fdopen(PIPE_END, "w");
@@ -83,14 +86,33 @@ static bool encode_and_send(void *context, mf_error *error)
     return out && fclose(out) == 0 && ok;
 }
 
-static _Noreturn void be_the_child(errand job, int pipe_end)
+/* Has the kernel kill the child if a script is stuck where its limits cannot end it. */
+typedef struct {
+    timer_t timer;
+    time_t seconds; /* of the child's CPU time, at which it fires */
+} kill_timer;
+
+static void move_timer(void *context, const char *script, int64_t nanoseconds)
 {
-    const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    dup2(nowhere, STDOUT_FILENO);
-    dup2(nowhere, STDERR_FILENO);
+    enum { GRACE_SECONDS = 3 }; /* so that the script's own limit comes first, and the timer seldom moves */
+    (void)script;
+    kill_timer *killer = context;
+    const time_t seconds = nanoseconds / 1000000000 + GRACE_SECONDS;
+    if (nanoseconds == 0 || seconds == killer->seconds)
+        return;
+    killer->seconds = seconds;
+    timer_settime(killer->timer, TIMER_ABSTIME, &(struct itimerspec){.it_value.tv_sec = seconds}, NULL);
+}
+
+static _Noreturn void be_the_child(encoding job, int pipe_end)
+{
     dup2(pipe_end, PIPE_END);
     closefrom(PIPE_END + 1); /* or the folder would stay locked for a while after the run was killed */
-    mf_start_watchdog();     /* since threads are not inherited */
+    kill_timer killer = {0};
+    struct sigevent death = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    const bool has_timer = timer_create(CLOCK_THREAD_CPUTIME_ID, &death, &killer.timer) == 0;
+    const moonfuse_callbacks deaf = {&killer, .deadline = has_timer ? move_timer : NULL};
+    mf_listen(&deaf);
     mf_error unshown;
     _exit(!mf_catch_exhaustion(encode_and_send, &job, &unshown));
 }
@@ -109,12 +131,12 @@ void mf_encode_for_loss(const mf_task *task, const mf_records *records, const mf
                         mf_dataset *examples)
 {
     int ends[2];
-    if (pipe(ends) != 0)
+    if (pipe2(ends, O_CLOEXEC) != 0)
         return;
     const pid_t child = fork();
     if (child == 0) {
         close(ends[0]);
-        be_the_child((errand){task, records, program}, ends[1]);
+        be_the_child((encoding){task, records, program}, ends[1]);
     }
     close(ends[1]);
     FILE *in = fdopen(ends[0], "r");
@@ -125,7 +147,7 @@ void mf_encode_for_loss(const mf_task *task, const mf_records *records, const mf
     else
         close(ends[0]);
     if (child > 0)
-        waitpid(child, NULL, 0);
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 }
 
 /* Its runner lasts for one call, so that training has the memory back. */

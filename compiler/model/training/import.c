@@ -1,4 +1,4 @@
-/* moonfuse import: a model folder from weights that were trained elsewhere. The task prepares itself from the
+/* Makes a model folder from weights that were trained elsewhere. The task prepares itself from the
  * vocabulary and the labels alone, with no records. */
 #include <string.h>
 
@@ -6,8 +6,9 @@
 #include "data/task/predictions.h"
 #include "ir/graph/model_states.h"
 #include "model/training/session.h"
+#include "moonfuse/notes.h"
 
-enum { MOST_LISTED = 8 };
+enum { MOST_LISTED = 8 }; /* names in a message: enough to show a pattern */
 
 /* Each rule replaces the first occurrence of its old text. */
 static const char *renamed(mf_pool *pool, const char *name, mf_words rules)
@@ -68,59 +69,66 @@ static bool take_parameters(mf_tensors *weights, const mf_tensors *named, const 
         return mf_fail(error, "it lacks %s%s%s", lacking,
                        *unused ? "\n--rename OLD=NEW maps names; these are unused: " : "", unused);
     if (ok && *unused)
-        fprintf(stderr, "note: the graph has no use for %s\n", unused);
+        mf_send_note("note: the graph has no use for %s", unused);
     return ok;
 }
 
-static bool write_model(mf_session *session, mf_error *error)
+typedef struct {
+    mf_corpus corpus;
+    mf_session session;
+    mf_words rename;
+    mf_tensors given, named; /* the file's, and the same under the graph's names */
+    mf_pool *pool;
+    const char **summary;
+} import_job;
+
+static bool write_model(import_job *job, mf_error *error)
 {
-    const mf_arguments *arguments = session->arguments;
+    mf_session *session = &job->session;
+    const mf_training_request *request = session->request;
     const mf_script *script = session->script;
     const mf_training result = {.program = mf_outline_of(script->graph), .weights = &session->weights};
-    mf_tensors given = {0}, named = {0};
-    const bool ok =
-        mf_read_weights_at(arguments->weights, &given, error) &&
-        rename_all(&named, &given, arguments->rename, script->graph->pool, error) &&
-        ((take_parameters(&session->weights, &named, script->graph, error) &&
-          mf_check_weights_are_numbers(&session->weights, result.program, error)) ||
-         mf_fail_in(error, "%s", arguments->weights)) &&
-        mf_record_options(&session->weights, script, error) &&
-        (!mf_has_task(script) || mf_tune_on_nothing(&session->corpus->task, &session->weights, error)) &&
-        mf_begin_session(session, error) &&
-        mf_save_parameters(&result, mf_join_path(session->output.place.text, MF_WEIGHTS_FILE).text, error) &&
-        mf_finish_output(&session->output, script, error);
-    if (ok)
-        printf("%s: imported %d parameters\n", arguments->out, session->weights.count);
-    mf_free_tensors(&session->weights);
-    mf_free_tensors(&named);
-    mf_free_tensors(&given);
-    return ok;
+    return mf_read_weights_at(request->corpus.weights, &job->given, error) &&
+           rename_all(&job->named, &job->given, job->rename, script->graph->pool, error) &&
+           ((take_parameters(&session->weights, &job->named, script->graph, error) &&
+             mf_check_weights_are_numbers(&session->weights, result.program, error)) ||
+            mf_fail_in(error, "%s", request->corpus.weights)) &&
+           mf_record_options(&session->weights, script, error) &&
+           (!mf_has_task(script) || mf_tune_on_nothing(&session->corpus->task, &session->weights, error)) &&
+           mf_begin_session(session, error) &&
+           mf_save_parameters(&result, mf_join_path(session->output.place.text, MF_WEIGHTS_FILE).text,
+                              error) &&
+           mf_finish_output(&session->output, script, error);
 }
 
-static mf_status run(const mf_arguments *arguments, mf_error *error)
+static mf_outcome import(void *context, mf_error *error)
 {
-    MF_EACH (const char *, rule, arguments->rename)
-        if (!strchr(*rule, '=')) {
-            mf_fail(error, "--rename takes OLD=NEW, not \"%s\"", *rule);
-            return MF_WRONG_USAGE;
-        }
-    mf_corpus corpus;
-    mf_session session = {.arguments = arguments, .corpus = &corpus, .script = &corpus.script};
-    if (!mf_choose_output(&session.output, arguments->out, false, arguments, error))
-        return MF_FAILURE;
-    mf_status status = mf_open_corpus(&corpus, arguments, error);
-    if (status == MF_SUCCESS)
-        status = mf_status_of(write_model(&session, error));
-    mf_close_corpus(&corpus);
-    mf_close_output(&session.output);
-    return status;
+    import_job *job = context;
+    const mf_training_request *request = job->session.request;
+    MF_EACH (const char *, rule, job->rename)
+        if (!strchr(*rule, '='))
+            return MF_MISUSE(error, "--rename takes OLD=NEW, not \"%s\"", *rule);
+    if (!mf_choose_session_folder(&job->session, request->out, false, error))
+        return MF_FAILED;
+    const mf_outcome opened =
+        mf_open_corpus(&job->corpus, &request->graph, &request->corpus, request->execution.seed, error);
+    if (opened != MF_DONE)
+        return opened;
+    if (!write_model(job, error))
+        return MF_FAILED;
+    *job->summary = mf_format(job->pool, "imported %d parameters", job->session.weights.count);
+    return MF_DONE;
 }
 
-const mf_verb mf_import_verb = {
-    .name = "import",
-    .operands = "GRAPH",
-    .summary = "Make a model folder from weights that were trained elsewhere",
-    .required = "weights out",
-    .optional = "vocab labels types negative pretrained rename overwrite",
-    .run = run,
-};
+mf_outcome mf_import_model(const mf_training_request *request, mf_words rename, mf_pool *pool,
+                           const char **summary, mf_error *error)
+{
+    import_job job = {.rename = rename, .pool = pool, .summary = summary};
+    job.session = mf_start_session(request, &job.corpus);
+    const mf_outcome outcome = mf_attempt(import, &job, error);
+    mf_close_session(&job.session);
+    mf_free_tensors(&job.named);
+    mf_free_tensors(&job.given);
+    mf_close_corpus(&job.corpus);
+    return outcome;
+}

@@ -13,8 +13,8 @@ typedef struct {
 
 mf_launcher mf_find_launcher(void);
 
-/* Whether MPI has joined the processes that the launcher started. One that is not the launcher's own makes
- * each a job by itself, and says nothing. */
+/* Whether MPI has joined the processes that the launcher started. An MPI that does not belong to the
+ * launcher silently makes each process a job by itself. */
 bool mf_check_joined(const mf_launcher *launcher, mf_cluster_place place, mf_error *error);
 
 /* Adds to the message what a user of this launcher can do. Returns false. */

@@ -1,26 +1,15 @@
 #include "model/training/ranks.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "backend/toolchain/home.h"
 #include "backend/toolchain/toolchain.h"
-#include "cli/signals.h"
+#include "base/listener.h"
 #include "model/training/launcher.h"
 #include "moonfuse/cuda/device.h"
 #include "moonfuse/files.h"
 #include "moonfuse/threads.h"
 #include "passes/graph/split.h"
-
-/* If a later rank obeyed a signal, the first might be left waiting for it, and never save. */
-static void follow_quietly(mf_ranks *ranks)
-{
-    mf_ignore_stop_signals();
-    ranks->hidden_errors = dup(STDERR_FILENO);
-    const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    dup2(nowhere, STDERR_FILENO);
-    close(nowhere);
-}
 
 static const mf_cluster *load_cluster(const mf_launcher *launcher, mf_error *error)
 {
@@ -61,14 +50,16 @@ bool mf_join_ranks(mf_ranks *ranks, mf_error *error)
     mf_share_cores(place.local_cores, place.local_ranks);
     mf_choose_gpu(step->place.local_rank);
     if (step->place.rank > 0)
-        follow_quietly(ranks);
+        mf_send_progress(&(moonfuse_progress){.event = MOONFUSE_FOLLOWING});
     return true;
 }
 
 void mf_leave_ranks(mf_ranks *ranks, bool succeeded)
 {
-    if (ranks->step.place.rank > 0)
-        dup2(ranks->hidden_errors, STDERR_FILENO);
+
+    mf_release_program(ranks->step.totals);
+    mf_release_program(ranks->step.gradients);
+    mf_release_program(ranks->step.update);
     if (ranks->step.cluster && succeeded)
         ranks->step.cluster->leave();
 }

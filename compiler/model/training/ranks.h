@@ -1,15 +1,15 @@
-/* Training under mpirun. The first rank scores, saves and speaks; the others only take their share of each
+/* Training under mpirun. The first rank scores, saves and reports; the others only take their share of each
  * step. */
 #ifndef MF_MODEL_TRAINING_RANKS_H
 #define MF_MODEL_TRAINING_RANKS_H
 
-#include "model/command.h"
+#include "backend/compile.h"
 #include "moonfuse/parallel.h"
 
 /* Starts as {0}, which stands for a process by itself. */
 typedef struct {
     mf_parallel_program step;
-    int hidden_errors; /* standard error, while a later rank's is shut */
+
 } mf_ranks;
 
 /* Joins the others if a launcher has started several. */

@@ -6,10 +6,11 @@
 #include "model/folder/output.h"
 #include "model/folder/weights.h"
 #include "model/training/ranks.h"
+#include "model/training/training.h"
 
-/* Starts with its first four fields set. It must not move once it has weights. */
+/* It must not move once it has weights. */
 typedef struct {
-    const mf_arguments *arguments;
+    const mf_training_request *request;
     mf_corpus *corpus;
     mf_script *script;   /* the corpus's own, or that of one of its stages */
     const char *library; /* that has its programs, or NULL to compile them */
@@ -23,6 +24,16 @@ typedef struct {
     bool has_begun; /* its folder */
 } mf_session;
 
+/* Of the corpus's own script, which need not be loaded yet. */
+mf_session mf_start_session(const mf_training_request *request, mf_corpus *corpus);
+void mf_close_session(mf_session *session); /* but not its corpus or its script */
+
+/* Decides where the session writes: see mf_choose_output. */
+bool mf_choose_session_folder(mf_session *session, const char *folder, bool resume, mf_error *error);
+
+/* The program whose outputs give the development score. */
+mf_purpose mf_scoring_purpose(const mf_session *session);
+
 /* Fills in those of the programs that it lacks. */
 bool mf_get_programs(mf_session *session, const mf_purpose *purposes, int count, mf_error *error);
 
@@ -33,19 +44,12 @@ bool mf_get_training_programs(mf_session *session, mf_error *error);
  * the graph's own code does. */
 bool mf_mark_if_edited(mf_session *session, mf_selection examples, mf_error *error);
 
-/* The flags' values, or else the script's. */
-int64_t mf_epochs_of(const mf_script *script, const mf_arguments *arguments);
-int64_t mf_batch_size_of(const mf_script *script, const mf_arguments *arguments);
+/* The request's values, or else the script's. */
+int64_t mf_epochs_of(const mf_script *script, const mf_training_request *request);
+int64_t mf_batch_size_of(const mf_script *script, const mf_training_request *request);
+int64_t mf_patience_of(const mf_session *session);
 
-/* Begins the folder that mf_choose_output chose, or checks that it can be resumed. */
+/* Begins the folder that was chosen, or checks that it can be resumed. */
 bool mf_begin_session(mf_session *session, mf_error *error);
-
-/* Trains in that folder, which it begins if need be, from the weights or from its checkpoint, and scores each
- * epoch on the corpus's development data. A graph with no task holds out some of the examples if there is
- * none. */
-bool mf_train_session(mf_session *session, const mf_dataset *examples, mf_position *end, mf_error *error);
-
-/* What the ranks after the first do meanwhile. */
-bool mf_follow_session(mf_session *session, const mf_dataset *examples, mf_error *error);
 
 #endif

@@ -2,8 +2,10 @@
 #include "model/training/start.h"
 
 #include "ir/graph/model_states.h"
+#include "model/corpus/hashes.h"
 #include "model/folder/records.h"
 #include "model/folder/weights.h"
+#include "moonfuse/notes.h"
 
 static bool copy_vectors(mf_tensors *weights, const mf_preparation *preparation, mf_error *error)
 {
@@ -62,7 +64,7 @@ static bool copy_parameters(mf_tensors *weights, const mf_tensors *saved, const 
         if (weight && !from && !may_lack)
             return mf_fail(error, "it has no \"%s\", so it is not this graph's encoder", weight->name);
         if (weight && !from)
-            fprintf(stderr, "--init has no \"%s\", which starts afresh\n", weight->name);
+            mf_send_note("--init has no \"%s\", which starts afresh", weight->name);
         if (!from)
             continue;
         if (!mf_check_readable(from, error))
@@ -78,12 +80,12 @@ static bool copy_parameters(mf_tensors *weights, const mf_tensors *saved, const 
     return copied > 0 || mf_fail(error, "it has none of the graph's parameters");
 }
 
-/* As when the graph now ties two weights that were trained apart. */
-static void note_unused(const mf_tensors *saved, const mf_tensors *weights)
+/* A weight goes unused when, for example, the graph now ties two that were trained apart. */
+static void report_unused(const mf_tensors *saved, const mf_tensors *weights)
 {
     for (int at = 0; at < saved->count; at++)
         if (!mf_find_tensor(weights, saved->items[at]->name))
-            fprintf(stderr, "--init has \"%s\", which the graph does not use\n", saved->items[at]->name);
+            mf_send_note("--init has \"%s\", which the graph does not use", saved->items[at]->name);
 }
 
 static bool take_weights(mf_tensors *weights, const mf_graph *graph, const mf_corpus *corpus, bool may_lack,
@@ -99,7 +101,7 @@ static bool take_weights(mf_tensors *weights, const mf_graph *graph, const mf_co
                                  mf_check_weights_are_numbers(&saved, outline, error)) ||
                                 mf_fail_in(error, "%s", start));
     if (ok && may_lack)
-        note_unused(&saved, weights);
+        report_unused(&saved, weights);
     *hash = mf_hash_tensors(0, &saved);
     mf_free_tensors(&saved);
     return ok;
@@ -147,22 +149,22 @@ static json_t *describe_source(const char *given, uint64_t hash)
     return given ? mf_describe_hash(hash) : json_null();
 }
 
-json_t *mf_start_weights(mf_tensors *weights, const mf_corpus *corpus, const mf_arguments *arguments,
-                         mf_error *error)
+json_t *mf_start_weights(mf_tensors *weights, const mf_corpus *corpus, mf_error *error)
 {
+    const mf_corpus_request *request = corpus->request;
     const mf_graph *graph = corpus->script.graph;
     const mf_program *outline = mf_outline_of(graph);
     uint64_t pretrained = 0, init = 0;
-    const bool ok = mf_init_weights(weights, outline, (uint64_t)arguments->seed, error) &&
+    const bool ok = mf_init_weights(weights, outline, (uint64_t)corpus->seed, error) &&
                     (!corpus->pretrained.name || fill_from_pretrained(weights, corpus, &pretrained, error)) &&
-                    (!arguments->vectors || copy_vectors(weights, &corpus->preparation, error)) &&
-                    (!arguments->init || take_weights(weights, graph, corpus, true, &init, error)) &&
+                    (!request->vectors || copy_vectors(weights, &corpus->preparation, error)) &&
+                    (!request->init || take_weights(weights, graph, corpus, true, &init, error)) &&
                     (mf_check_weights_are_numbers(weights, outline, error) ||
                      mf_fail_in(error, "the starting weights")) &&
                     mf_record_options(weights, &corpus->script, error);
     return ok ? json_pack("{s:o, s:o, s:o}", "pretrained",
                           describe_source(corpus->pretrained.name, pretrained), "vectors",
-                          describe_source(arguments->vectors, hash_vectors(&corpus->preparation.vectors)),
-                          "init", describe_source(arguments->init, init))
+                          describe_source(request->vectors, hash_vectors(&corpus->preparation.vectors)),
+                          "init", describe_source(request->init, init))
               : NULL;
 }

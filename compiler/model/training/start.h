@@ -6,8 +6,7 @@
 
 /* Draws the graph's weights from the seed, then overwrites them from --pretrained, --vectors and --init.
  * Returns an object, which the caller releases, with a hash of what each of those flags gave; or NULL. */
-json_t *mf_start_weights(mf_tensors *weights, const mf_corpus *corpus, const mf_arguments *arguments,
-                         mf_error *error);
+json_t *mf_start_weights(mf_tensors *weights, const mf_corpus *corpus, mf_error *error);
 
 /* Copies a graph's parameters, and the states that inference reads, from corpus->start, whose tables may have
  * fewer rows. */

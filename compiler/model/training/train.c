@@ -1,21 +1,22 @@
-/* `moonfuse train`: reads the data, and gives it to the training loop or to the graph's own pipeline. */
+/* Reads the data, and gives it to the training loop or to the graph's own pipeline. */
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
+#include "data/task/predictions.h"
+#include "model/corpus/tensor_data.h"
 #include "model/folder/report.h"
-#include "model/prediction/model.h"
+#include "model/training/course.h"
 #include "model/training/pipeline/pipeline.h"
 #include "model/training/start.h"
+#include "moonfuse/notes.h"
 
 static bool read_tensors(mf_session *session, mf_error *error)
 {
-    const mf_arguments *arguments = session->arguments;
+    const mf_training_request *request = session->request;
     mf_corpus *corpus = session->corpus;
     const mf_program *programs[] = {session->programs[MF_TRAIN], session->programs[MF_EVALUATE]};
-    return mf_read_tensor_data(&corpus->train.examples, arguments->train, programs, 2, error) &&
-           (!arguments->dev ||
-            mf_read_tensor_data(&corpus->dev.examples, arguments->dev, &programs[1], 1, error));
+    return mf_read_tensor_data(&corpus->train.examples, request->corpus.train, programs, 2, error) &&
+           (!request->corpus.dev ||
+            mf_read_tensor_data(&corpus->dev.examples, request->corpus.dev, &programs[1], 1, error));
 }
 
 static bool encode_examples(const mf_session *session, mf_error *error)
@@ -29,7 +30,7 @@ static bool train_plainly(mf_session *session, const char **summary, mf_error *e
 {
     mf_position end = {0};
     if (!encode_examples(session, error) ||
-        !mf_train_session(session, &session->corpus->train.examples, &end, error))
+        !mf_lead_course(session, &session->corpus->train.examples, &end, error))
         return false;
     *summary = mf_format(&session->script->pool, "kept epoch %" PRId64 ", with a development score of %.2f",
                          end.best_epoch, end.best_score);
@@ -39,7 +40,7 @@ static bool train_plainly(mf_session *session, const char **summary, mf_error *e
 /* With the weights that were kept, which may be those of an earlier epoch. */
 static bool review_model(const mf_session *session, mf_report *report, mf_error *error)
 {
-    const mf_arguments *arguments = session->arguments;
+    const mf_training_request *request = session->request;
     mf_corpus *corpus = session->corpus;
     mf_tensors weights = {0};
     mf_runner runner = {0};
@@ -48,9 +49,9 @@ static bool review_model(const mf_session *session, mf_report *report, mf_error 
     if (mf_read_tensors(&weights, mf_join_path(report->folder, MF_WEIGHTS_FILE).text, error) &&
         mf_recall_tuning(&corpus->task, &weights, error) &&
         mf_encode_records(&corpus->task, &records, session->programs[MF_INFER], false, error) &&
-        mf_open_runner(&runner, session->programs[MF_INFER], &weights, arguments->threads, error))
+        mf_open_runner(&runner, session->programs[MF_INFER], &weights, request->execution.threads, error))
         report->scores =
-            mf_score_records(&corpus->task, &records, &runner, mf_batch_size_of(session->script, arguments),
+            mf_score_records(&corpus->task, &records, &runner, mf_batch_size_of(session->script, request),
                              NULL, &report->review, error);
     mf_close_runner(&runner);
     mf_clear_records(&corpus->task, &records);
@@ -61,17 +62,18 @@ static bool review_model(const mf_session *session, mf_report *report, mf_error 
 /* The model is worth more than its report, so a failure here is only a note. */
 static void write_report(mf_session *session)
 {
-    const mf_arguments *arguments = session->arguments;
-    const char *held_out = arguments->dev_ids ? arguments->dev_ids : "a tenth of the training data, held out";
+    const mf_training_request *request = session->request;
+    const char *held_out =
+        request->corpus.dev_ids ? request->corpus.dev_ids : "a tenth of the training data, held out";
     mf_report report = {.folder = session->output.place.text,
-                        .data = arguments->dev ? arguments->dev : held_out};
+                        .data = request->corpus.dev ? request->corpus.dev : held_out};
     mf_error error;
     mf_free_tensors(&session->weights);
     const bool is_reviewed = !mf_has_task(session->script) || review_model(session, &report, &error);
-    char *page = is_reviewed ? mf_render_report(session->script, &report, &error) : NULL;
-    if (!page || !mf_write_file(mf_join_path(report.folder, MF_REPORT_FILE).text, page, strlen(page), &error))
-        fprintf(stderr, "note: there is no " MF_REPORT_FILE ": %s\n", error.message);
-    free(page);
+    if (!is_reviewed ||
+        !mf_write_report(session->script, &report, mf_join_path(report.folder, MF_REPORT_FILE).text, &error))
+        mf_send_note("note: there is no " MF_REPORT_FILE ": %s", error.message);
+
     json_decref(report.scores);
     json_decref(report.review);
 }
@@ -84,53 +86,61 @@ static bool get_ready(mf_session *session, mf_error *error)
                        session->library ? "--library" : "a graph with a pipeline");
     return mf_get_training_programs(session, error) &&
            (mf_has_task(script) || read_tensors(session, error)) &&
-           (session->start = mf_start_weights(&session->weights, session->corpus, session->arguments, error));
+           (session->start = mf_start_weights(&session->weights, session->corpus, error));
 }
 
-static bool lead(mf_session *session, mf_error *error)
+static bool lead(mf_session *session, mf_pool *pool, const char **summary, mf_error *error)
 {
-    const char *summary = NULL;
-    if (!(session->script->pipeline.is_given ? mf_run_pipeline : train_plainly)(session, &summary, error))
+    if (!(session->script->pipeline.is_given ? mf_run_pipeline : train_plainly)(session, summary, error))
         return false;
+    *summary = mf_format(pool, "%s", *summary);
     write_report(session);
-    if (!mf_finish_output(&session->output, session->script, error))
-        return false;
-    printf("%s: %s\n", session->arguments->out, summary);
-    return true;
+    return mf_finish_output(&session->output, session->script, error);
 }
 
 static bool follow(mf_session *session, mf_error *error)
 {
     return encode_examples(session, error) &&
-           mf_follow_session(session, &session->corpus->train.examples, error);
+           mf_follow_course(session, &session->corpus->train.examples, error);
 }
 
-static mf_status run_verb(const mf_arguments *arguments, mf_error *error)
-{
+typedef struct {
     mf_corpus corpus;
-    mf_session session = {arguments, &corpus, &corpus.script, .library = arguments->library,
-                          .output.lock = -1};
-    if (!mf_join_ranks(&session.ranks, error))
-        return MF_FAILURE;
-    const bool leads = session.ranks.step.place.rank == 0;
-    if (leads && !mf_choose_output(&session.output, arguments->out, arguments->resume, arguments, error))
-        return MF_FAILURE;
-    mf_status status = mf_open_corpus(&corpus, arguments, error);
-    if (status == MF_SUCCESS)
-        status = mf_status_of(get_ready(&session, error) && (leads ? lead : follow)(&session, error));
-    mf_free_tensors(&session.weights);
-    json_decref(session.start);
-    mf_close_corpus(&corpus);
-    mf_close_output(&session.output);
-    mf_leave_ranks(&session.ranks, status == MF_SUCCESS);
-    return status;
+    mf_session session;
+    mf_pool *pool;
+    const char **summary;
+} training_job;
+
+static mf_outcome train(void *context, mf_error *error)
+{
+    training_job *job = context;
+    mf_session *session = &job->session;
+    const mf_training_request *request = session->request;
+    if (request->joins_ranks && !mf_join_ranks(&session->ranks, error))
+        return MF_FAILED;
+    const bool leads = session->ranks.step.place.rank == 0;
+    if (leads && !mf_choose_session_folder(session, request->out, request->resume, error))
+        return MF_FAILED;
+    mf_graph_request graph = request->graph;
+    graph.edition = request->resume ? mf_edition_to_resume(request->out) : 0;
+    const mf_outcome opened =
+        mf_open_corpus(&job->corpus, &graph, &request->corpus, request->execution.seed, error);
+    if (opened != MF_DONE)
+        return opened;
+    return mf_outcome_of(get_ready(session, error) &&
+                         (leads ? lead(session, job->pool, job->summary, error) : follow(session, error)));
 }
 
-const mf_verb mf_train_verb = {
-    .name = "train",
-    .operands = "GRAPH",
-    .summary = "Compile a graph, train it, and keep the best epoch in a model folder",
-    .required = "train out",
-    .optional = MF_CORPUS_FLAGS " columns epochs patience batch resume save-every overwrite library",
-    .run = run_verb,
-};
+mf_outcome mf_train_model(const mf_training_request *request, mf_pool *pool, const char **summary,
+                          mf_error *error)
+{
+    training_job job = {.pool = pool, .summary = summary};
+    *summary = "";
+    job.session = mf_start_session(request, &job.corpus);
+    const mf_outcome outcome = mf_attempt(train, &job, error);
+
+    mf_close_session(&job.session);
+    mf_close_corpus(&job.corpus);
+    mf_leave_ranks(&job.session.ranks, outcome == MF_DONE);
+    return outcome;
+}

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "moonfuse/progress.h"
 #include "moonfuse/runner.h"
 
 /* How far a run has come. With the weights, it is all that a resumed run needs. */
@@ -15,16 +16,6 @@ typedef struct {
     double best_score;
     int64_t improved_epoch; /* the first to reach that score */
 } mf_position;
-
-typedef struct {
-    int64_t number;  /* from 1 */
-    double loss;     /* the mean over its examples */
-    double score;    /* NaN if nothing scores */
-    double seconds;  /* scoring included */
-    bool is_best;    /* no earlier score is higher. If nothing scores, the latest is the best */
-    double replayed; /* the share of its steps that a GPU replayed from CUDA graphs; NaN on the CPU */
-    double dev_loss; /* NaN if nothing measures it */
-} mf_epoch;
 
 typedef struct mf_training mf_training;
 struct mf_training {
@@ -62,6 +53,9 @@ struct mf_training {
     /* The run ends early once this many epochs in a row have not beaten the best score. A tie does not. */
     int64_t patience;
     double (*dev_loss)(const mf_training *training); /* called just after `score`; it may give NaN */
+
+    /* Called after each step. A GPU may already be at work on later ones, so it must not read the weights. */
+    void (*on_step)(const mf_training *training, const mf_progress *progress);
 };
 
 /* Checks every example, then trains from `position` to the end of the last epoch, or until patience runs out.

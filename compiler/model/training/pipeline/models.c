@@ -3,21 +3,14 @@
 #include <lauxlib.h>
 #include <string.h>
 
+#include "base/listener.h"
 #include "data/text/text.h"
 #include "ir/graph/model_states.h"
 #include "model/folder/ownership.h"
+#include "model/training/course.h"
 #include "model/training/pipeline/pipeline.h"
 #include "model/training/start.h"
-
-static const char model_type[] = "mf.CompiledModel";
-
-mf_lua_model *mf_check_model(lua_State *lua)
-{
-    mf_lua_model *model = luaL_checkudata(lua, 1, model_type);
-    if (!model->session)
-        luaL_error(lua, "a model works only until the pipeline returns");
-    return model;
-}
+#include "moonfuse/notes.h"
 
 static int fail(lua_State *lua, const mf_lua_model *model, mf_error *error)
 {
@@ -126,17 +119,17 @@ static int64_t count_setting(lua_State *lua, int settings, const char *key, int6
     return value;
 }
 
-/* The flags are about the graph's own model, and about stages only when they `train`. */
-static const mf_arguments *flags_for(const mf_lua_model *model)
+/* The run's epochs and batch size apply to the graph's own model, and to a stage only in its `train`. */
+static const mf_training_request *request_for(const mf_lua_model *model)
 {
-    static const mf_arguments none;
-    return model->name ? &none : model->session->arguments;
+    static const mf_training_request none;
+    return model->name ? &none : model->session->request;
 }
 
 /* apply */
 
 /* The program whose outputs are the tensors that the list at `names` names, or else the graph's own. */
-static const mf_program *program_to_apply(lua_State *lua, const mf_lua_model *model, int names)
+static const mf_program *program_to_apply(lua_State *lua, mf_lua_model *model, int names)
 {
     mf_session *session = model->session;
     mf_error error;
@@ -157,8 +150,10 @@ static const mf_program *program_to_apply(lua_State *lua, const mf_lua_model *mo
         MF_PUSH(graph.pool, graph.outputs, (mf_named){name, node});
     }
     const mf_program *program = NULL;
-    if (!mf_compile(&graph, &(mf_purpose){MF_INFER}, 1, &session->arguments->settings, &program, &error))
+    if (!mf_compile(&graph, &(mf_purpose){MF_INFER}, 1, &session->request->execution.settings, &program,
+                    &error))
         fail(lua, model, &error);
+    MF_PUSH(graph.pool, model->applied, program);
     return program;
 }
 
@@ -177,7 +172,7 @@ static void push_output(lua_State *lua, const mf_tensor *output)
 
 static int apply(lua_State *lua)
 {
-    const mf_lua_model *model = mf_check_model(lua);
+    mf_lua_model *model = mf_check_model(lua);
     mf_session *session = model->session;
     const mf_dataset *data = check_data_for(lua, model);
     lua_settop(lua, 3);
@@ -186,8 +181,8 @@ static int apply(lua_State *lua)
     mf_error error;
     mf_runner runner;
     const bool ok =
-        mf_open_runner(&runner, program, &session->weights, session->arguments->threads, &error) &&
-        mf_run_examples(&runner, mf_all_examples(data), mf_batch_size_of(session->script, flags_for(model)),
+        mf_open_runner(&runner, program, &session->weights, session->request->execution.threads, &error) &&
+        mf_run_examples(&runner, mf_all_examples(data), mf_batch_size_of(session->script, request_for(model)),
                         outputs, &error);
     mf_close_runner(&runner);
     if (!ok)
@@ -227,6 +222,8 @@ static bool ask_to_stop(const mf_training *training, const mf_epoch *epoch, mf_e
     lua_State *lua = fit->host->lua;
     fit->epochs++;
     fit->loss = epoch->loss;
+    if (mf_is_asked_to_stop())
+        return mf_fail(error, "stopped in the pipeline's `fit`, which saves nothing");
     if (lua_isnil(lua, fit->stop))
         return true;
     lua_pushvalue(lua, fit->stop);
@@ -254,11 +251,11 @@ static int fit(lua_State *lua)
     run.training = (mf_training){
         .weights = &session->weights,
         .examples = mf_all_examples(data),
-        .epochs = count_setting(lua, SETTINGS, "epochs", mf_epochs_of(session->script, flags_for(model))),
+        .epochs = count_setting(lua, SETTINGS, "epochs", mf_epochs_of(session->script, request_for(model))),
         .batch_size =
-            count_setting(lua, SETTINGS, "batch", mf_batch_size_of(session->script, flags_for(model))),
-        .seed = (uint64_t)session->arguments->seed,
-        .threads = session->arguments->threads,
+            count_setting(lua, SETTINGS, "batch", mf_batch_size_of(session->script, request_for(model))),
+        .seed = (uint64_t)session->request->execution.seed,
+        .threads = session->request->execution.threads,
         .context = &run,
         .report = ask_to_stop};
     /* Step numbers go on from the last call's, so that random values and Adam's corrections do too. */
@@ -287,10 +284,10 @@ static bool choose_stage_folder(const mf_lua_model *model, mf_error *error)
 {
     const char *folder = mf_format(&model->session->script->pool, "%s/" MF_STAGES_FOLDER "/%s",
                                    model->parent->place.text, model->name);
-    fprintf(stderr, "stage %s\n", model->name);
+    mf_send_note("stage %s", model->name);
     const char *below = folder + strlen(model->parent->place.text) + 1;
     return mf_check_below(model->parent->place.text, below, error) &&
-           mf_choose_output(&model->session->output, folder, true, model->session->arguments, error);
+           mf_choose_session_folder(model->session, folder, true, error);
 }
 
 static bool return_to_best(mf_session *session, mf_error *error)
@@ -325,7 +322,7 @@ static int train(lua_State *lua)
         return luaL_error(lua, "train: the stage has a task, so the pipeline's own graph needs one too");
     mf_error error;
     mf_position end = {0};
-    if (model->name && session->arguments->encoder && strcmp(model->name, MF_ENCODER_STAGE) == 0)
+    if (model->name && session->request->corpus.encoder && strcmp(model->name, MF_ENCODER_STAGE) == 0)
         return mf_fetch_tensors(&session->weights, &error) &&
                        mf_take_weights(&session->weights, session->script->graph, session->corpus, false,
                                        &error)
@@ -333,7 +330,7 @@ static int train(lua_State *lua)
                    : fail(lua, model, &error);
     model->is_busy = model->has_trained = true;
     const bool ok = (!model->name || choose_stage_folder(model, &error)) &&
-                    mf_train_session(session, data, &end, &error) && return_to_best(session, &error);
+                    mf_lead_course(session, data, &end, &error) && return_to_best(session, &error);
     model->is_busy = false;
     model->steps = end.step;
     if (!ok)
@@ -349,7 +346,7 @@ mf_lua_model *mf_push_model(lua_State *lua, mf_lua_model model)
         {"get", get_weights}, {"set", set_weights}, {"pack", mf_lua_pack}, {"pack_rows", mf_lua_pack_rows},
         {"apply", apply},     {"fit", fit},         {"train", train},      {NULL, NULL}};
     mf_lua_model *pushed = memcpy(lua_newuserdatauv(lua, sizeof model, 0), &model, sizeof model);
-    if (luaL_newmetatable(lua, model_type)) {
+    if (luaL_newmetatable(lua, MF_MODEL_TYPE)) {
         luaL_newlib(lua, methods);
         lua_setfield(lua, -2, "__index");
     }

@@ -4,6 +4,7 @@
 #include "data/task/calls.h"
 #include "data/task/examples.h"
 #include "data/text/text.h"
+#include "model/folder/weights.h"
 #include "model/training/pipeline/pipeline.h"
 
 /* The graph with just the inputs that the table on top of the stack has. */

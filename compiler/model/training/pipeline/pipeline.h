@@ -10,6 +10,8 @@ bool mf_run_pipeline(mf_session *session, const char **summary, mf_error *error)
 
 /* The rest is shared by this folder's files. */
 
+#define MF_MODEL_TYPE "mf.CompiledModel"
+
 /* A model as Lua has it. */
 typedef struct {
     mf_session *session;            /* NULL once the pipeline has returned */
@@ -17,17 +19,19 @@ typedef struct {
     const mf_output_folder *parent; /* of a stage's folder */
     int64_t steps;                  /* that `fit` has made */
     bool is_busy, has_trained;
+    MF_LIST(const mf_program *) applied; /* that `apply` compiled, listed in the graph's pool */
 } mf_lua_model;
 
 /* models.c */
 mf_lua_model *mf_push_model(lua_State *lua, mf_lua_model model);
-mf_lua_model *mf_check_model(lua_State *lua); /* the first argument */
 
 /* packing.c */
 int mf_lua_pack(lua_State *lua);
 int mf_lua_pack_rows(lua_State *lua);
 
 /* values.c */
+
+mf_lua_model *mf_check_model(lua_State *lua); /* the first argument */
 
 /* Each pushes an empty value, which Lua owns. */
 mf_dataset *mf_push_data(lua_State *lua);

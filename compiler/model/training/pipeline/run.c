@@ -17,27 +17,27 @@ typedef struct {
     mf_session *own;
     stage *stages;
     MF_LIST(mf_lua_model *) models; /* the graph's own first */
+    const char *summary;
 } pipeline;
 
 static bool open_stage(stage *opened, const mf_stage *declared, const mf_session *own, mf_error *error)
 {
-    opened->session = (mf_session){own->arguments, own->corpus, &opened->script, .output.lock = -1};
-    if (!mf_open_stage(&opened->script, own->script, declared, own->arguments, error))
+    opened->session = (mf_session){own->request, own->corpus, &opened->script, .output.lock = -1};
+    if (!mf_open_stage(&opened->script, own->script, declared, own->request->graph.freeze, error))
         return false;
     const mf_graph *graph = opened->script.graph;
     if (own->library)
         opened->session.library = mf_stage_library(&opened->script.pool, own->library, declared, graph);
     mf_adopt_sources(own->script, &opened->script);
-    return mf_init_weights(&opened->session.weights, mf_outline_of(graph), (uint64_t)own->arguments->seed,
-                           error) &&
+    return mf_init_weights(&opened->session.weights, mf_outline_of(graph),
+                           (uint64_t)own->request->execution.seed, error) &&
            mf_record_options(&opened->session.weights, &opened->script, error);
 }
 
 static void close_stage(stage *opened)
 {
     if (opened->session.script)
-        mf_close_output(&opened->session.output);
-    mf_free_tensors(&opened->session.weights);
+        mf_close_session(&opened->session);
     mf_close_script(&opened->script);
 }
 
@@ -102,46 +102,57 @@ static void push_run(lua_State *lua, pipeline *run)
         lua_setfield(lua, -2, name);
     }
     lua_setfield(lua, -2, "stages");
-    lua_pushinteger(lua, own->arguments->seed);
+    lua_pushinteger(lua, own->request->execution.seed);
     lua_setfield(lua, -2, "seed");
     set_data_fields(lua, own->corpus);
 }
 
 /* It runs where the task does, since the records are there. */
-static bool call_pipeline(pipeline *run, const char **summary, mf_error *error)
+static bool call_pipeline(pipeline *run, mf_error *error)
 {
     mf_script *host = &run->own->corpus->first_load;
     lua_State *lua = host->lua;
     lua_rawgeti(lua, LUA_REGISTRYINDEX, host->pipeline.function);
     push_run(lua, run);
     const bool ok = mf_call_unbounded(host, 1, 1, error);
-    MF_EACH (mf_lua_model *, model, run->models)
-        (*model)->session = NULL;
+
     if (!ok) {
         mf_take_refusal(lua, error);
         return false;
     }
     char *line = mf_format(&host->pool, "%s", lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "trained");
     mf_mask_controls(line);
-    *summary = line;
+    run->summary = line;
     lua_pop(lua, 1);
     return true;
 }
 
+static bool open_and_call(void *context, mf_error *error)
+{
+    pipeline *run = context;
+    const mf_pipeline *declared = &run->own->script->pipeline;
+    for (int at = 0; at < declared->stages.count; at++)
+        if (!open_stage(&run->stages[at], &declared->stages.items[at], run->own, error))
+            return false;
+    run->own->output.resumes_in_copy = true;
+    return mf_begin_session(run->own, error) && call_pipeline(run, error);
+}
+
 bool mf_run_pipeline(mf_session *session, const char **summary, mf_error *error)
 {
-    const mf_pipeline *declared = &session->script->pipeline;
-    pipeline run = {session, .stages = MF_NEW(&session->script->pool, stage, declared->stages.count)};
-    bool ok = true;
-    for (int at = 0; ok && at < declared->stages.count; at++)
-        ok = open_stage(&run.stages[at], &declared->stages.items[at], session, error);
-    session->output.resumes_in_copy = true;
+    const int stage_count = session->script->pipeline.stages.count;
     const mf_training result = {.program = mf_outline_of(session->script->graph),
                                 .weights = &session->weights};
-    ok = ok && mf_begin_session(session, error) && call_pipeline(&run, summary, error) &&
-         mf_check_weights_are_numbers(&session->weights, result.program, error) &&
-         mf_save_parameters(&result, mf_join_path(session->output.place.text, MF_WEIGHTS_FILE).text, error);
-    for (int at = 0; at < declared->stages.count; at++)
+    pipeline run = {session, .stages = MF_NEW(&session->script->pool, stage, stage_count)};
+    const bool ran = mf_catch_exhaustion(open_and_call, &run, error);
+    MF_EACH (mf_lua_model *, model, run.models) {
+        (*model)->session = NULL;
+        MF_EACH (const mf_program *, program, (*model)->applied)
+            mf_release_program(*program);
+    }
+    for (int at = 0; at < stage_count; at++)
         close_stage(&run.stages[at]);
-    return ok;
+    *summary = run.summary;
+    return ran && mf_check_weights_are_numbers(&session->weights, result.program, error) &&
+           mf_save_parameters(&result, mf_join_path(session->output.place.text, MF_WEIGHTS_FILE).text, error);
 }

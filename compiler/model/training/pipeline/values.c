@@ -1,6 +1,4 @@
-/* The two kinds of value that pipelines pass around without making Lua lists of them: arrays, and packed
- * data.
- */
+/* The values that pipelines pass around without making Lua lists of them: models, packed data and arrays. */
 #include <lauxlib.h>
 #include <math.h>
 #include <string.h>
@@ -14,6 +12,16 @@ static const char array_type[] = "mf.Array", data_type[] = "mf.Data";
 static void count_as_garbage(lua_State *lua, int64_t elements)
 {
     lua_gc(lua, LUA_GCSTEP, (int)fmin((double)elements * sizeof(float) / 1024, 1 << 30));
+}
+
+/* Models */
+
+mf_lua_model *mf_check_model(lua_State *lua)
+{
+    mf_lua_model *model = luaL_checkudata(lua, 1, MF_MODEL_TYPE);
+    if (!model->session)
+        luaL_error(lua, "a model works only until the pipeline returns");
+    return model;
 }
 
 /* Data */

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/toolchain/cache.h"
-#include "model/gen/gen.h"
+#include "model/gen/generation.h"
+#include "moonfuse/notes.h"
+#include "moonfuse/random.h"
 
 typedef enum {
     WRITE,
@@ -17,11 +18,16 @@ typedef enum {
     FOREIGN,
 } action;
 
+/* Folders that earlier releases generated record this hash, so it must not change. */
 static json_t *hash_bytes(const char *bytes, size_t size_bytes)
 {
-    mf_cache_key key = {0};
-    mf_add_bytes_to_key(&key, bytes, size_bytes);
-    return mf_describe_hash(key.halves[0]);
+    uint64_t hash = mf_mix64(size_bytes);
+    for (size_t at = 0; at < size_bytes; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + at, size_bytes - at < sizeof word ? size_bytes - at : sizeof word);
+        hash = mf_mix64(hash ^ word);
+    }
+    return mf_describe_hash(hash);
 }
 
 /* NULL unless it is a regular file. */
@@ -54,7 +60,7 @@ static action choose_action(const mf_generation *generation, const mf_generated_
     json_decref(present);
     if (is_wanted)
         return is_unchanged || is_stamped || !file->is_copy ? LEAVE : BORROW;
-    if (is_unchanged || is_stamped || (recorded && generation->arguments->overwrite))
+    if (is_unchanged || is_stamped || (recorded && generation->overwrite))
         return WRITE;
     if (!recorded)
         return FOREIGN;
@@ -63,7 +69,7 @@ static action choose_action(const mf_generation *generation, const mf_generated_
 
 static bool check_not_input(const mf_generation *generation, const char *name, mf_error *error)
 {
-    return mf_check_not_input(mf_join_path(generation->folder, name).text, generation->arguments,
+    return mf_check_not_input(mf_join_path(generation->folder, name).text, &generation->inputs,
                               generation->script, error);
 }
 
@@ -106,7 +112,7 @@ static bool update_file(const mf_generation *generation, const mf_generated_file
 {
     const mf_path path = mf_join_path(generation->folder, file->name);
     if (action == KEEP_EDITS)
-        fprintf(stderr, "kept the edits in %s; --overwrite discards them\n", path.text);
+        mf_send_note("kept the edits in %s; --overwrite discards them", path.text);
     return action != WRITE ||
            (mf_make_parents(path.text, error) && mf_write_file(path.text, file->text, size_of(file), error));
 }
