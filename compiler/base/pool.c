@@ -10,13 +10,15 @@
 #include "base/reserve.h"
 #include "moonfuse/memory.h"
 
-/* Later blocks take huge pages: faulting in small ones was a quarter of the time to plan a large graph. */
+/* A small pool stays small. Once one has 4 MiB it takes large blocks, which get huge pages: faulting in small
+ * pages was a quarter of the time to plan a large graph. */
 enum {
     SMALL_BLOCK_BYTES = 1 << 16,
-    LARGE_BLOCK_BYTES = (4 << 20) - 256,
     SMALL_BLOCKS = 64,
-    UNMEASURED_BLOCKS = 4,
-    FIRST_CAPACITY = 4
+    LARGE_BLOCK_BYTES = (4 << 20) - 256, /* two huge pages, less room for the headers */
+    UNMEASURED_BLOCKS =
+        4,             /* large ones between looks at the free memory, each of which reads several files */
+    FIRST_CAPACITY = 4 /* of a list. It must be a power of two */
 };
 
 struct mf_pool_block {
@@ -53,7 +55,8 @@ void mf_run_out_of_memory(void)
     longjmp(*catcher, 1);
 }
 
-/* Under a control group's limit malloc succeeds, and the kernel kills the process later. */
+/* Past a control group's limit malloc still succeeds, and the kernel kills the process later. So a large pool
+ * asks how much is free. */
 static bool has_room_to_grow(size_t block_number)
 {
     return block_number <= SMALL_BLOCKS || block_number % UNMEASURED_BLOCKS != 0 ||

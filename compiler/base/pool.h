@@ -1,7 +1,7 @@
 /* Memory that is freed all at once. Everything made while compiling one script lives in one pool.
  *
  * Allocation never returns NULL. When memory runs out it spends the thread's reserve (see reserve.h), and
- * after that it leaves for the nearest mf_catch_exhaustion. */
+ * after that it jumps to the nearest mf_catch_exhaustion. */
 #ifndef MF_BASE_POOL_H
 #define MF_BASE_POOL_H
 
@@ -34,7 +34,7 @@ _Noreturn void mf_run_out_of_memory(void);
 /* A stream whose text ends up in a pool. */
 typedef struct mf_text {
     FILE *stream;
-    char *bytes; /* once the stream has been closed, which fails if any were lost */
+    char *bytes; /* complete once the stream is closed. Closing fails if any were lost */
     size_t size_bytes, capacity_bytes;
     bool has_gap;
 

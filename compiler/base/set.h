@@ -15,7 +15,8 @@ typedef bool mf_equality(const void *a, const void *b);
 
 /* The item that equals `key`, or NULL. */
 void *mf_set_find(const mf_set *set, uint64_t hash, const void *key, mf_equality *equal);
-void mf_set_reserve(mf_pool *pool, mf_set *set, size_t count); /* in all; only for speed */
+void mf_set_reserve(mf_pool *pool, mf_set *set,
+                    size_t count); /* room for that many in all, to save regrowing */
 void mf_set_add(mf_pool *pool, mf_set *set, uint64_t hash, void *item);
 
 uint64_t mf_hash(uint64_t hash, uint64_t more);

@@ -6,12 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INDENT = 4, COLUMNS = 110 };
+enum { INDENT = 4, COLUMNS = 110 }; /* as in Moonfuse's own source */
 
 /* The best space to break at within `room`: late in the line, outside many brackets, and after a comma. */
 static size_t find_break(const char *text, size_t room)
 {
-    enum { BRACKET_COST = 16, COMMA_WORTH = 14 }; /* in columns */
+    /* In columns that the line may lose. A comma is worth a little less than a bracket, so that an outer
+     * operator wins over an inner comma. */
+    enum { BRACKET_COST = 16, COMMA_WORTH = 14 };
     size_t best = 0;
     long best_worth = 0;
     int brackets = 0;
@@ -97,8 +99,8 @@ const char *mf_quoted(mf_pool *pool, const char *text)
     return quoted;
 }
 
-/* Only printable ASCII is kept, and a space parts the pairs that would end a comment, or start one or a
- * trigraph. With no backslash, nothing can be spliced across lines either. */
+/* Only printable ASCII is kept, and a space separates any two characters that would end a comment, start one,
+ * or start a trigraph. With no backslash, nothing can be spliced across lines either. */
 const char *mf_commented(mf_pool *pool, const char *text)
 {
     char *safe = mf_allocate(pool, 2 * strlen(text) + 1);

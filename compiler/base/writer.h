@@ -9,7 +9,7 @@
 typedef struct {
     FILE *out;
     mf_pool *pool;
-    int depth; /* of indentation */
+    int depth; /* levels of indentation */
 } mf_writer;
 
 /* One statement. A long one is broken at spaces outside strings. */

@@ -15,29 +15,31 @@
 #include "script/errors.h"
 #include "script/origins.h"
 
+/* The limits are round figures. Each trades how much an honest script may do against how soon one that never
+ * ends is stopped, and errs on the side of the honest one. docs/limits.md lists them for users. */
 enum {
     BUILDING_STEPS = 500000000,
-    BASE_STEPS = 300000000,
+    BASE_STEPS = 300000000, /* for a call with no input */
     STEPS_PER_LINE = 10000000,
     STEPS_PER_INPUT_BYTE = 20000,
-    STEPS_PER_PAIR_OF_BYTES = 400,
-    STEPS_PER_GIVEN_BYTE = 32,
+    STEPS_PER_PAIR_OF_BYTES = 400,    /* of one line, as a task may pair all its entities */
+    MOST_PAIRED_BYTES = 4 << 10,      /* of one line, or a long one would lift the limit altogether */
+    STEPS_PER_GIVEN_BYTE = 32,        /* that C has put in Lua's heap */
     SAVED_STEPS_PER_INPUT_BYTE = 200, /* what a reader may keep from entries that it has finished */
     GIVEN_BYTES_PER_FILE_BYTE = 16,   /* once it is parsed */
-    MOST_PAIRED_BYTES = 4 << 10,
-    CALLS_PER_RECORD = 4,
-    NANOSECONDS_PER_STEP = 25,
-    FREE_NANOSECONDS = 1000000000, /* so that the count alone decides a short call */
-    STEPS_PER_CHECK = 256,
+    CALLS_PER_RECORD = 4,             /* such as describe, encode, decode and format */
+    NANOSECONDS_PER_STEP = 25,        /* several times an ordinary instruction's */
+    FREE_NANOSECONDS = 1000000000,    /* so that the count alone decides a short call */
+    STEPS_PER_CHECK = 256,            /* between looks at the clock, which cost more than a step */
 };
 
 enum {
     MIB = 1 << 20,
-    BASE_MIB = 1024,
+    BASE_MIB = 1024, /* for a call with no input */
     MEMORY_PER_INPUT_BYTE = 16384,
     MEMORY_PER_PAIR_OF_BYTES = 192,
     MEMORY_PER_GIVEN_BYTE = 4,
-    MEASURED_MIB = 64
+    MEASURED_MIB = 64 /* of growth between looks at the machine's free memory, each of which reads files */
 };
 
 static const int64_t no_limit = INT64_MAX / 256; /* so that sums of limits fit, even in nanoseconds */
@@ -184,7 +186,8 @@ static int64_t steps_for_entry(const mf_budget *budget)
     return steps_without_input(budget) + budget->most_entry_steps;
 }
 
-/* Or a reader could make many records of one line, and earn a call's steps with each. */
+/* The calls on single records also have a joint limit. Otherwise a reader could make many records of one
+ * line, and earn a call's steps with each.  */
 static int64_t steps_for_all_records(const mf_budget *budget)
 {
     return CALLS_PER_RECORD *
@@ -273,7 +276,8 @@ void mf_credit_line(lua_State *lua, size_t size_bytes)
         call->step_limit = least(call->step_limit + STEPS_PER_LINE + steps_for(line), no_limit);
 }
 
-/* A reader that goes round for ever at the end of a long stream must not have saved up for it. */
+/* Most of the steps that earlier entries earned expire here, so that a reader which hangs at the end of a
+ * long stream is still stopped soon. */
 void mf_end_entry(lua_State *lua)
 {
     mf_budget *budget = mf_budget_of(lua);
@@ -285,7 +289,7 @@ void mf_end_entry(lua_State *lua)
                                         scaled(budget->input.bytes, SAVED_STEPS_PER_INPUT_BYTE));
 }
 
-/* A script can ask for the same file again and again. */
+/* Only the largest file counts, since a script can ask for the same one again and again. */
 void mf_credit_file(lua_State *lua, size_t size_bytes)
 {
     mf_budget *budget = mf_budget_of(lua);
@@ -310,7 +314,7 @@ static int64_t memory_limit(const mf_budget *budget)
            scaled(budget->given_bytes, MEMORY_PER_GIVEN_BYTE);
 }
 
-/* A large input may allow more than the machine has. */
+/* A large input's limit may be more than the machine has, so its free memory is a limit too. */
 static bool find_room(mf_budget *budget, int64_t wanted)
 {
     const int64_t ahead = (int64_t)MEASURED_MIB * MIB;
@@ -341,9 +345,9 @@ void mf_charge_memory(lua_State *lua, size_t bytes)
     mf_spend(lua, extra_bytes / MF_BYTES_PER_STEP);
 }
 
-/* An allocator can raise no error, nor look at the stack. It has the hook run at the next instruction
- * instead, as Lua lets a signal's handler do. Small blocks outlast the steps, for the sake of error messages.
- */
+/* An allocator can neither raise an error nor look at the stack. Instead it has the hook run at the next
+ * instruction, as Lua lets a signal handler do. Small blocks are still granted after the steps have run out,
+ * so that an error message can be built. */
 static bool may_grow(mf_budget *budget, int64_t extra_bytes)
 {
     mf_metered_call *call = &budget->call;
@@ -373,9 +377,9 @@ static void *resize(const mf_budget *budget, void *block, size_t new_bytes)
 static void *allocate(void *context, void *block, size_t old_bytes, size_t new_bytes)
 {
     mf_budget *budget = context;
-    new_bytes = new_bytes < (size_t)no_limit ? new_bytes : (size_t)no_limit; /* which fails just as well */
+    new_bytes = new_bytes < (size_t)no_limit ? new_bytes : (size_t)no_limit; /* still too large to get */
     const int64_t extra_bytes =
-        (int64_t)new_bytes - (block ? (int64_t)old_bytes : 0); /* else it is a type tag */
+        (int64_t)new_bytes - (block ? (int64_t)old_bytes : 0); /* with no block, Lua passes a type there */
     if (extra_bytes <= 0) {
         budget->located_bytes = least(budget->located_bytes, budget->used_bytes + extra_bytes + MIB);
     } else if (!is_metered(&budget->call)) {

@@ -9,11 +9,12 @@
 
 #include "ir/graph/graph.h"
 
+/* Round figures. The first two are far above what the shipped graphs need. */
 enum {
-    MF_MAX_SCRIPT_MIB = 512,
+    MF_MAX_SCRIPT_MIB = 512,        /* while the graph is built */
     MF_MAX_SCRIPT_LINES = 30000000, /* lines run and calls made, while the graph is built */
-    MF_STEPS_PER_HOOK = 100,
-    MF_BYTES_PER_STEP = 16, /* allocated, copied or compared */
+    MF_STEPS_PER_HOOK = 100,        /* fewer would slow all Lua, and more would make the count coarse */
+    MF_BYTES_PER_STEP = 16,         /* allocated, copied or compared */
 };
 
 /* What a call's limit is in proportion to. */
@@ -52,8 +53,8 @@ typedef struct {
     int64_t line_count;
     mf_input_size input, entry; /* an entry is what is read between two records */
     int64_t most_entry_steps;
-    /* What C has put in Lua's heap, such as a state or outputs: in all, for the next call, and for any one.
-     */
+    /* What C has put in Lua's heap, such as a state or outputs: in all, since the last call began, and the
+     * most before any one call. */
     int64_t given_bytes, fresh_bytes, most_fresh_bytes;
 
     int64_t used_bytes;
@@ -71,7 +72,8 @@ static inline mf_budget *mf_budget_of(lua_State *lua)
     return *(mf_budget **)lua_getextraspace(lua);
 }
 
-/* Calls nest: the second takes what the first gave, and gives the call that has ended. */
+/* Calls nest. mf_begin_call returns the outer call, which mf_end_call restores. That returns the call that
+ * has ended. */
 mf_metered_call mf_begin_call(lua_State *lua, mf_call_kind kind);
 mf_metered_call mf_end_call(lua_State *lua, const mf_metered_call *outer);
 
@@ -111,11 +113,12 @@ void mf_note_line(lua_State *lua);
  * items and lie about their length, so a value may be far larger than the work that made it. */
 bool mf_afford(lua_State *lua, int64_t steps, mf_error *error);
 
-/* Around the work that a lent function does for Moonfuse, such as reading a line or running the model. */
+/* Stops the count while a C function works for Moonfuse and not for the script, as in reading a line or
+ * running the model. */
 void mf_pause_call(lua_State *lua, bool is_paused);
 
-/* Around C that holds memory of its own, which an error would leak. It must have paid for what it will push.
- */
+/* While this is set no allocation is refused. It is for C that holds memory of its own, which an error would
+ * leak. That code must have paid for what it will push. */
 static inline void mf_put_off_refusals(lua_State *lua, bool put_off)
 {
     mf_budget_of(lua)->cannot_refuse = put_off;

@@ -48,7 +48,7 @@ static bool is_plain(const mf_matcher *matcher)
 
 static bool search_plainly(mf_matcher *matcher, const char *start)
 {
-    enum { BYTES_PER_STEP = 4 };
+    enum { BYTES_PER_STEP = 4 }; /* a round figure: searching is slower than copying */
     const ptrdiff_t size_bytes = matcher->pattern_end - matcher->pattern;
     matcher->capture_count = 0;
     matcher->start = memmem(start, (size_t)(matcher->text_end - start), matcher->pattern, (size_t)size_bytes);
@@ -194,7 +194,7 @@ static int gsub(lua_State *lua)
     return 2;
 }
 
-/* Lua's goes round once for each copy, even of nothing. */
+/* Lua's own string.rep loops once for each copy, even of an empty string, which allocates nothing. */
 static int repeat(lua_State *lua)
 {
     size_t text_bytes = 0, separator_bytes = 0;

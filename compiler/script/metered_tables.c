@@ -5,7 +5,7 @@
 #include "script/metering.h"
 #include "script/sandbox.h"
 
-enum { STEPS_PER_ITEM = 2, STEPS_PER_COMPARISON = 8 };
+enum { STEPS_PER_ITEM = 2, STEPS_PER_COMPARISON = 8 }; /* about what the same loop would count in Lua */
 
 /* Any other value may stand for a list if it has the metamethod. */
 static void check_list(lua_State *lua, int index, const char *metamethod)
@@ -34,7 +34,7 @@ typedef struct {
     bool last_first;
 } movement;
 
-/* From the first argument to the list at `target`. */
+/* Moves items from the first argument to the list at `target`. */
 static void move_items(lua_State *lua, int target, movement moved)
 {
     for (lua_Unsigned done = 0; done < moved.count; done++) {
@@ -143,7 +143,8 @@ static int compare(lua_State *lua)
     return 1;
 }
 
-/* Each of Lua's loops makes a comparison, and the hook counts those that are written in Lua. */
+/* Every iteration of Lua's sort makes a comparison, so it is enough to count those. The hook already counts
+ * one that is written in Lua. */
 static int sort(lua_State *lua)
 {
     if (lua_gettop(lua) > 0 && (lua_isnoneornil(lua, 2) || lua_iscfunction(lua, 2))) {

@@ -8,7 +8,7 @@
 #include "script/errors.h"
 #include "script/sandbox.h"
 
-enum { STEPS_PER_SEARCH = 10000 };
+enum { STEPS_PER_SEARCH = 10000 }; /* a round figure for its system calls */
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -83,8 +83,9 @@ static void push_library_file(lua_State *lua, const char *relative)
     push_chunk(lua, (mf_chunk){0}, mf_format(&sandbox->script->pool, "=%s", relative), source.text);
 }
 
-/* A stored script lies in a folder of its model's. That folder may itself be a link, so the model's is found
- * by name. A stored pipeline's stage may also be a shipped graph. */
+/* A stored script lies in a subfolder of the model folder. That subfolder may itself be a link, so the model
+ * folder is found by cutting the path and not through "..". A stage of a stored pipeline may be a shipped
+ * graph, which needs no check. */
 static void check_stays_in_model(lua_State *lua, const char *path)
 {
     mf_sandbox *sandbox = mf_sandbox_of(lua);
@@ -115,7 +116,7 @@ void mf_push_script(lua_State *lua, const char *path)
     push_user_file(lua, path + strlen(mf_sandbox_of(lua)->folder));
 }
 
-/* Parts that are not empty, between dots or slashes: so never "..", nor an absolute path. */
+/* No part between dots or slashes may be empty, which rules out ".." and absolute paths. */
 static bool stays_below(const char *name)
 {
     bool in_part = false;

@@ -32,7 +32,7 @@ bool mf_locate_frame(lua_State *lua, lua_Debug *frame, mf_origin *origin)
 /* Each level takes longer to reach than the last, so the search stops early. */
 mf_origin mf_running_line(lua_State *lua)
 {
-    enum { MOST_LEVELS = 200 };
+    enum { MOST_LEVELS = 200 }; /* a round figure, far deeper than the library's own calls go */
     const mf_sandbox *sandbox = mf_sandbox_of(lua);
     if (sandbox->request)
         return sandbox->script->graph->origin;

@@ -11,7 +11,8 @@
 
 #include "script/budget.h"
 
-enum { MAX_DEPTH = 200, OPEN = -1, POSITION = -2 };
+enum { MAX_DEPTH = 200 };          /* of recursion, as in Lua */
+enum { OPEN = -1, POSITION = -2 }; /* in place of a capture's size */
 
 static const char *match_items(mf_matcher *matcher, const char *at, const char *item);
 
@@ -112,7 +113,7 @@ static inline bool matches_single(const mf_matcher *matcher, const char *at, con
 static const char *skip_run(const mf_matcher *matcher, const char *at, const char *item, const char *item_end,
                             bool fitting)
 {
-    enum { STRETCH_BYTES = 64 };
+    enum { STRETCH_BYTES = 64 }; /* a round figure that makes paying cheap beside scanning */
     for (;;) {
         const char *start = at,
                    *stop = matcher->text_end - at > STRETCH_BYTES ? at + STRETCH_BYTES : matcher->text_end;

@@ -35,7 +35,7 @@ static int print_as_note(lua_State *lua)
 
 static void spend_for_compiling(lua_State *lua, int text)
 {
-    enum { STEPS_PER_PIECE = 16, STEPS_PER_BYTE = 4 };
+    enum { STEPS_PER_PIECE = 16, STEPS_PER_BYTE = 4 }; /* round figures for the work of Lua's compiler */
     const size_t size_bytes = lua_type(lua, text) == LUA_TSTRING ? lua_rawlen(lua, text) : 0;
     mf_spend(lua, STEPS_PER_PIECE + STEPS_PER_BYTE * (int64_t)size_bytes);
 }
@@ -83,8 +83,8 @@ static int set_metatable_without_finalizer(lua_State *lua)
     return mf_call_original(lua);
 }
 
-/* Hooks are also off in the handler of an error that a hook has raised. Its upvalue is the script's handler.
- */
+/* Hooks are off in the handler of an error that a hook has raised, so the script's handler must not run then.
+ * That handler is the upvalue. */
 static int handle_unless_overrun(lua_State *lua)
 {
     if (!mf_is_overrun(&mf_budget_of(lua)->call)) {
@@ -118,8 +118,8 @@ static int finish_body(lua_State *lua, int status, lua_KContext unused)
     return status == LUA_OK || status == LUA_YIELD ? lua_gettop(lua) : lua_error(lua);
 }
 
-/* And they stay off in a coroutine that such an error has ended, while its variables are closed. A protected
- * call turns them on again first. Its upvalue is the coroutine's body. */
+/* When a hook's error ends a coroutine, hooks stay off while its variables are closed. A protected call turns
+ * them on again first. The upvalue is the coroutine's body. */
 static int run_body(lua_State *lua)
 {
     lua_pushvalue(lua, lua_upvalueindex(1));

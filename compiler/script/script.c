@@ -20,10 +20,10 @@ static void push_module(lua_State *lua, const char *name)
 static int run_script(lua_State *lua)
 {
     mf_open_libraries(lua);
-    lua_getglobal(lua, "pairs"); /* for tasks, which need its speed more than an order */
+    lua_getglobal(lua, "pairs"); /* put back afterwards for tasks, which need speed more than an order */
     push_module(lua, "moonfuse.ordered_pairs");
     lua_setglobal(lua, "pairs");
-    if (mf_sandbox_of(lua)->script->edition == 1) /* it gives the library its meanings of that time */
+    if (mf_sandbox_of(lua)->script->edition == 1) /* this module restores the meanings of that edition */
         push_module(lua, "moonfuse.edition1");
     lua_settop(lua, 1);
 

@@ -23,7 +23,7 @@ typedef struct {
     int definition_count;
     const char *const *frozen; /* shell patterns of parameters that do not train; each must match one */
     int frozen_count;
-    bool frozen_may_miss;    /* unless this is set */
+    bool frozen_may_miss;    /* a pattern that matches none is no error */
     int edition;             /* 0 for MF_EDITION */
     bool is_stored;          /* in a model folder, which may be a stranger's */
     const luaL_Reg *modules; /* more modules in C for `require`, ending with a NULL name; or NULL */

@@ -28,10 +28,11 @@ static void name_nodes(lua_State *lua, const lua_Debug *frame)
 enum { CALLS = LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, CALLS_AND_LINES = CALLS | LUA_MASKLINE };
 
 /* Following lines slows every instruction, so the library's are left out: its chunks' names start with "=".
- * A switch walks the whole stack, so none is made in a deep one. The frame must have its source filled in. */
+ * Changing the hook walks the whole stack, so lines stay on in a deep one. The frame must have its source
+ * filled in. */
 static void enter(lua_State *lua, const lua_Debug *frame)
 {
-    enum { DEEP = 64 };
+    enum { DEEP = 64 }; /* frames: a round figure, past which the walk costs more than it saves */
     const int mask = frame->source[0] == '=' ? CALLS : CALLS_AND_LINES;
     lua_Debug far;
     if (frame->what[0] != 'C' && mask != lua_gethookmask(lua) &&

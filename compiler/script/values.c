@@ -6,7 +6,7 @@
 #include "script/errors.h"
 #include "script/metering.h"
 
-enum { MAX_PARTS = 10000 };
+enum { MAX_PARTS = 10000 }; /* of one concatenation: a round figure that bounds the time to compile it */
 
 static const char tensor_type[] = "mf.Tensor", count_type[] = "mf.Count";
 static const char made_values[] =
@@ -40,7 +40,8 @@ static int push_once(lua_State *lua, lua_Integer key, const char *type, const vo
     return 1;
 }
 
-/* Each part of a concatenation costs the compiler as much as an operation, and more among very many. */
+/* Each part of a concatenation costs the compiler as much as an operation, and more when there are very many.
+ */
 static void count_parts(lua_State *lua, const mf_node *node)
 {
     mf_sandbox *sandbox = mf_sandbox_of(lua);

@@ -8,7 +8,12 @@
 
 #include "script/budget.h"
 
-enum { MAX_DEPTH = 100, STACK_SLOTS = 6, STEPS_PER_VALUE = 32, STEPS_PER_KEY = 64 };
+enum {
+    MAX_DEPTH = 100,      /* deeper than any real value, and shallow enough for the C stack */
+    STACK_SLOTS = 6,      /* of Lua's, for one level */
+    STEPS_PER_VALUE = 32, /* round figures for Jansson's allocations, and for sorting and hashing a key */
+    STEPS_PER_KEY = 64,
+};
 
 void mf_push_json(lua_State *lua, json_t *value)
 {
@@ -93,7 +98,8 @@ static bool fill_object(lua_State *lua, int table, json_t *object, int depth, mf
     return true;
 }
 
-/* A sealed table is empty, and shows another's contents through `__index` and `__pairs`. It may push some. */
+/* A sealed table is empty, and shows another's contents through `__index` and `__pairs`. This gives
+ * the index of those contents, and may leave values on the stack. */
 static int contents_of(lua_State *lua, int table)
 {
     lua_pushnil(lua);

@@ -13,7 +13,7 @@
 
 #include "data/text/tokenize.h"
 
-enum { CHUNK_BYTES = 1 << 16 };
+enum { CHUNK_BYTES = 1 << 16 }; /* what a pipe holds by default on Linux */
 
 bool mf_open_lines(mf_lines *lines, const char *path, mf_error *error)
 {

@@ -7,7 +7,11 @@
 
 #include "moonfuse/error.h"
 
-enum { MF_MAX_LINE_BYTES = 256 << 20, MF_GARBLED = 0x1A /* ASCII's "substitute" */ };
+enum {
+    MF_MAX_LINE_BYTES =
+        256 << 20,     /* room for a corpus on one line, yet a file with no line ends cannot fill memory */
+    MF_GARBLED = 0x1A, /* ASCII's "substitute" */
+};
 
 typedef struct {
     const char *name;  /* for messages */

@@ -11,7 +11,9 @@
 #include "moonfuse/files.h"
 #include "script/budget.h"
 
-enum { MOST_ENTRIES = 2000000 };
+enum {
+    MOST_ENTRIES = 2000000
+}; /* a round figure, so that naming a whole disk by mistake does not fill memory */
 
 static int compare_names(const FTSENT **a, const FTSENT **b)
 {

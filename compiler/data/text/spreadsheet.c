@@ -16,7 +16,7 @@
 #include "data/text/json.h"
 
 enum { LONGEST_PLAIN_NUMBER = 11 }; /* Excel shows a longer one as 1.23457E+11, and saves it so */
-enum { SHORTEST_ABBREVIATION = 3 };
+enum { SHORTEST_ABBREVIATION = 3 }; /* of a month or a day, as in "Jan" */
 
 /* In these lists each word has a space on either side. */
 static const char calendar_words[] =

@@ -13,7 +13,11 @@
 #include "data/text/tokenize.h"
 #include "moonfuse/files.h"
 
-enum { MAX_WORD_BYTES = 4096, SNIFF_BYTES = 256 };
+enum {
+    MAX_WORD_BYTES =
+        4096,          /* a round figure far past any word, so that a file of another kind is refused soon */
+    SNIFF_BYTES = 256, /* enough to hold a printed number, which tells text from binary */
+};
 
 typedef struct {
     const char *text;

@@ -6,7 +6,9 @@
 
 #include "moonfuse/tensor.h"
 
-enum { MF_MAX_VECTOR_WIDTH = 16384 };
+enum {
+    MF_MAX_VECTOR_WIDTH = 16384
+}; /* a round figure past any published vectors, to refuse a damaged header */
 
 /* The caller fills in `path` and `spare_limit`, and leaves the rest 0. */
 typedef struct {

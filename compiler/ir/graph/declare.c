@@ -3,7 +3,7 @@
 
 #include "ir/ops/ops.h"
 
-enum { MAX_NAME_BYTES = 200 };
+enum { MAX_NAME_BYTES = 200 }; /* a round figure that leaves a message room for several names */
 
 static bool same_text(const void *a, const void *b)
 {

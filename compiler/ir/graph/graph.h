@@ -11,8 +11,15 @@
 #include "base/set.h"
 #include "moonfuse/program.h"
 
-enum { MF_MAX_NODES = 200000, MF_MAX_LABELS = 16, MF_MAX_OPERANDS = 8, MF_MAX_ATTENTION_WIDTH = 2048 };
-#define MF_MAX_ELEMENTS 0x1p40 /* in the widths of one tensor */
+/* Round figures, each far past what the shipped graphs use. */
+enum {
+    MF_MAX_NODES = 200000, /* bounds the time and memory to compile a script */
+    MF_MAX_LABELS = 16,    /* of a contraction. This and the next size arrays that are passed by value */
+    MF_MAX_OPERANDS = 8,   /* of a contraction */
+    MF_MAX_ATTENTION_WIDTH = 2048, /* of the values, since a tile's results are kept in a local array */
+};
+#define MF_MAX_ELEMENTS \
+    0x1p40 /* in the widths of one tensor, so that sizes in bytes stay far within 64 bits */
 
 typedef struct mf_op mf_op;
 typedef struct mf_node mf_node;
@@ -35,7 +42,7 @@ typedef struct {
 /* What a node needs besides its arguments and shape. Each primitive uses a few, and the rest are zero. */
 typedef struct {
     int axis;               /* the position that it works along */
-    unsigned axes;          /* of a reduction: a bit for each position that goes */
+    unsigned axes;          /* of a reduction: a bit for each position that it reduces */
     int64_t offset;         /* slice: the first row; shift: the distance; random: the salt; size: the axis */
     double value;           /* constant */
     int order[MF_MAX_RANK]; /* transpose: the argument's position for each of the result's */

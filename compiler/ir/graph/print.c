@@ -6,7 +6,7 @@
 static void print_attributes(const mf_node *node, FILE *out)
 {
     const mf_attributes *with = &node->with;
-    if (with->value != 0 || node->op->is_anonymous /* which has nothing else to tell it by */)
+    if (with->value != 0 || node->op->is_anonymous) /* a constant's 0 is worth showing */
         fprintf(out, " %.9g", with->value);
     if (with->axis)
         fprintf(out, " axis=%d", with->axis);

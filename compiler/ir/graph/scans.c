@@ -127,8 +127,8 @@ mf_scans mf_find_scans(const mf_graph *graph)
     search s = {pool,
                 {MF_NEW(pool, mf_node *, count), MF_NEW(pool, mf_node *, count), mf_follow_back_edges(graph)},
                 .places = MF_NEW(pool, int, count)};
-    /* A `previous` may be made long before its scan, and starting from it would shuffle all that lies
-     * between. */
+    /* The first sweep starts from no `previous`. One may be made long before its scan, and a search from it
+     * would reorder all the nodes that lie between. */
     for (int sweep = 0; sweep < 2; sweep++)
         MF_EACH (mf_node *, node, graph->nodes)
             if (s.places[(*node)->id] == UNSEEN && (sweep > 0 || !mf_is_recurrent(*node)))

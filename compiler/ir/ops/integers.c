@@ -22,8 +22,8 @@ mf_node *mf_as_float(mf_graph *graph, mf_node *x)
     return mf_reshape(graph, source->args[1], x->shape);
 }
 
-/* The float nearest to a sum, even where its terms cancel: the estimate need only tell how often it wrapped.
- */
+/* The float nearest to a sum, even where its terms cancel. The wrapped sum gives the low bits, so the
+ * estimate need only tell how often it wrapped round. */
 static mf_node *unwrapped(mf_graph *graph, mf_node *wrapped, mf_node *estimate)
 {
     mf_node *period = mf_scalar(graph, 0x1p32), *rest = mf_as_float(graph, wrapped);

@@ -1,5 +1,5 @@
 /* previous: another node's values one step behind along with.axis, and 0 at the first step. with.value is the
- * direction, 1 or -1, and with.offset tells equal ones apart. scans.h has the whole story. */
+ * direction, 1 or -1, and with.offset keeps two of one shape from being merged. scans.h explains scans. */
 #include "ir/graph/scans.h"
 #include "ir/ops/ops.h"
 

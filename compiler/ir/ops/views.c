@@ -153,7 +153,7 @@ static void interpret_transpose(mf_interpreter *interpreter, const mf_node *node
 
 static bool has_large_remainder(const mf_expr *index)
 {
-    enum { LARGE = 1 << 20 };
+    enum { LARGE = 1 << 20 }; /* times the largest stride, MF_MAX_ELEMENTS, it still fits in 64 bits */
     for (int k = 0; index->kind == MF_POLYNOMIAL && k < index->arg_count; k++)
         if (index->args[k]->kind == MF_QUOTIENT && llabs(index->factors[k]) > LARGE)
             return true;

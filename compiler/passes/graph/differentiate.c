@@ -58,7 +58,8 @@ static bool pass_back(mf_graph *graph, mf_node *node, const bool *active, mf_nod
     return true;
 }
 
-/* Back edges from the carried gradients to the `previous` nodes whose gradients they will be tied to. */
+/* A *carry* is the `previous` node that brings a gradient from the next step. Until that gradient has been
+ * made, its back edge points at the forward `previous` node that the gradient will be of. */
 typedef MF_LIST(mf_back_edge) back_edge_list;
 
 static bool start_carries(mf_graph *graph, const mf_node *loss, const bool *active, mf_node **gradients,

@@ -51,9 +51,10 @@ static bool has_one_parent(const mf_counts *counts, const chain *whole)
     return true;
 }
 
-/* Puts a link's operands in its place, and first, as they were multiplied first. The labels that it sums over
- * get new letters. Few enough are allowed that any partial result is a tensor. */
-static bool absorb(const mf_graph *graph, chain *whole, int which)
+/* Replaces a link with its own operands. They go first, as they were multiplied first, and the labels that it
+ * sums over get new letters. A chain may have MF_MAX_RANK labels, so that any partial result can be a tensor.
+ */
+static bool inline_link(const mf_graph *graph, chain *whole, int which)
 {
     const mf_labelled link = whole->operands[which];
     const char *result = link.node->with.labels->result;
@@ -86,10 +87,10 @@ static bool absorb(const mf_graph *graph, chain *whole, int which)
     return true;
 }
 
-static bool absorb_any(const mf_graph *graph, const bool *links, chain *whole)
+static bool inline_any_link(const mf_graph *graph, const bool *links, chain *whole)
 {
     for (int k = 0; k < whole->count; k++)
-        if (links[whole->operands[k].node->id] && absorb(graph, whole, k))
+        if (links[whole->operands[k].node->id] && inline_link(graph, whole, k))
             return true;
     return false;
 }
@@ -105,14 +106,14 @@ static mf_node *contract_copies(const mf_rebuild *rebuild, chain whole, const ch
  * typical sizes are only estimates. */
 static void join_chain(mf_rebuild *rebuild, const bool *links, const mf_node *last)
 {
-    const double worthwhile = 0.25;
+    const double worthwhile = 0.25; /* a round figure */
     const mf_graph *old = rebuild->old;
     chain whole = {.count = last->arg_count,
                    .used = mf_label_space_of(&old->counts, last).letters,
                    .cost_as_written = cost_of(old, last)};
     for (int k = 0; k < last->arg_count; k++)
         whole.operands[k] = mf_operand(last, k);
-    for (double best = 0; absorb_any(old, links, &whole);) {
+    for (double best = 0; inline_any_link(old, links, &whole);) {
         mf_node *joined = contract_copies(rebuild, whole, last->with.labels->result);
         const double saving = joined ? whole.cost_as_written - cost_of(rebuild->graph, joined) : 0;
         if (saving > best && saving > worthwhile * whole.cost_as_written) {

@@ -7,8 +7,13 @@
 #include "passes/costs.h"
 #include "passes/graph/rebuild.h"
 
+/* A *pick* is such a gather. Each gets its own copy of the narrowed nodes, so more of them mean more kernels.
+ * Three are enough for a classifier that reads a first token and two entities. */
 enum { MOST_PICKS = 3 };
-static const double worthwhile = 0.6; /* of the rows, in all picks together */
+
+/* The largest share of the rows that all picks together may take. It is a round figure, which leaves a margin
+ * for the gathers and for products that have fewer rows. */
+static const double worthwhile = 0.6;
 
 typedef struct {
     bool whole; /* something needs all its rows */
@@ -25,14 +30,15 @@ typedef struct {
     demand *demands; /* by id */
 } narrower;
 
-/* One that takes a single row, or one axis of them. One in a scan would draw the work into its steps. */
+/* A pick takes a single row, or one axis of them. A gather in a scan is none, as it would draw the work into
+ * the scan's steps. */
 static bool is_pick(const narrower *n, const mf_node *node)
 {
     return !n->scans.scan[node->id] && mf_picks_rows(node) &&
            node->args[1]->shape.rank <= node->with.axis + 1;
 }
 
-/* Or -1. */
+/* Its place among the demand's picks, or -1. */
 static int place_of(const demand *wanted, const mf_node *pick)
 {
     for (int at = 0; at < wanted->count; at++)
@@ -138,7 +144,7 @@ typedef struct {
     const mf_node *pick;
 } picking;
 
-/* The pick must want that node. */
+/* Where the picked rows of an old node are kept. The pick must be among those that want it. */
 static mf_node **rows_of(const picking *p, const mf_node *old)
 {
     demand *wanted = &p->narrower->demands[old->id];

@@ -1,7 +1,10 @@
-/* Examples meet only in sums over the batch. Those that need no parameter are totalled over the ranks first.
- * In the others the loss must be affine, c S + r, and then each rank's share is (c ranks S' + r) / ranks for
- * its own part S' of the sum. So a mean over pairs, a mean over labelled examples, a plain sum and a penalty
- * all come out right. */
+/* The examples of a batch may meet only in *totals*: sums over the batch. Take the loss sum(errors) / count.
+ *
+ * - A *data total*, such as `count`, needs no trained weight. The ranks add up their parts of it first.
+ * - A *learned total*, such as sum(errors), needs one. The loss must be affine in it: c S + r. A rank that
+ * has the part S' of S then takes (c ranks S' + r) / ranks as its share, and the shares add up to the loss.
+ *
+ * So a mean over pairs, a mean over labelled examples, a plain sum and a penalty all come out right. */
 #include "passes/graph/split.h"
 
 #include <limits.h>
@@ -15,9 +18,9 @@ typedef enum { ORDINARY, DATA_TOTAL, LEARNED_TOTAL } kind;
 typedef struct {
     kind kind;
     bool learns;     /* it depends on a weight that is updated */
-    bool uses_total; /* or on a DATA_TOTAL */
+    bool uses_total; /* it depends on a DATA_TOTAL */
+    bool is_share;   /* it depends on a LEARNED_TOTAL */
     mf_axis into;    /* its values are rows of this count, within their own example */
-    bool is_share;   /* or on a LEARNED_TOTAL */
 } facts;
 
 typedef struct {
@@ -62,7 +65,7 @@ static bool indexes_other_examples(const splitter *s, const mf_node *node)
     return is_top_level(&s->graph->counts, along) && s->facts[node->args[1]->id].into != along;
 }
 
-/* As by comparing each with each, or by their places in the batch. */
+/* Whether it pairs examples, indexes one from another, or depends on their places in the batch. */
 static bool relates_examples(const splitter *s, const mf_node *node)
 {
     const mf_counts *counts = &s->graph->counts;
@@ -151,7 +154,8 @@ static mf_node *float_input(mf_graph *graph, const char *name, mf_shape shape)
     return mf_declare(graph, &(mf_buffer){.name = name, .role = MF_INPUT, .dtype = MF_FLOAT, .shape = shape});
 }
 
-/* Ranks add floats. Those would round an integer, but not its bytes, so it travels as [elements, 4]. */
+/* Ranks can add only floats, which would round a large integer. So an integer travels as its four bytes, each
+ * in a float. */
 static mf_shape shape_of_bytes(const mf_graph *graph, const mf_node *total)
 {
     return (mf_shape){2, {(mf_axis)mf_typical_elements(&graph->counts, &total->shape), sizeof(int32_t)}};

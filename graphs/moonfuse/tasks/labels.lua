@@ -5,7 +5,7 @@ local text = require "moonfuse.text"
 
 local labels = {}
 
--- Without their spaces and marks.
+-- The usual names of the negative label, without their spaces and marks.
 local USUAL_NEGATIVES = {}
 for name in ("other others na none norelation norel norelationship unrelated notrelated"):gmatch "%S+" do
   USUAL_NEGATIVES[name] = true

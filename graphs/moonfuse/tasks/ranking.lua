@@ -71,7 +71,7 @@ function ranking.precision_at(right, wrong, count)
   return count > 0 and 100 * hits / count or 0.0
 end
 
----Recalls and precisions, at most 200 or so.
+---The recalls and precisions of about 200 points at most, which is enough for a smooth chart.
 ---@param right number[] as for `measure`
 ---@param wrong number[]
 ---@param gold integer

@@ -4,6 +4,7 @@ local vocabulary = require "moonfuse.tasks.vocabulary"
 
 local review = {}
 
+-- Round figures that keep the page short enough to read.
 local MOST_MISTAKES, MOST_LABELS = 20, 24
 local MOST_MARKS = 20 -- of one entity
 local CONTEXT = 120 -- characters that are shown on each side of a mark

@@ -93,8 +93,8 @@ function tables.cells_above(line, below)
   return nil
 end
 
----A line of TSV that has all its tabs, some after its last quote, is whole: that quote is only text. Reading on
----would swallow the rows up to the next one.
+---A line of TSV is a whole row if it has all its tabs, and one of them follows its last quote. That quote is then only
+---text, and looking for its partner would swallow the rows up to the next quote.
 ---@param line string
 ---@param header mf.Header
 ---@return boolean

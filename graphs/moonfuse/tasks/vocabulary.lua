@@ -5,7 +5,7 @@ local text = require "moonfuse.text"
 
 local vocabulary = {}
 
--- It has id 0. The tokenizer splits angle brackets off, so no real word is spelt like it.
+-- The unknown word has id 0. The tokenizer splits angle brackets off, so no real word is spelt like it.
 local UNKNOWN = "<unk>"
 local OTHERS_UNKNOWN =
   { ["<unk>"] = true, ["[unk]"] = true, ["<unknown>"] = true, ["_unk_"] = true, ["@@unknown@@"] = true }

@@ -50,7 +50,8 @@ double mf_size_of_labels(const mf_chain *chain, const char *letters)
     return mf_typical_extent(chain->counts, &chain->space.space, &run);
 }
 
-/* Partial results follow the order of the whole one, so that in a scan they start with its axes. */
+/* A partial result orders its labels as the whole result does, so that in a scan it starts with the scan's
+ * axes. */
 mf_pairing mf_pair_up(const mf_chain *chain, int first, int second)
 {
     const mf_labels *labels = &chain->labels;

@@ -5,8 +5,11 @@
 
 #include "passes/graph/rewrite/rules.h"
 
-/* Of an element of the mapped rows. They are not stored, but their gradient is scattered. */
+/* The cost of an element of the mapped rows. They are not stored, but their gradient is scattered. */
 enum { COST_OF_REPEATING = MF_COST_OF_STORING };
+
+/* The most that the new form may cost, beside the old. A round figure, as typical sizes are only estimates.
+ */
 static const double worthwhile = 0.75;
 
 bool mf_splits_over_parts(mf_labelled x, mf_labelled map, const char *kept)

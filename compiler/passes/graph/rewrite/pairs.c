@@ -4,7 +4,9 @@
 
 #include "passes/graph/rewrite/rules.h"
 
-enum { MOST_TERMS = 4 }; /* of one operand */
+enum {
+    MOST_TERMS = 4
+}; /* of one operand. It is small, since each two terms may make a product of their own */
 
 /* A gather that stands in an operand from `first` on, along the label that parts are joined by. */
 typedef struct {
@@ -46,12 +48,12 @@ static bool add_gather(pairing *p, operand *into, const mf_node *gather, int64_t
     return true;
 }
 
-static bool find_terms(pairing *p, operand *into, const mf_node *node, int64_t first, int depth)
+static bool find_terms(pairing *p, operand *into, const mf_node *node, int64_t first, int nesting)
 {
     if (node->op == &mf_gather_op)
         return add_gather(p, into, node, first);
     const bool joins = node->op == &mf_concat_op;
-    if (depth == MOST_TERMS || (!joins && !mf_is_map(node, "add")))
+    if (nesting == MOST_TERMS || (!joins && !mf_is_map(node, "add")))
         return false;
     if (joins) {
         const char label = into->letters.text[node->with.axis];
@@ -60,7 +62,7 @@ static bool find_terms(pairing *p, operand *into, const mf_node *node, int64_t f
         p->joined = label;
     }
     for (int k = 0; k < node->arg_count; first += joins ? node->args[k]->shape.axes[node->with.axis] : 0, k++)
-        if (!find_terms(p, into, node->args[k], first, depth + 1))
+        if (!find_terms(p, into, node->args[k], first, nesting + 1))
             return false;
     return true;
 }
@@ -94,7 +96,8 @@ static double size_of(const pairing *p, mf_letters letters)
     return mf_size_of_labels(&p->chain, letters.text);
 }
 
-/* The gradient's select runs through the second table's rows for each pair. */
+/* The tables' product, and then the gathers. Their gradient is a select, which for each pair runs through all
+ * the second table's rows. */
 static double cost_of(const pairing *p, const meeting *m)
 {
     double rows[2];
@@ -163,7 +166,8 @@ mf_node *mf_multiply_before_pairing(mf_graph *graph, mf_node *node)
         const meeting m = meeting_of(&p, at);
         cost += m.width > 0 ? cost_of(&p, &m) : 0;
     }
-    if (cost >= MF_COST_WITHOUT_TILES * size_of(&p, p.chain.space.letters) / 2)
+    const double cost_as_written = MF_COST_WITHOUT_TILES * size_of(&p, p.chain.space.letters);
+    if (cost >= cost_as_written / 2) /* it must save a clear share, since typical sizes are only estimates */
         return NULL;
     mf_node *sum = NULL;
     for (int at = 0, terms = 0; at < meetings; at++) {

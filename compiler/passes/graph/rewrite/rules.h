@@ -6,6 +6,8 @@
 #include "ir/ops/contraction.h"
 #include "passes/graph/rebuild.h"
 
+/* Round figures for how much slower memory is than a multiply-add within a register tile. They need only rank
+ * choices that differ by a wide margin. */
 enum {
     MF_COST_OF_STORING = 8,   /* an element */
     MF_COST_WITHOUT_TILES = 8 /* of a multiply-add whose operands must both be loaded */
@@ -52,10 +54,10 @@ mf_node *mf_dissolve_thin_product(mf_graph *graph, mf_node *node);
 /* Whether `x` is a concatenation along a label that its product with `map` sums over. */
 bool mf_splits_over_parts(mf_labelled x, mf_labelled map, const char *kept);
 
-/* Then the product is the sum of each part's with its own slice of the map. */
+/* If so, the product is a sum over the parts, each multiplied by this slice of the map. */
 mf_labelled mf_slice_for_part(mf_graph *graph, mf_labelled x, mf_labelled map, int part);
 
-/* From that position on. */
+/* Whether no axis from position `first` on is a count. */
 bool mf_has_only_widths(const mf_shape *shape, int first);
 
 mf_node *mf_map_before_repeating(mf_graph *graph, mf_node *node);

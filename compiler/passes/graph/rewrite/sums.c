@@ -1,4 +1,7 @@
-/* Rules that regroup the terms of sums and scatters. */
+/* Rules that regroup the terms of sums and scatters.
+ *
+ * A split gives more threads work, at the price of a buffer and a second step. Its thresholds are round
+ * figures for where the work is large enough to pay for those. */
 #include <string.h>
 
 #include "passes/graph/rewrite/rules.h"
@@ -34,7 +37,10 @@ mf_node *mf_split_large_sum(mf_graph *graph, mf_node *node)
 /* Likewise a large scatter into a few rows, which would otherwise be one thread's work. */
 mf_node *mf_split_large_scatter(mf_graph *graph, mf_node *node)
 {
-    enum { MANY_TERMS = 1 << 18, CROWDING = 4 };
+    enum { MANY_TERMS = 1 << 18 };
+    enum {
+        CROWDING = 4
+    }; /* terms for each element of the examples' own tables, which must be cleared and summed */
     if (node->op != &mf_scatter_add_op || node->with.axis != 0 || node->arg_count != 2)
         return NULL;
     mf_node *values = node->args[0];
@@ -48,7 +54,8 @@ mf_node *mf_split_large_scatter(mf_graph *graph, mf_node *node)
     return mf_partial_sum(graph, mf_partial_scatter_add(graph, values, 1, indices, node->shape.axes[0]), 1);
 }
 
-/* For many threads, a long sum with few results takes its last axis first, which has many. */
+/* On a GPU, a long sum with few results would leave most threads idle. So it first sums over its last axis
+ * alone, which has many results. */
 mf_node *mf_split_long_sum(mf_graph *graph, mf_node *node)
 {
     enum { LONG_SUM = 1 << 11, FEW_RESULTS = 1 << 10 };

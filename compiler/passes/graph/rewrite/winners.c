@@ -4,7 +4,8 @@
 
 #include "passes/graph/rewrite/rules.h"
 
-enum { MOST_TERMS = 4, DEEPEST = 8 };
+/* Round figures that bound the search. Each term becomes a gather or a scatter of its own. */
+enum { MOST_TERMS = 4, MOST_NESTED_MAPS = 8 };
 
 /* A tensor [B..., N, R...] as a sum of terms that each have one element along N. */
 typedef struct {
@@ -93,14 +94,14 @@ static winners join_winners(winners a, winners b)
     return a;
 }
 
-/* It has no terms if the node is not of this form. */
-static winners find_winners(mf_graph *graph, const mf_node *node, int depth)
+/* The result has no terms if the node is not of this form. */
+static winners find_winners(mf_graph *graph, const mf_node *node, int nesting)
 {
-    if (node->op->fusion != MF_MAP || depth == DEEPEST)
+    if (node->op->fusion != MF_MAP || nesting == MOST_NESTED_MAPS)
         return (winners){0};
     if (mf_is_map(node, "add")) {
-        const winners first = find_winners(graph, node->args[0], depth + 1);
-        return first.count ? join_winners(first, find_winners(graph, node->args[1], depth + 1)) : first;
+        const winners first = find_winners(graph, node->args[0], nesting + 1);
+        return first.count ? join_winners(first, find_winners(graph, node->args[1], nesting + 1)) : first;
     }
     mf_node *place = mf_is_map(node, "where") && is_proportional_to(node, 1)
                          ? winning_place(&graph->counts, node->args[0])
@@ -111,7 +112,7 @@ static winners find_winners(mf_graph *graph, const mf_node *node, int depth)
     }
     winners found = {0};
     for (int k = 0; found.count == 0 && k < node->arg_count; k++) {
-        found = is_proportional_to(node, k) ? find_winners(graph, node->args[k], depth + 1) : found;
+        found = is_proportional_to(node, k) ? find_winners(graph, node->args[k], nesting + 1) : found;
         map_values(graph, node, k, &found);
     }
     return found;

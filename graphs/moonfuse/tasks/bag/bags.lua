@@ -11,7 +11,8 @@ local POSITIONS = 256 -- the rows of a table of distances, with the entity itsel
 
 local bags = { POSITIONS = POSITIONS }
 
----A corpus has hundreds of thousands, so its words are one string, and its facts a list that others share.
+---A sentence of a bag. A corpus has hundreds of thousands, so to save memory its words are kept as one string, and its
+---facts as a list that other sentences share.
 ---@class mf.BagSentence
 ---@field where string
 ---@field id string|number

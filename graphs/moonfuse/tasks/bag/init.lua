@@ -24,7 +24,7 @@ local scores_in = output_getter("the bag task", "[bags, relations]")
 ---@field vectors? string the parameter that pretrained vectors fill; "word.weight" by default
 ---@field trained_pairs? table<string, boolean> once `prepare` has seen them
 
--- Words are split as they are counted, so that a corpus's never all exist at once.
+-- A sentence's words are split only as they are counted, so that those of the whole corpus are never in memory at once.
 local SPLIT_ON_DEMAND = {
   __index = function(record, key)
     return key == "words" and bags.words(record) or nil

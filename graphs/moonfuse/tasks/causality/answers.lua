@@ -12,7 +12,7 @@ for _, prefix in ipairs { "reason_", "result_" } do
   end
 end
 
----With commas between them, unless one has a comma of its own.
+---The arguments with commas between them, unless one has a comma of its own.
 ---@param arguments string[]
 ---@return string|string[]
 local function joined(arguments)

@@ -5,7 +5,8 @@ local text = require "moonfuse.text"
 
 local columns = {}
 
----The likeliest spellings come first. The first two are equally so, and the others count only beside another column.
+---The spellings of each column, likeliest first. The first two are equally likely. The others count only if the header
+---has another known column.
 local SINGLES = {
   { column = "id", "id" },
   { column = "text", "text", "sentence", "sent", "sentencetext", "context", "content", "passage", "document" },

@@ -132,7 +132,7 @@ local function each_scale(content, visit)
   end
 end
 
----All that could matter for this text.
+---All the countings that could differ for this text.
 ---@param content string
 ---@return mf.Counting[] the documented one first, and those without a shift before those with one
 function countings.of(content)
@@ -150,7 +150,7 @@ function countings.of(content)
   return list
 end
 
----Those that an editor in a browser may have used, for spans that have no names to confirm a guess.
+---The countings that an editor in a browser may have used, for spans that have no names to confirm a guess.
 ---@param content string
 ---@param own string the units of that editor
 ---@return mf.Counting[] its own first

@@ -7,7 +7,7 @@ local text = require "moonfuse.text"
 
 local entries = {}
 
-local MAX_HELD_FAULTS = 100
+local MAX_HELD_FAULTS = 100 -- a round figure: more would delay that message, and fewer would give up on a bad start
 
 ---@alias mf.Line { number: integer, text: string }
 
@@ -90,7 +90,7 @@ function Entries:tolerate(read, ...)
   return not fault
 end
 
----Likewise for one entry, which keeps its number if it is bad. The function calls `accept` for a good one.
+---As `tolerate`, for one entry, which keeps its number if it is bad. The function calls `accept` for a good one.
 ---@param read function
 ---@param ... any
 ---@return boolean succeeded

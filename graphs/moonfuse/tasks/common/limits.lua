@@ -18,6 +18,7 @@ function limits.within(most)
   end
 end
 
+-- Round figures that bound the memory of one text's examples, each of which holds all its words.
 limits.of_sentences = limits.within { words = 10000, entities = 1000, pair_words = 2000000 }
 
 return limits

@@ -72,7 +72,7 @@ local function places_of(split, word)
   return split.places[word] or {}
 end
 
----As whole words, in any letter case.
+---The occurrences of an entity's name, as whole words and in any letter case.
 ---@param split mf.Words
 ---@param entity mf.Entity
 ---@return mf.Mention[]

@@ -21,7 +21,7 @@ function offsets.is_name(entity, stretch)
   return stretch == name or offsets.spelling(stretch) == offsets.spelling(name)
 end
 
----One with a stray space at an end does not count, since a span that is one off often lands on that.
+---A span with a stray space at an end does not fit, since one that is off by a character often takes in a space.
 ---@param entities mf.Entity[]
 ---@param recount fun(span: mf.Span): mf.Span?
 ---@param slice fun(start: integer, stop: integer): string

@@ -36,7 +36,8 @@ local function survey(records)
   return (vocabulary.count { names }), asks_all, has_whole_texts
 end
 
----Rows list their negative pairs and the plain form does not, so their number must not decide the label's place.
+---Labels are ordered by frequency, but only rows list their negative pairs. So the negative label goes last, and the
+---same annotations give the same order in any form.
 ---@param set mf.Labels
 ---@param fixed integer how many names keep their places
 local function put_negative_last(set, fixed)
@@ -66,7 +67,8 @@ local function check_directions(set, records)
   end
 end
 
----Were it taken for a relation, a model that always gave it would score well.
+---Warns of a label that may mean "no relation". Were it taken for a relation, a model that always gave it would score
+---well.
 ---@param name string the commonest label
 ---@param records mf.Passage[]
 local function note_likely_negative(name, records)

@@ -17,8 +17,9 @@ local strings = require "moonfuse.tasks.common.strings"
 local tables = require "moonfuse.tasks.tables"
 local text = require "moonfuse.text"
 
-local MAX_LINE_BYTES = 1024 * 1024
-local MAX_LABEL_BYTES = 100
+-- Round figures.
+local MAX_LINE_BYTES = 1024 * 1024 -- of one example, past which it is surely no sentence
+local MAX_LABEL_BYTES = 100 -- past which a line is a sentence that lost its tags
 local UNLABELLED_SAMPLE = 100 -- examples, after which the file is taken to have no labels
 
 ---@class mf.PassageReader
@@ -52,7 +53,7 @@ local function refuse_unlabelled(passage, is_whole_file)
   text.fail(passage.where, cause .. "; " .. remedy)
 end
 
----The examples after an unlabelled one show whether it is alone in that.
+---An unlabelled example is refused only once later ones have shown whether the whole file lacks labels.
 ---@param passage mf.Passage
 ---@return boolean has_label
 function Reader:check_label(passage)
@@ -130,7 +131,8 @@ local function ends_as_a_sentence(line)
   return line:find "[.?!]$" ~= nil or last > 127 and text.category(last) == "Po"
 end
 
----A sentence that lost its tags must not pass for a label. Where none is needed, it takes more to be one.
+---A sentence that lost its tags must not pass for a label. In `predict`, where labels are optional, the test is
+---stricter.
 ---@param line string
 ---@return boolean
 function Reader:is_label(line)

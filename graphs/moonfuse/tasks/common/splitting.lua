@@ -4,7 +4,7 @@ local text = require "moonfuse.text"
 
 local splitting = {}
 
-local HELD_OUT_SHARE = 10
+local HELD_OUT_SHARE = 10 -- one in this many, as is customary
 
 ---Equal for texts that differ only in letter case and spacing.
 ---@param record { text: string, words: string[]? }

@@ -18,8 +18,9 @@ local vocabulary = require "moonfuse.tasks.vocabulary"
 
 local scores_in = output_getter("the document task", "[batch, pairs, relations]")
 
--- A document has a hundred times as many (pair, relation) as pairs, and nearly all are hopeless. Those kept are
--- over this confidence, and no more than so many for each pair, or than the least limit.
+-- A document has a candidate for each relation of each pair, and nearly all are hopeless. To save memory it keeps only
+-- its best: those over LEAST_CONFIDENCE, up to CANDIDATES_A_PAIR for each pair or LEAST_LIMIT if that is more. These
+-- are round figures.
 local LEAST_CONFIDENCE, CANDIDATES_A_PAIR, LEAST_LIMIT = 0.001, 4, 100
 
 ---@class mf.DocumentConfig
@@ -91,7 +92,8 @@ local function imported(state, settings, coref_rows)
   return { types = types, entity_numbers = coref_rows }
 end
 
----A name is repeated within its document, and is still as new to the model as those of the next will be.
+---Words are counted once a document. A name that only one document repeats is then unknown, as those of new documents
+---will be.
 ---@param documents mf.Passage[]
 ---@return { words: string[] }[]
 local function distinct_words(documents)
@@ -213,7 +215,7 @@ local function decode(config, document, outputs, state)
   return candidates
 end
 
----DocRED's.
+---The answers in DocRED's official format.
 ---@param document mf.Passage
 ---@param candidates mf.Candidates
 ---@param state mf.DocumentState

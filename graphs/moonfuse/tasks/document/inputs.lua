@@ -4,9 +4,9 @@ local vocabulary = require "moonfuse.tasks.vocabulary"
 
 local inputs = {}
 
-local MIDDLE_BUCKET, FARTHEST = 10, 9
+local MIDDLE_BUCKET, FARTHEST = 10, 9 -- of distances; see `bucket`
 
----In capitals, so that "loc" is "LOC".
+---A mention's type in capitals, so that "loc" is "LOC".
 ---@param entity mf.Entity
 ---@param mention mf.Mention
 ---@return string?
@@ -43,7 +43,7 @@ local function pair_number(head, tail, count)
   return head * (count - 1) + (tail > head and tail - 1 or tail)
 end
 
----The reverse.
+---The inverse of `pair_number`.
 ---@param pair integer
 ---@param count integer
 ---@return integer head

@@ -51,7 +51,7 @@ local function count_facts(all, state)
   return counts
 end
 
----Right answers that training had leave both sides of precision. Recall is left alone.
+---DocRED's Ign F1. Right answers that were facts in training are left out of precision, but not of recall.
 ---@param micro mf.Tally
 ---@param seen integer
 ---@return number

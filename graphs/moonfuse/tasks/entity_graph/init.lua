@@ -17,7 +17,7 @@ local vocabulary = require "moonfuse.tasks.vocabulary"
 
 local scores_in = output_getter("the entity-graph task", "[batch, pairs, relations]")
 
--- Memory grows with the square of the pairs, and with pairs x words.
+-- Round figures that bound one sentence's memory, which grows with the square of the pairs, and with pairs x words.
 local LIMITS = { words = 10000, entities = 24, pair_words = 60000 }
 local UNLABELLED = -1
 local LEAST_CONFIDENCE = 0.01 -- below it a sigmoid is no candidate, so that a corpus's candidates fit in memory
@@ -170,7 +170,7 @@ local function encode(config, passage, state, training)
   return { edges[1] and example }
 end
 
----The likeliest label. That the reverse pair has a relation says that this one has none.
+---The likeliest label. An inverse class means that the reverse pair has the relation, and so that this one has none.
 ---@param logits number[]
 ---@param state mf.EntityGraphState
 ---@return table<string, number> confidences

@@ -6,7 +6,7 @@ local text = require "moonfuse.text"
 
 local brat = {}
 
-local MAX_EQUIVALENTS = 100
+local MAX_EQUIVALENTS = 100 -- in one line, whose facts grow with the square of this round figure
 
 ---What a passage has no room for, by the first letter of its id.
 local IGNORED = {

@@ -92,7 +92,8 @@ local function fit_of(content, regions)
   return fit
 end
 
----The export does not say which of the data's keys was shown, but the regions quote it. Without any, it hardly matters.
+---The export does not say which of the data's keys was shown, but the regions quote it. With no regions there
+---are no pairs, so any text will do.
 ---@param where string
 ---@param data table
 ---@param regions mf.Region[]

@@ -6,7 +6,7 @@ local tokens = require "moonfuse.tasks.common.forms.tokens"
 
 local spert = { name = "SpERT" }
 
----Beside a text, named entities are the plain form's, and so are those that lie past the tokens.
+---An object that also has a text is in the plain form instead, if its entities have names or lie past the tokens.
 ---@param object table
 ---@param row table<string, any>
 ---@return boolean

@@ -6,7 +6,7 @@ local tokens = require "moonfuse.tasks.common.forms.tokens"
 
 local tacred = { name = "TACRED" }
 
----As the Penn Treebank writes them. No text that a model is later given will.
+---Brackets as the Penn Treebank spells them. They are turned back, since later texts will have real ones.
 local BRACKETS =
   { ["-LRB-"] = "(", ["-RRB-"] = ")", ["-LSB-"] = "[", ["-RSB-"] = "]", ["-LCB-"] = "{", ["-RCB-"] = "}" }
 
