@@ -38,5 +38,8 @@ bool mf_compile(const mf_graph *graph, const mf_purpose *purposes, int count, co
         if (!plans[at])
             return false;
     }
-    return mf_load_plans(plans, count, settings, programs, error);
+    const bool ok = mf_load_plans(plans, count, settings, programs, error);
+    for (int at = 0; at < count; at++)
+        mf_free_plan(plans[at]);
+    return ok;
 }

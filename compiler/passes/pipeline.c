@@ -64,8 +64,8 @@ static void dump(mf_compilation *compilation, const pass *last)
     mf_text text;
     last->print(compilation, mf_start_text(&text));
     char *lines = mf_finish_text(compilation->graph->pool, &text);
- if (text.size_bytes > 0)
- lines[text.size_bytes - 1] = '\0'; /* a note has no final line feed */
+    if (text.size_bytes > 0)
+        lines[text.size_bytes - 1] = '\0'; /* a note has no final line feed */
     mf_send_note("-- %s, after %s\n%s", mf_purpose_name(compilation->purpose), last->name, lines);
 }
 
@@ -99,10 +99,14 @@ const char *mf_purpose_name(mf_purpose purpose)
     return names[purpose];
 }
 
+/* All that the passes make goes into a pool of their own, so they start from a view of the source that has
+ * it. */
 static mf_compilation start(const mf_graph *source, mf_purpose purpose, mf_error *error)
 {
-    return (mf_compilation){
-        .purpose = purpose, .error = error, .pool = source->pool, .graph = (mf_graph *)source};
+    mf_pool *pool = mf_new_child_pool(source->pool);
+    mf_graph *view = mf_duplicate(pool, source, sizeof *source);
+    view->pool = view->node_pool = pool;
+    return (mf_compilation){.purpose = purpose, .error = error, .pool = pool, .graph = view};
 }
 
 mf_graph *mf_reference_graph(const mf_graph *source, mf_purpose purpose, mf_error *error)
@@ -117,10 +121,15 @@ mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_targe
 {
     mf_compilation compilation = start(source, purpose, error);
     compilation.target = target;
-    compilation.plan = MF_NEW(source->pool, mf_plan, 1);
-    *compilation.plan = (mf_plan){.pool = source->pool,
+    compilation.plan = MF_NEW(compilation.pool, mf_plan, 1);
+    *compilation.plan = (mf_plan){.pool = compilation.pool,
                                   .purpose = mf_purpose_name(purpose),
                                   .fused = options.fuse,
                                   .in_bfloat16 = target->precision == MF_BF16};
     return run_passes(&compilation, passes, MF_LENGTH(passes), options.dump_after) ? compilation.plan : NULL;
+}
+
+void mf_free_plan(mf_plan *plan)
+{
+    mf_free_pool(plan->pool);
 }

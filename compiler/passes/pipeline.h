@@ -30,4 +30,7 @@ mf_graph *mf_reference_graph(const mf_graph *source, mf_purpose purpose, mf_erro
 mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_target *target,
                       mf_pass_options options, mf_error *error);
 
+/* Frees a plan before its source is, with all that was allocated in its pool. */
+void mf_free_plan(mf_plan *plan);
+
 #endif

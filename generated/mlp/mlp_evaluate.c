@@ -12,7 +12,7 @@ enum { BATCH_COUNT };
  * Reads   x f32[batch, 64], hidden_weight f32[128, 64], hidden_bias f32[128]
  * Writes  hidden f32[batch, 128]
  */
-MF_KERNEL compute_hidden(mf_step *step, float *restrict hidden, const float *restrict x,
+MF_KERNEL matmul_hidden(mf_step *step, float *restrict hidden, const float *restrict x,
         const float *restrict hidden_weight, const float *restrict hidden_bias)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -43,15 +43,14 @@ MF_KERNEL compute_hidden(mf_step *step, float *restrict hidden, const float *res
         }
     }
 }
-static MF_ENTRY(enter_compute_hidden, compute_hidden(step, pointers[0], pointers[1], pointers[2],
-        pointers[3]))
+static MF_ENTRY(enter_matmul_hidden, matmul_hidden(step, pointers[0], pointers[1], pointers[2], pointers[3]))
 
 /* From graphs/mlp.lua:
  *    9  local logits = nn.linear("classify", option.classes)(hidden)
  * Reads   hidden f32[batch, 128], classify_weight f32[10, 128], classify_bias f32[10]
  * Writes  logits f32[batch, 10]
  */
-MF_KERNEL compute_logits(mf_step *step, float *restrict logits, const float *restrict hidden,
+MF_KERNEL matmul_logits(mf_step *step, float *restrict logits, const float *restrict hidden,
         const float *restrict classify_weight, const float *restrict classify_bias)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -82,8 +81,7 @@ MF_KERNEL compute_logits(mf_step *step, float *restrict logits, const float *res
         }
     }
 }
-static MF_ENTRY(enter_compute_logits, compute_logits(step, pointers[0], pointers[1], pointers[2],
-        pointers[3]))
+static MF_ENTRY(enter_matmul_logits, matmul_logits(step, pointers[0], pointers[1], pointers[2], pointers[3]))
 
 /* From graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
@@ -181,8 +179,8 @@ enum {
 };
 
 static const mf_kernel_call program_calls[] = {
-    {enter_compute_hidden, MF_POINTERS(HIDDEN_BUFFER, X_BUFFER, HIDDEN_WEIGHT_BUFFER, HIDDEN_BIAS_BUFFER)},
-    {enter_compute_logits, MF_POINTERS(LOGITS_BUFFER, HIDDEN_BUFFER, CLASSIFY_WEIGHT_BUFFER,
+    {enter_matmul_hidden, MF_POINTERS(HIDDEN_BUFFER, X_BUFFER, HIDDEN_WEIGHT_BUFFER, HIDDEN_BIAS_BUFFER)},
+    {enter_matmul_logits, MF_POINTERS(LOGITS_BUFFER, HIDDEN_BUFFER, CLASSIFY_WEIGHT_BUFFER,
             CLASSIFY_BIAS_BUFFER)},
     {enter_compute_loss_logarithm, MF_POINTERS(LOSS_LARGER_BUFFER, LOSS_LOGARITHM_BUFFER, LOGITS_BUFFER)},
     {enter_compute_loss, MF_POINTERS(LOSS_BUFFER, LABEL_BUFFER, LOGITS_BUFFER, LOSS_LARGER_BUFFER,

@@ -12,7 +12,7 @@ enum { BATCH_COUNT };
  * Reads   x f32[batch, 64], hidden_weight f32[128, 64], hidden_bias f32[128]
  * Writes  hidden f32[batch, 128]
  */
-MF_KERNEL compute_hidden(mf_step *step, float *restrict hidden, const float *restrict x,
+MF_KERNEL matmul_hidden(mf_step *step, float *restrict hidden, const float *restrict x,
         const float *restrict hidden_weight, const float *restrict hidden_bias)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -43,15 +43,14 @@ MF_KERNEL compute_hidden(mf_step *step, float *restrict hidden, const float *res
         }
     }
 }
-static MF_ENTRY(enter_compute_hidden, compute_hidden(step, pointers[0], pointers[1], pointers[2],
-        pointers[3]))
+static MF_ENTRY(enter_matmul_hidden, matmul_hidden(step, pointers[0], pointers[1], pointers[2], pointers[3]))
 
 /* From graphs/mlp.lua:
  *    9  local logits = nn.linear("classify", option.classes)(hidden)
  * Reads   hidden f32[batch, 128], classify_weight f32[10, 128], classify_bias f32[10]
  * Writes  logits f32[batch, 10]
  */
-MF_KERNEL compute_logits(mf_step *step, float *restrict logits, const float *restrict hidden,
+MF_KERNEL matmul_logits(mf_step *step, float *restrict logits, const float *restrict hidden,
         const float *restrict classify_weight, const float *restrict classify_bias)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -82,8 +81,7 @@ MF_KERNEL compute_logits(mf_step *step, float *restrict logits, const float *res
         }
     }
 }
-static MF_ENTRY(enter_compute_logits, compute_logits(step, pointers[0], pointers[1], pointers[2],
-        pointers[3]))
+static MF_ENTRY(enter_matmul_logits, matmul_logits(step, pointers[0], pointers[1], pointers[2], pointers[3]))
 
 /* From graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
@@ -254,7 +252,7 @@ static MF_ENTRY(enter_compute_loss, compute_loss(step, pointers[0], pointers[1],
  * Reads   d_logits f32[batch, 10], hidden f32[batch, 128]
  * Writes  d_classify_weight f32[10, 128]
  */
-MF_KERNEL compute_d_classify_weight(mf_step *step, float *restrict d_classify_weight,
+MF_KERNEL matmul_d_classify_weight(mf_step *step, float *restrict d_classify_weight,
         const float *restrict d_logits, const float *restrict hidden)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -284,7 +282,7 @@ MF_KERNEL compute_d_classify_weight(mf_step *step, float *restrict d_classify_we
         }
     }
 }
-static MF_ENTRY(enter_compute_d_classify_weight, compute_d_classify_weight(step, pointers[0], pointers[1],
+static MF_ENTRY(enter_matmul_d_classify_weight, matmul_d_classify_weight(step, pointers[0], pointers[1],
         pointers[2]))
 
 /* The gradient of graphs/mlp.lua:
@@ -293,7 +291,7 @@ static MF_ENTRY(enter_compute_d_classify_weight, compute_d_classify_weight(step,
  * Reads   d_logits f32[batch, 10], classify_weight f32[10, 128], hidden f32[batch, 128]
  * Writes  d_hidden_chosen f32[batch, 128]
  */
-MF_KERNEL compute_d_hidden_chosen(mf_step *step, float *restrict d_hidden_chosen,
+MF_KERNEL matmul_d_hidden_chosen(mf_step *step, float *restrict d_hidden_chosen,
         const float *restrict d_logits, const float *restrict classify_weight, const float *restrict hidden)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -326,7 +324,7 @@ MF_KERNEL compute_d_hidden_chosen(mf_step *step, float *restrict d_hidden_chosen
         }
     }
 }
-static MF_ENTRY(enter_compute_d_hidden_chosen, compute_d_hidden_chosen(step, pointers[0], pointers[1],
+static MF_ENTRY(enter_matmul_d_hidden_chosen, matmul_d_hidden_chosen(step, pointers[0], pointers[1],
         pointers[2], pointers[3]))
 
 /* The gradient of graphs/mlp.lua:
@@ -357,7 +355,7 @@ static MF_ENTRY(enter_compute_d_hidden_bias, compute_d_hidden_bias(step, pointer
  * Reads   d_hidden_chosen f32[batch, 128], x f32[batch, 64]
  * Writes  d_hidden_weight f32[128, 64]
  */
-MF_KERNEL compute_d_hidden_weight(mf_step *step, float *restrict d_hidden_weight,
+MF_KERNEL matmul_d_hidden_weight(mf_step *step, float *restrict d_hidden_weight,
         const float *restrict d_hidden_chosen, const float *restrict x)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -387,7 +385,7 @@ MF_KERNEL compute_d_hidden_weight(mf_step *step, float *restrict d_hidden_weight
         }
     }
 }
-static MF_ENTRY(enter_compute_d_hidden_weight, compute_d_hidden_weight(step, pointers[0], pointers[1],
+static MF_ENTRY(enter_matmul_d_hidden_weight, matmul_d_hidden_weight(step, pointers[0], pointers[1],
         pointers[2]))
 
 /* From graphs/mlp.lua:
@@ -423,20 +421,16 @@ static MF_ENTRY(enter_update_hidden_weight, update_hidden_weight(step, pointers[
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   d_hidden_bias f32[128], step_size f32[], root_correction f32[], d_classify_bias f32[10]
- * Writes  hidden_bias_exp_avg f32[128], hidden_bias_exp_avg_sq f32[128], hidden_bias f32[128],
- *         classify_bias_exp_avg f32[10], classify_bias_exp_avg_sq f32[10], classify_bias f32[10]
+ * Reads   d_hidden_bias f32[128], step_size f32[], root_correction f32[]
+ * Writes  hidden_bias_exp_avg f32[128], hidden_bias_exp_avg_sq f32[128], hidden_bias f32[128]
  */
-MF_KERNEL update_2_parameters(mf_step *step, float *restrict hidden_bias_exp_avg,
+MF_KERNEL update_hidden_bias(mf_step *step, float *restrict hidden_bias_exp_avg,
         float *restrict hidden_bias_exp_avg_sq, float *restrict hidden_bias,
-        float *restrict classify_bias_exp_avg, float *restrict classify_bias_exp_avg_sq,
-        float *restrict classify_bias, const float *restrict d_hidden_bias, const float *restrict step_size,
-        const float *restrict root_correction, const float *restrict d_classify_bias)
+        const float *restrict d_hidden_bias, const float *restrict step_size,
+        const float *restrict root_correction)
 {
     if (!mf_is_first_thread(step))
         return;
-
-    /* Line 12: hidden_bias_exp_avg, hidden_bias_exp_avg_sq, hidden_bias */
     const float step_size_at = step_size[0];
     const float root_correction_at = root_correction[0];
     for (int64_t col = 0; col < 128; col += MF_LANES) {
@@ -451,24 +445,9 @@ MF_KERNEL update_2_parameters(mf_step *step, float *restrict hidden_bias_exp_avg
         mf_store(hidden_bias_exp_avg_sq + col, exp_avg_sq, lanes);
         mf_store(hidden_bias + col, difference, lanes);
     }
-
-    /* Line 12: classify_bias_exp_avg, classify_bias_exp_avg_sq, classify_bias */
-    for (int64_t col = 0; col < 10; col += MF_LANES) {
-        const int lanes = mf_lanes(10 - col);
-        const mf_vec d_classify_bias_at = mf_load(d_classify_bias + col, lanes);
-        const mf_vec exp_avg = mf_load(classify_bias_exp_avg + col, lanes) * 0.9f + d_classify_bias_at * 0.1f;
-        const mf_vec classify_bias_exp_avg_sq_at = mf_load(classify_bias_exp_avg_sq + col, lanes);
-        const mf_vec exp_avg_sq = classify_bias_exp_avg_sq_at * 0.999f + d_classify_bias_at *
-                d_classify_bias_at * 0.001f;
-        const mf_vec ratio = exp_avg * step_size_at / (mf_sqrt(exp_avg_sq) * root_correction_at + 1e-08f);
-        const mf_vec difference = mf_load(classify_bias + col, lanes) - ratio;
-        mf_store(classify_bias_exp_avg + col, exp_avg, lanes);
-        mf_store(classify_bias_exp_avg_sq + col, exp_avg_sq, lanes);
-        mf_store(classify_bias + col, difference, lanes);
-    }
 }
-static MF_ENTRY(enter_update_2_parameters, update_2_parameters(step, pointers[0], pointers[1], pointers[2],
-        pointers[3], pointers[4], pointers[5], pointers[6], pointers[7], pointers[8], pointers[9]))
+static MF_ENTRY(enter_update_hidden_bias, update_hidden_bias(step, pointers[0], pointers[1], pointers[2],
+        pointers[3], pointers[4], pointers[5]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
@@ -502,6 +481,37 @@ MF_KERNEL update_classify_weight(mf_step *step, float *restrict classify_weight_
 }
 static MF_ENTRY(enter_update_classify_weight, update_classify_weight(step, pointers[0], pointers[1],
         pointers[2], pointers[3], pointers[4], pointers[5]))
+
+/* From graphs/mlp.lua:
+ *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
+ * Reads   d_classify_bias f32[10], step_size f32[], root_correction f32[]
+ * Writes  classify_bias_exp_avg f32[10], classify_bias_exp_avg_sq f32[10], classify_bias f32[10]
+ */
+MF_KERNEL update_classify_bias(mf_step *step, float *restrict classify_bias_exp_avg,
+        float *restrict classify_bias_exp_avg_sq, float *restrict classify_bias,
+        const float *restrict d_classify_bias, const float *restrict step_size,
+        const float *restrict root_correction)
+{
+    if (!mf_is_first_thread(step))
+        return;
+    const float step_size_at = step_size[0];
+    const float root_correction_at = root_correction[0];
+    for (int64_t col = 0; col < 10; col += MF_LANES) {
+        const int lanes = mf_lanes(10 - col);
+        const mf_vec d_classify_bias_at = mf_load(d_classify_bias + col, lanes);
+        const mf_vec exp_avg = mf_load(classify_bias_exp_avg + col, lanes) * 0.9f + d_classify_bias_at * 0.1f;
+        const mf_vec classify_bias_exp_avg_sq_at = mf_load(classify_bias_exp_avg_sq + col, lanes);
+        const mf_vec exp_avg_sq = classify_bias_exp_avg_sq_at * 0.999f + d_classify_bias_at *
+                d_classify_bias_at * 0.001f;
+        const mf_vec ratio = exp_avg * step_size_at / (mf_sqrt(exp_avg_sq) * root_correction_at + 1e-08f);
+        const mf_vec difference = mf_load(classify_bias + col, lanes) - ratio;
+        mf_store(classify_bias_exp_avg + col, exp_avg, lanes);
+        mf_store(classify_bias_exp_avg_sq + col, exp_avg_sq, lanes);
+        mf_store(classify_bias + col, difference, lanes);
+    }
+}
+static MF_ENTRY(enter_update_classify_bias, update_classify_bias(step, pointers[0], pointers[1], pointers[2],
+        pointers[3], pointers[4], pointers[5]))
 
 /* Places in program_buffers. */
 enum {
@@ -539,8 +549,8 @@ enum {
 };
 
 static const mf_kernel_call program_calls[] = {
-    {enter_compute_hidden, MF_POINTERS(HIDDEN_BUFFER, X_BUFFER, HIDDEN_WEIGHT_BUFFER, HIDDEN_BIAS_BUFFER)},
-    {enter_compute_logits, MF_POINTERS(LOGITS_BUFFER, HIDDEN_BUFFER, CLASSIFY_WEIGHT_BUFFER,
+    {enter_matmul_hidden, MF_POINTERS(HIDDEN_BUFFER, X_BUFFER, HIDDEN_WEIGHT_BUFFER, HIDDEN_BIAS_BUFFER)},
+    {enter_matmul_logits, MF_POINTERS(LOGITS_BUFFER, HIDDEN_BUFFER, CLASSIFY_WEIGHT_BUFFER,
             CLASSIFY_BIAS_BUFFER)},
     {enter_compute_loss_logarithm, MF_POINTERS(LOSS_LARGER_BUFFER, LOSS_EXPONENTIAL_BUFFER, LOSS_TOTAL_BUFFER,
             LOSS_LOGARITHM_BUFFER, LOGITS_BUFFER)},
@@ -548,21 +558,23 @@ static const mf_kernel_call program_calls[] = {
             D_LOSS_TOTAL_BUFFER, D_LOSS_RATIO_BUFFER, D_LOGITS_BUFFER, D_CLASSIFY_BIAS_BUFFER, LABEL_BUFFER,
             LOGITS_BUFFER, LOSS_LARGER_BUFFER, LOSS_LOGARITHM_BUFFER, LOSS_TOTAL_BUFFER,
             LOSS_EXPONENTIAL_BUFFER)},
-    {enter_compute_d_classify_weight, MF_POINTERS(D_CLASSIFY_WEIGHT_BUFFER, D_LOGITS_BUFFER, HIDDEN_BUFFER)},
-    {enter_compute_d_hidden_chosen, MF_POINTERS(D_HIDDEN_CHOSEN_BUFFER, D_LOGITS_BUFFER,
+    {enter_matmul_d_classify_weight, MF_POINTERS(D_CLASSIFY_WEIGHT_BUFFER, D_LOGITS_BUFFER, HIDDEN_BUFFER)},
+    {enter_matmul_d_hidden_chosen, MF_POINTERS(D_HIDDEN_CHOSEN_BUFFER, D_LOGITS_BUFFER,
             CLASSIFY_WEIGHT_BUFFER, HIDDEN_BUFFER)},
     {enter_compute_d_hidden_bias, MF_POINTERS(D_HIDDEN_BIAS_BUFFER, D_HIDDEN_CHOSEN_BUFFER)},
-    {enter_compute_d_hidden_weight, MF_POINTERS(D_HIDDEN_WEIGHT_BUFFER, D_HIDDEN_CHOSEN_BUFFER, X_BUFFER)},
+    {enter_matmul_d_hidden_weight, MF_POINTERS(D_HIDDEN_WEIGHT_BUFFER, D_HIDDEN_CHOSEN_BUFFER, X_BUFFER)},
     /* The update, which a step with a fault skips. */
     {enter_update_hidden_weight, MF_POINTERS(HIDDEN_WEIGHT_EXP_AVG_BUFFER, HIDDEN_WEIGHT_EXP_AVG_SQ_BUFFER,
-            HIDDEN_WEIGHT_BUFFER, D_HIDDEN_WEIGHT_BUFFER, STEP_SIZE_BUFFER, ROOT_CORRECTION_BUFFER)},
-    {enter_update_2_parameters, MF_POINTERS(HIDDEN_BIAS_EXP_AVG_BUFFER, HIDDEN_BIAS_EXP_AVG_SQ_BUFFER,
-            HIDDEN_BIAS_BUFFER, CLASSIFY_BIAS_EXP_AVG_BUFFER, CLASSIFY_BIAS_EXP_AVG_SQ_BUFFER,
-            CLASSIFY_BIAS_BUFFER, D_HIDDEN_BIAS_BUFFER, STEP_SIZE_BUFFER, ROOT_CORRECTION_BUFFER,
-            D_CLASSIFY_BIAS_BUFFER), .needs_no_barrier = true},
+            HIDDEN_WEIGHT_BUFFER, D_HIDDEN_WEIGHT_BUFFER, STEP_SIZE_BUFFER, ROOT_CORRECTION_BUFFER),
+            .needs_no_barrier = true},
+    {enter_update_hidden_bias, MF_POINTERS(HIDDEN_BIAS_EXP_AVG_BUFFER, HIDDEN_BIAS_EXP_AVG_SQ_BUFFER,
+            HIDDEN_BIAS_BUFFER, D_HIDDEN_BIAS_BUFFER, STEP_SIZE_BUFFER, ROOT_CORRECTION_BUFFER),
+            .needs_no_barrier = true},
     {enter_update_classify_weight, MF_POINTERS(CLASSIFY_WEIGHT_EXP_AVG_BUFFER,
             CLASSIFY_WEIGHT_EXP_AVG_SQ_BUFFER, CLASSIFY_WEIGHT_BUFFER, D_CLASSIFY_WEIGHT_BUFFER,
-            STEP_SIZE_BUFFER, ROOT_CORRECTION_BUFFER)},
+            STEP_SIZE_BUFFER, ROOT_CORRECTION_BUFFER), .needs_no_barrier = true},
+    {enter_update_classify_bias, MF_POINTERS(CLASSIFY_BIAS_EXP_AVG_BUFFER, CLASSIFY_BIAS_EXP_AVG_SQ_BUFFER,
+            CLASSIFY_BIAS_BUFFER, D_CLASSIFY_BIAS_BUFFER, STEP_SIZE_BUFFER, ROOT_CORRECTION_BUFFER)},
 };
 
 static const mf_counts program_counts = {
@@ -618,7 +630,7 @@ const mf_program mlp_train = {
     .checks = program_checks,
     .check_count = 1,
     .slot_count = 17,
-    .kernel_count = 11,
-    .run = mf_run_calls, .calls = {program_calls, .end = 11, .first_update = 8},
+    .kernel_count = 12,
+    .run = mf_run_calls, .calls = {program_calls, .end = 12, .first_update = 8},
             .features = MF_COMPILED_FEATURES, .blas = MF_NO_BLAS,
 };

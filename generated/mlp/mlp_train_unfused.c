@@ -10,9 +10,9 @@ enum { BATCH_COUNT };
 /* From graphs/mlp.lua:
  *    8  local hidden = nn.linear("hidden", option.hidden)(x):relu()
  * Reads   x f32[batch, 64], hidden_weight f32[128, 64]
- * Writes  hidden_product f32[batch, 128]
+ * Writes  hidden f32[batch, 128]
  */
-MF_KERNEL compute_hidden_product(mf_step *step, float *restrict hidden_product, const float *restrict x,
+MF_KERNEL matmul_hidden(mf_step *step, float *restrict hidden, const float *restrict x,
         const float *restrict hidden_weight)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -37,20 +37,19 @@ MF_KERNEL compute_hidden_product(mf_step *step, float *restrict hidden_product, 
             for (int64_t col = block.col; col < block.col_end; col += MF_LANES) {
                 const int lanes = mf_lanes(block.col_end - col);
                 const mf_vec product = mf_multiplied(&block, row, col);
-                mf_store(hidden_product + row * 128 + col, product, lanes);
+                mf_store(hidden + row * 128 + col, product, lanes);
             }
         }
     }
 }
-static MF_ENTRY(enter_compute_hidden_product, compute_hidden_product(step, pointers[0], pointers[1],
-        pointers[2]))
+static MF_ENTRY(enter_matmul_hidden, matmul_hidden(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *    8  local hidden = nn.linear("hidden", option.hidden)(x):relu()
- * Reads   hidden_product f32[batch, 128], hidden_bias f32[128]
- * Writes  hidden_sum f32[batch, 128]
+ * Reads   hidden f32[batch, 128], hidden_bias f32[128]
+ * Writes  hidden_2 f32[batch, 128]
  */
-MF_KERNEL compute_hidden_sum(mf_step *step, float *restrict hidden_sum, const float *restrict hidden_product,
+MF_KERNEL compute_hidden(mf_step *step, float *restrict hidden_2, const float *restrict hidden,
         const float *restrict hidden_bias)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -58,36 +57,35 @@ MF_KERNEL compute_hidden_sum(mf_step *step, float *restrict hidden_sum, const fl
     for (int64_t row = part.first; row < part.end; row++) {
         for (int64_t col = 0; col < 128; col += MF_LANES) {
             const int lanes = mf_lanes(128 - col);
-            const mf_vec hidden_product_at = mf_load(hidden_product + row * 128 + col, lanes);
-            const mf_vec sum = hidden_product_at + mf_load(hidden_bias + col, lanes);
-            mf_store(hidden_sum + row * 128 + col, sum, lanes);
+            const mf_vec sum = mf_load(hidden + row * 128 + col, lanes) + mf_load(hidden_bias + col, lanes);
+            mf_store(hidden_2 + row * 128 + col, sum, lanes);
         }
     }
 }
-static MF_ENTRY(enter_compute_hidden_sum, compute_hidden_sum(step, pointers[0], pointers[1], pointers[2]))
+static MF_ENTRY(enter_compute_hidden, compute_hidden(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *    8  local hidden = nn.linear("hidden", option.hidden)(x):relu()
- * Reads   hidden_sum f32[batch, 128]
- * Writes  hidden f32[batch, 128]
+ * Reads   hidden f32[batch, 128]
+ * Writes  hidden_2 f32[batch, 128]
  */
-MF_KERNEL compute_hidden(mf_step *step, float *restrict hidden, const float *restrict hidden_sum)
+MF_KERNEL compute_hidden_2(mf_step *step, float *restrict hidden_2, const float *restrict hidden)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
     const mf_range part = mf_share(batch * 128, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        mf_store(hidden + at, mf_relu(mf_load(hidden_sum + at, lanes)), lanes);
+        mf_store(hidden_2 + at, mf_relu(mf_load(hidden + at, lanes)), lanes);
     }
 }
-static MF_ENTRY(enter_compute_hidden, compute_hidden(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_hidden_2, compute_hidden_2(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *    9  local logits = nn.linear("classify", option.classes)(hidden)
  * Reads   hidden f32[batch, 128], classify_weight f32[10, 128]
- * Writes  logits_product f32[batch, 10]
+ * Writes  classify f32[batch, 10]
  */
-MF_KERNEL compute_logits_product(mf_step *step, float *restrict logits_product, const float *restrict hidden,
+MF_KERNEL matmul_classify(mf_step *step, float *restrict classify, const float *restrict hidden,
         const float *restrict classify_weight)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -113,20 +111,19 @@ MF_KERNEL compute_logits_product(mf_step *step, float *restrict logits_product, 
             for (int64_t col = block.col; col < block.col_end; col += MF_LANES) {
                 const int lanes = mf_lanes(block.col_end - col);
                 const mf_vec product = mf_multiplied(&block, row, col);
-                mf_store(logits_product + row * 10 + col, product, lanes);
+                mf_store(classify + row * 10 + col, product, lanes);
             }
         }
     }
 }
-static MF_ENTRY(enter_compute_logits_product, compute_logits_product(step, pointers[0], pointers[1],
-        pointers[2]))
+static MF_ENTRY(enter_matmul_classify, matmul_classify(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *    9  local logits = nn.linear("classify", option.classes)(hidden)
- * Reads   logits_product f32[batch, 10], classify_bias f32[10]
+ * Reads   classify f32[batch, 10], classify_bias f32[10]
  * Writes  logits f32[batch, 10]
  */
-MF_KERNEL compute_logits(mf_step *step, float *restrict logits, const float *restrict logits_product,
+MF_KERNEL compute_logits(mf_step *step, float *restrict logits, const float *restrict classify,
         const float *restrict classify_bias)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -134,8 +131,8 @@ MF_KERNEL compute_logits(mf_step *step, float *restrict logits, const float *res
     for (int64_t row = part.first; row < part.end; row++) {
         for (int64_t col = 0; col < 10; col += MF_LANES) {
             const int lanes = mf_lanes(10 - col);
-            const mf_vec logits_product_at = mf_load(logits_product + row * 10 + col, lanes);
-            const mf_vec new_logits = logits_product_at + mf_load(classify_bias + col, lanes);
+            const mf_vec new_logits = mf_load(classify + row * 10 + col, lanes) + mf_load(classify_bias + col,
+                    lanes);
             mf_store(logits + row * 10 + col, new_logits, lanes);
         }
     }
@@ -312,23 +309,23 @@ static MF_ENTRY(enter_compute_loss_logarithm, compute_loss_logarithm(step, point
 
 /* From graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
- * Reads   label i32[batch], loss_difference_2 f32[batch, 10]
+ * Reads   label i32[batch], loss_difference f32[batch, 10]
  * Writes  loss_picked f32[batch]
  */
 MF_KERNEL compute_loss_picked(mf_step *step, float *restrict loss_picked, const int32_t *restrict label,
-        const float *restrict loss_difference_2)
+        const float *restrict loss_difference)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
     const mf_range part = mf_share(batch, MF_LANES, mf_whole_team(step));
     for (int64_t row = part.first; row < part.end; row += MF_LANES) {
         const int lanes = mf_lanes(part.end - row);
         const mf_ivec label_at = mf_load(label + row, lanes);
-        mf_vec loss_difference_2_at = {0};
+        mf_vec loss_difference_at = {0};
         for (int lane = 0; lane < lanes; lane++) {
             const int64_t label_index = label_at[lane];
-            loss_difference_2_at[lane] = loss_difference_2[(row + lane) * 10 + label_index];
+            loss_difference_at[lane] = loss_difference[(row + lane) * 10 + label_index];
         }
-        mf_store(loss_picked + row, loss_difference_2_at, lanes);
+        mf_store(loss_picked + row, loss_difference_at, lanes);
     }
 }
 static MF_ENTRY(enter_compute_loss_picked, compute_loss_picked(step, pointers[0], pointers[1], pointers[2]))
@@ -352,10 +349,9 @@ static MF_ENTRY(enter_compute_loss_negated, compute_loss_negated(step, pointers[
 /* From graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
  * Reads   loss_negated f32[batch]
- * Writes  loss_total_2 f32[]
+ * Writes  loss_total f32[]
  */
-MF_KERNEL compute_loss_total_2(mf_step *step, float *restrict loss_total_2,
-        const float *restrict loss_negated)
+MF_KERNEL compute_loss_total_2(mf_step *step, float *restrict loss_total, const float *restrict loss_negated)
 {
     if (!mf_is_first_thread(step))
         return;
@@ -366,7 +362,7 @@ MF_KERNEL compute_loss_total_2(mf_step *step, float *restrict loss_total_2,
         const mf_vec loss_negated_at = mf_load(loss_negated + row, lanes);
         mf_sum_add(&running_sum, loss_negated_at, lanes);
     }
-    loss_total_2[0] = mf_sum_across(running_sum);
+    loss_total[0] = mf_sum_across(running_sum);
 }
 static MF_ENTRY(enter_compute_loss_total_2, compute_loss_total_2(step, pointers[0], pointers[1]))
 
@@ -386,54 +382,54 @@ static MF_ENTRY(enter_compute_loss_size, compute_loss_size(step, pointers[0]))
 /* From graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
  * Reads   loss_size i32[]
- * Writes  loss_real_2 f32[]
+ * Writes  loss_real f32[]
  */
-MF_KERNEL compute_loss_real_2(mf_step *step, float *restrict loss_real_2, const int32_t *restrict loss_size)
+MF_KERNEL compute_loss_real_2(mf_step *step, float *restrict loss_real, const int32_t *restrict loss_size)
 {
     if (!mf_is_first_thread(step))
         return;
-    loss_real_2[0] = mf_to_float(loss_size[0]);
+    loss_real[0] = mf_to_float(loss_size[0]);
 }
 static MF_ENTRY(enter_compute_loss_real_2, compute_loss_real_2(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
- * Reads   loss_real_2 f32[]
+ * Reads   loss_real f32[]
  * Writes  loss_within i32[]
  */
-MF_KERNEL compute_loss_within(mf_step *step, int32_t *restrict loss_within, const float *restrict loss_real_2)
+MF_KERNEL compute_loss_within(mf_step *step, int32_t *restrict loss_within, const float *restrict loss_real)
 {
     if (!mf_is_first_thread(step))
         return;
-    loss_within[0] = mf_less_equal(loss_real_2[0], 0.0f);
+    loss_within[0] = mf_less_equal(loss_real[0], 0.0f);
 }
 static MF_ENTRY(enter_compute_loss_within, compute_loss_within(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
- * Reads   loss_within i32[], loss_real_2 f32[]
+ * Reads   loss_within i32[], loss_real f32[]
  * Writes  loss_chosen f32[]
  */
 MF_KERNEL compute_loss_chosen(mf_step *step, float *restrict loss_chosen, const int32_t *restrict loss_within,
-        const float *restrict loss_real_2)
+        const float *restrict loss_real)
 {
     if (!mf_is_first_thread(step))
         return;
-    loss_chosen[0] = mf_where(loss_within[0], 1.0f, loss_real_2[0]);
+    loss_chosen[0] = mf_where(loss_within[0], 1.0f, loss_real[0]);
 }
 static MF_ENTRY(enter_compute_loss_chosen, compute_loss_chosen(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
- * Reads   loss_total_2 f32[], loss_chosen f32[]
+ * Reads   loss_total f32[], loss_chosen f32[]
  * Writes  loss f32[]
  */
-MF_KERNEL compute_loss(mf_step *step, float *restrict loss, const float *restrict loss_total_2,
+MF_KERNEL compute_loss(mf_step *step, float *restrict loss, const float *restrict loss_total,
         const float *restrict loss_chosen)
 {
     if (!mf_is_first_thread(step))
         return;
-    const float new_loss = loss_total_2[0] / loss_chosen[0];
+    const float new_loss = loss_total[0] / loss_chosen[0];
     mf_watch(new_loss, step);
     loss[0] = new_loss;
 }
@@ -442,173 +438,170 @@ static MF_ENTRY(enter_compute_loss, compute_loss(step, pointers[0], pointers[1],
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   hidden_weight_exp_avg f32[128, 64]
- * Writes  exp_avg_sq_product f32[128, 64]
+ * Writes  exp_avg_product f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_product(mf_step *step, float *restrict exp_avg_sq_product,
+MF_KERNEL compute_exp_avg_product(mf_step *step, float *restrict exp_avg_product,
         const float *restrict hidden_weight_exp_avg)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        mf_store(exp_avg_sq_product + at, mf_load(hidden_weight_exp_avg + at, lanes) * 0.9f, lanes);
+        mf_store(exp_avg_product + at, mf_load(hidden_weight_exp_avg + at, lanes) * 0.9f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product, compute_exp_avg_sq_product(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_product, compute_exp_avg_product(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   hidden_weight_exp_avg_sq f32[128, 64]
- * Writes  exp_avg_sq_product_2 f32[128, 64]
+ * Writes  exp_avg_sq_product f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_product_2(mf_step *step, float *restrict exp_avg_sq_product_2,
+MF_KERNEL compute_exp_avg_sq_product(mf_step *step, float *restrict exp_avg_sq_product,
         const float *restrict hidden_weight_exp_avg_sq)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
         const mf_vec hidden_weight_exp_avg_sq_at = mf_load(hidden_weight_exp_avg_sq + at, lanes);
-        mf_store(exp_avg_sq_product_2 + at, hidden_weight_exp_avg_sq_at * 0.999f, lanes);
+        mf_store(exp_avg_sq_product + at, hidden_weight_exp_avg_sq_at * 0.999f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_2, compute_exp_avg_sq_product_2(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_sq_product, compute_exp_avg_sq_product(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Writes  exp_avg_sq_step_number f32[]
+ * Writes  step_size_step_number f32[]
  */
-MF_KERNEL compute_exp_avg_sq_step_number(mf_step *step, float *restrict exp_avg_sq_step_number)
+MF_KERNEL compute_step_size_step_number(mf_step *step, float *restrict step_size_step_number)
 {
     if (!mf_is_first_thread(step))
         return;
-    exp_avg_sq_step_number[0] = (float)step->number;
+    step_size_step_number[0] = (float)step->number;
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_step_number, compute_exp_avg_sq_step_number(step, pointers[0]))
+static MF_ENTRY(enter_compute_step_size_step_number, compute_step_size_step_number(step, pointers[0]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_step_number f32[]
- * Writes  exp_avg_sq_product_3 f32[]
+ * Reads   step_size_step_number f32[]
+ * Writes  step_size_product f32[]
  */
-MF_KERNEL compute_exp_avg_sq_product_3(mf_step *step, float *restrict exp_avg_sq_product_3,
-        const float *restrict exp_avg_sq_step_number)
+MF_KERNEL compute_step_size_product(mf_step *step, float *restrict step_size_product,
+        const float *restrict step_size_step_number)
 {
     if (!mf_is_first_thread(step))
         return;
-    exp_avg_sq_product_3[0] = exp_avg_sq_step_number[0] * -0.105360515f;
+    step_size_product[0] = step_size_step_number[0] * -0.105360515f;
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_3, compute_exp_avg_sq_product_3(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_step_size_product, compute_step_size_product(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_3 f32[]
- * Writes  exp_avg_sq_growth f32[]
+ * Reads   step_size_product f32[]
+ * Writes  step_size_growth f32[]
  */
-MF_KERNEL compute_exp_avg_sq_growth(mf_step *step, float *restrict exp_avg_sq_growth,
-        const float *restrict exp_avg_sq_product_3)
+MF_KERNEL compute_step_size_growth(mf_step *step, float *restrict step_size_growth,
+        const float *restrict step_size_product)
 {
     if (!mf_is_first_thread(step))
         return;
-    exp_avg_sq_growth[0] = mf_expm1(exp_avg_sq_product_3[0]);
+    step_size_growth[0] = mf_expm1(step_size_product[0]);
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_growth, compute_exp_avg_sq_growth(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_step_size_growth, compute_step_size_growth(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_growth f32[]
- * Writes  exp_avg_sq_negated f32[]
+ * Reads   step_size_growth f32[]
+ * Writes  step_size_negated f32[]
  */
-MF_KERNEL compute_exp_avg_sq_negated(mf_step *step, float *restrict exp_avg_sq_negated,
-        const float *restrict exp_avg_sq_growth)
+MF_KERNEL compute_step_size_negated(mf_step *step, float *restrict step_size_negated,
+        const float *restrict step_size_growth)
 {
     if (!mf_is_first_thread(step))
         return;
-    exp_avg_sq_negated[0] = -exp_avg_sq_growth[0];
+    step_size_negated[0] = -step_size_growth[0];
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_negated, compute_exp_avg_sq_negated(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_step_size_negated, compute_step_size_negated(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_negated f32[]
+ * Reads   step_size_negated f32[]
  * Writes  step_size f32[]
  */
-MF_KERNEL compute_step_size(mf_step *step, float *restrict step_size,
-        const float *restrict exp_avg_sq_negated)
+MF_KERNEL compute_step_size(mf_step *step, float *restrict step_size, const float *restrict step_size_negated)
 {
     if (!mf_is_first_thread(step))
         return;
-    step_size[0] = 0.001f / exp_avg_sq_negated[0];
+    step_size[0] = 0.001f / step_size_negated[0];
 }
 static MF_ENTRY(enter_compute_step_size, compute_step_size(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_step_number f32[]
- * Writes  exp_avg_sq_product_4 f32[]
+ * Reads   step_size_step_number f32[]
+ * Writes  root_correction_product f32[]
  */
-MF_KERNEL compute_exp_avg_sq_product_4(mf_step *step, float *restrict exp_avg_sq_product_4,
-        const float *restrict exp_avg_sq_step_number)
+MF_KERNEL compute_root_correction_product(mf_step *step, float *restrict root_correction_product,
+        const float *restrict step_size_step_number)
 {
     if (!mf_is_first_thread(step))
         return;
-    exp_avg_sq_product_4[0] = exp_avg_sq_step_number[0] * -0.0010005003f;
+    root_correction_product[0] = step_size_step_number[0] * -0.0010005003f;
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_4, compute_exp_avg_sq_product_4(step, pointers[0],
+static MF_ENTRY(enter_compute_root_correction_product, compute_root_correction_product(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_negated_2 f32[]
- * Writes  exp_avg_sq_root f32[]
+ * Reads   root_correction_negated f32[]
+ * Writes  root_correction_root f32[]
  */
-MF_KERNEL compute_exp_avg_sq_root(mf_step *step, float *restrict exp_avg_sq_root,
-        const float *restrict exp_avg_sq_negated_2)
+MF_KERNEL compute_root_correction_root(mf_step *step, float *restrict root_correction_root,
+        const float *restrict root_correction_negated)
 {
     if (!mf_is_first_thread(step))
         return;
-    exp_avg_sq_root[0] = mf_sqrt(exp_avg_sq_negated_2[0]);
+    root_correction_root[0] = mf_sqrt(root_correction_negated[0]);
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_root, compute_exp_avg_sq_root(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_root_correction_root, compute_root_correction_root(step, pointers[0],
+        pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_root f32[]
+ * Reads   root_correction_root f32[]
  * Writes  root_correction f32[]
  */
 MF_KERNEL compute_root_correction(mf_step *step, float *restrict root_correction,
-        const float *restrict exp_avg_sq_root)
+        const float *restrict root_correction_root)
 {
     if (!mf_is_first_thread(step))
         return;
-    root_correction[0] = 1.0f / exp_avg_sq_root[0];
+    root_correction[0] = 1.0f / root_correction_root[0];
 }
 static MF_ENTRY(enter_compute_root_correction, compute_root_correction(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   hidden_bias_exp_avg f32[128]
- * Writes  exp_avg_sq_product_5 f32[128]
+ * Writes  exp_avg_product f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_product_5(mf_step *step, float *restrict exp_avg_sq_product_5,
+MF_KERNEL compute_exp_avg_product_2(mf_step *step, float *restrict exp_avg_product,
         const float *restrict hidden_bias_exp_avg)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        mf_store(exp_avg_sq_product_5 + col, mf_load(hidden_bias_exp_avg + col, lanes) * 0.9f, lanes);
+        mf_store(exp_avg_product + col, mf_load(hidden_bias_exp_avg + col, lanes) * 0.9f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_5, compute_exp_avg_sq_product_5(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_product_2, compute_exp_avg_product_2(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   hidden_bias_exp_avg_sq f32[128]
- * Writes  exp_avg_sq_product_6 f32[128]
+ * Writes  exp_avg_sq_product f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_product_6(mf_step *step, float *restrict exp_avg_sq_product_6,
+MF_KERNEL compute_exp_avg_sq_product_2(mf_step *step, float *restrict exp_avg_sq_product,
         const float *restrict hidden_bias_exp_avg_sq)
 {
     if (!mf_is_first_thread(step))
@@ -616,36 +609,35 @@ MF_KERNEL compute_exp_avg_sq_product_6(mf_step *step, float *restrict exp_avg_sq
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
         const mf_vec product = mf_load(hidden_bias_exp_avg_sq + col, lanes) * 0.999f;
-        mf_store(exp_avg_sq_product_6 + col, product, lanes);
+        mf_store(exp_avg_sq_product + col, product, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_6, compute_exp_avg_sq_product_6(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_2, compute_exp_avg_sq_product_2(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   classify_weight_exp_avg f32[10, 128]
- * Writes  exp_avg_sq_product_7 f32[10, 128]
+ * Writes  exp_avg_product f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_product_7(mf_step *step, float *restrict exp_avg_sq_product_7,
+MF_KERNEL compute_exp_avg_product_3(mf_step *step, float *restrict exp_avg_product,
         const float *restrict classify_weight_exp_avg)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        mf_store(exp_avg_sq_product_7 + at, mf_load(classify_weight_exp_avg + at, lanes) * 0.9f, lanes);
+        mf_store(exp_avg_product + at, mf_load(classify_weight_exp_avg + at, lanes) * 0.9f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_7, compute_exp_avg_sq_product_7(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_product_3, compute_exp_avg_product_3(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   classify_weight_exp_avg_sq f32[10, 128]
- * Writes  exp_avg_sq_product_8 f32[10, 128]
+ * Writes  exp_avg_sq_product f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_product_8(mf_step *step, float *restrict exp_avg_sq_product_8,
+MF_KERNEL compute_exp_avg_sq_product_3(mf_step *step, float *restrict exp_avg_sq_product,
         const float *restrict classify_weight_exp_avg_sq)
 {
     if (!mf_is_first_thread(step))
@@ -653,36 +645,35 @@ MF_KERNEL compute_exp_avg_sq_product_8(mf_step *step, float *restrict exp_avg_sq
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
         const mf_vec classify_weight_exp_avg_sq_at = mf_load(classify_weight_exp_avg_sq + at, lanes);
-        mf_store(exp_avg_sq_product_8 + at, classify_weight_exp_avg_sq_at * 0.999f, lanes);
+        mf_store(exp_avg_sq_product + at, classify_weight_exp_avg_sq_at * 0.999f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_8, compute_exp_avg_sq_product_8(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_3, compute_exp_avg_sq_product_3(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   classify_bias_exp_avg f32[10]
- * Writes  exp_avg_sq_product_9 f32[10]
+ * Writes  exp_avg_product f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_product_9(mf_step *step, float *restrict exp_avg_sq_product_9,
+MF_KERNEL compute_exp_avg_product_4(mf_step *step, float *restrict exp_avg_product,
         const float *restrict classify_bias_exp_avg)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        mf_store(exp_avg_sq_product_9 + col, mf_load(classify_bias_exp_avg + col, lanes) * 0.9f, lanes);
+        mf_store(exp_avg_product + col, mf_load(classify_bias_exp_avg + col, lanes) * 0.9f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_9, compute_exp_avg_sq_product_9(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_product_4, compute_exp_avg_product_4(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   classify_bias_exp_avg_sq f32[10]
- * Writes  exp_avg_sq_product_10 f32[10]
+ * Writes  exp_avg_sq_product f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_product_10(mf_step *step, float *restrict exp_avg_sq_product_10,
+MF_KERNEL compute_exp_avg_sq_product_4(mf_step *step, float *restrict exp_avg_sq_product,
         const float *restrict classify_bias_exp_avg_sq)
 {
     if (!mf_is_first_thread(step))
@@ -690,10 +681,10 @@ MF_KERNEL compute_exp_avg_sq_product_10(mf_step *step, float *restrict exp_avg_s
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
         const mf_vec classify_bias_exp_avg_sq_at = mf_load(classify_bias_exp_avg_sq + col, lanes);
-        mf_store(exp_avg_sq_product_10 + col, classify_bias_exp_avg_sq_at * 0.999f, lanes);
+        mf_store(exp_avg_sq_product + col, classify_bias_exp_avg_sq_at * 0.999f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_10, compute_exp_avg_sq_product_10(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_4, compute_exp_avg_sq_product_4(step, pointers[0],
         pointers[1]))
 
 /* The gradient of graphs/mlp.lua:
@@ -784,16 +775,16 @@ static MF_ENTRY(enter_compute_d_loss_chosen, compute_d_loss_chosen(step, pointer
 /* The gradient of graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
  * Reads   d_loss_chosen f32[batch, 10]
- * Writes  d_loss_negated_2 f32[batch, 10]
+ * Writes  d_loss_negated f32[batch, 10]
  */
-MF_KERNEL compute_d_loss_negated(mf_step *step, float *restrict d_loss_negated_2,
+MF_KERNEL compute_d_loss_negated(mf_step *step, float *restrict d_loss_negated,
         const float *restrict d_loss_chosen)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
     const mf_range part = mf_share(batch * 10, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        mf_store(d_loss_negated_2 + at, -mf_load(d_loss_chosen + at, lanes), lanes);
+        mf_store(d_loss_negated + at, -mf_load(d_loss_chosen + at, lanes), lanes);
     }
 }
 static MF_ENTRY(enter_compute_d_loss_negated, compute_d_loss_negated(step, pointers[0], pointers[1]))
@@ -801,9 +792,9 @@ static MF_ENTRY(enter_compute_d_loss_negated, compute_d_loss_negated(step, point
 /* The gradient of graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
  * Reads   d_loss_total f32[batch], loss_sum f32[batch]
- * Writes  d_loss_ratio_2 f32[batch, 1]
+ * Writes  d_loss_ratio f32[batch, 1]
  */
-MF_KERNEL compute_d_loss_ratio(mf_step *step, float *restrict d_loss_ratio_2,
+MF_KERNEL compute_d_loss_ratio(mf_step *step, float *restrict d_loss_ratio,
         const float *restrict d_loss_total, const float *restrict loss_sum)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -811,27 +802,27 @@ MF_KERNEL compute_d_loss_ratio(mf_step *step, float *restrict d_loss_ratio_2,
     for (int64_t row = part.first; row < part.end; row += MF_LANES) {
         const int lanes = mf_lanes(part.end - row);
         const mf_vec ratio = mf_load(d_loss_total + row, lanes) / mf_load(loss_sum + row, lanes);
-        mf_store(d_loss_ratio_2 + row, ratio, lanes);
+        mf_store(d_loss_ratio + row, ratio, lanes);
     }
 }
 static MF_ENTRY(enter_compute_d_loss_ratio, compute_d_loss_ratio(step, pointers[0], pointers[1], pointers[2]))
 
 /* The gradient of graphs/mlp.lua:
  *   10  local loss = nn.cross_entropy(logits, mf.indices("label", { batch }))
- * Reads   d_loss_ratio_2 f32[batch, 1], loss_exponential f32[batch, 10]
+ * Reads   d_loss_ratio f32[batch, 1], loss_exponential f32[batch, 10]
  * Writes  d_loss_product f32[batch, 10]
  */
 MF_KERNEL compute_d_loss_product(mf_step *step, float *restrict d_loss_product,
-        const float *restrict d_loss_ratio_2, const float *restrict loss_exponential)
+        const float *restrict d_loss_ratio, const float *restrict loss_exponential)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
     const mf_range part = mf_share(batch, 1, mf_whole_team(step));
     for (int64_t row = part.first; row < part.end; row++) {
-        const float d_loss_ratio_2_at = d_loss_ratio_2[row];
+        const float d_loss_ratio_at = d_loss_ratio[row];
         for (int64_t col = 0; col < 10; col += MF_LANES) {
             const int lanes = mf_lanes(10 - col);
             const mf_vec loss_exponential_at = mf_load(loss_exponential + row * 10 + col, lanes);
-            mf_store(d_loss_product + row * 10 + col, d_loss_ratio_2_at * loss_exponential_at, lanes);
+            mf_store(d_loss_product + row * 10 + col, d_loss_ratio_at * loss_exponential_at, lanes);
         }
     }
 }
@@ -884,7 +875,7 @@ static MF_ENTRY(enter_compute_d_classify_bias, compute_d_classify_bias(step, poi
  * Reads   d_logits f32[batch, 10], classify_weight f32[10, 128]
  * Writes  d_hidden f32[batch, 128]
  */
-MF_KERNEL compute_d_hidden(mf_step *step, float *restrict d_hidden, const float *restrict d_logits,
+MF_KERNEL matmul_d_hidden(mf_step *step, float *restrict d_hidden, const float *restrict d_logits,
         const float *restrict classify_weight)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -914,14 +905,14 @@ MF_KERNEL compute_d_hidden(mf_step *step, float *restrict d_hidden, const float 
         }
     }
 }
-static MF_ENTRY(enter_compute_d_hidden, compute_d_hidden(step, pointers[0], pointers[1], pointers[2]))
+static MF_ENTRY(enter_matmul_d_hidden, matmul_d_hidden(step, pointers[0], pointers[1], pointers[2]))
 
 /* The gradient of graphs/mlp.lua:
  *    9  local logits = nn.linear("classify", option.classes)(hidden)
  * Reads   d_logits f32[batch, 10], hidden f32[batch, 128]
  * Writes  d_classify_weight f32[10, 128]
  */
-MF_KERNEL compute_d_classify_weight(mf_step *step, float *restrict d_classify_weight,
+MF_KERNEL matmul_d_classify_weight(mf_step *step, float *restrict d_classify_weight,
         const float *restrict d_logits, const float *restrict hidden)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -951,7 +942,7 @@ MF_KERNEL compute_d_classify_weight(mf_step *step, float *restrict d_classify_we
         }
     }
 }
-static MF_ENTRY(enter_compute_d_classify_weight, compute_d_classify_weight(step, pointers[0], pointers[1],
+static MF_ENTRY(enter_matmul_d_classify_weight, matmul_d_classify_weight(step, pointers[0], pointers[1],
         pointers[2]))
 
 /* The gradient of graphs/mlp.lua:
@@ -1020,7 +1011,7 @@ static MF_ENTRY(enter_compute_d_hidden_bias, compute_d_hidden_bias(step, pointer
  * Reads   d_hidden_chosen f32[batch, 128], x f32[batch, 64]
  * Writes  d_hidden_weight f32[128, 64]
  */
-MF_KERNEL compute_d_hidden_weight(mf_step *step, float *restrict d_hidden_weight,
+MF_KERNEL matmul_d_hidden_weight(mf_step *step, float *restrict d_hidden_weight,
         const float *restrict d_hidden_chosen, const float *restrict x)
 {
     const int64_t batch = step->sizes.rows[BATCH_COUNT];
@@ -1050,39 +1041,38 @@ MF_KERNEL compute_d_hidden_weight(mf_step *step, float *restrict d_hidden_weight
         }
     }
 }
-static MF_ENTRY(enter_compute_d_hidden_weight, compute_d_hidden_weight(step, pointers[0], pointers[1],
+static MF_ENTRY(enter_matmul_d_hidden_weight, matmul_d_hidden_weight(step, pointers[0], pointers[1],
         pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   d_hidden_weight f32[128, 64]
- * Writes  exp_avg_sq_product_11 f32[128, 64]
+ * Writes  exp_avg_product f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_product_11(mf_step *step, float *restrict exp_avg_sq_product_11,
+MF_KERNEL compute_exp_avg_product_5(mf_step *step, float *restrict exp_avg_product,
         const float *restrict d_hidden_weight)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        mf_store(exp_avg_sq_product_11 + at, mf_load(d_hidden_weight + at, lanes) * 0.1f, lanes);
+        mf_store(exp_avg_product + at, mf_load(d_hidden_weight + at, lanes) * 0.1f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_11, compute_exp_avg_sq_product_11(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_product_5, compute_exp_avg_product_5(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product f32[128, 64], exp_avg_sq_product_11 f32[128, 64]
+ * Reads   exp_avg_product f32[128, 64], exp_avg_product_2 f32[128, 64]
  * Writes  exp_avg f32[128, 64]
  */
-MF_KERNEL compute_exp_avg(mf_step *step, float *restrict exp_avg, const float *restrict exp_avg_sq_product,
-        const float *restrict exp_avg_sq_product_11)
+MF_KERNEL compute_exp_avg(mf_step *step, float *restrict exp_avg, const float *restrict exp_avg_product,
+        const float *restrict exp_avg_product_2)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        const mf_vec new_exp_avg = mf_load(exp_avg_sq_product + at, lanes) + mf_load(exp_avg_sq_product_11 +
-                at, lanes);
+        const mf_vec new_exp_avg = mf_load(exp_avg_product + at, lanes) + mf_load(exp_avg_product_2 + at,
+                lanes);
         mf_store(exp_avg + at, new_exp_avg, lanes);
     }
 }
@@ -1091,139 +1081,134 @@ static MF_ENTRY(enter_compute_exp_avg, compute_exp_avg(step, pointers[0], pointe
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   d_hidden_weight f32[128, 64]
- * Writes  exp_avg_sq_product_12 f32[128, 64]
+ * Writes  exp_avg_sq_product f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_product_12(mf_step *step, float *restrict exp_avg_sq_product_12,
+MF_KERNEL compute_exp_avg_sq_product_5(mf_step *step, float *restrict exp_avg_sq_product,
         const float *restrict d_hidden_weight)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
         const mf_vec d_hidden_weight_at = mf_load(d_hidden_weight + at, lanes);
-        mf_store(exp_avg_sq_product_12 + at, d_hidden_weight_at * d_hidden_weight_at, lanes);
+        mf_store(exp_avg_sq_product + at, d_hidden_weight_at * d_hidden_weight_at, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_12, compute_exp_avg_sq_product_12(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_5, compute_exp_avg_sq_product_5(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_12 f32[128, 64]
- * Writes  exp_avg_sq_product_13 f32[128, 64]
+ * Reads   exp_avg_sq_product f32[128, 64]
+ * Writes  exp_avg_sq_product_2 f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_product_13(mf_step *step, float *restrict exp_avg_sq_product_13,
-        const float *restrict exp_avg_sq_product_12)
+MF_KERNEL compute_exp_avg_sq_product_6(mf_step *step, float *restrict exp_avg_sq_product_2,
+        const float *restrict exp_avg_sq_product)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        mf_store(exp_avg_sq_product_13 + at, mf_load(exp_avg_sq_product_12 + at, lanes) * 0.001f, lanes);
+        mf_store(exp_avg_sq_product_2 + at, mf_load(exp_avg_sq_product + at, lanes) * 0.001f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_13, compute_exp_avg_sq_product_13(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_6, compute_exp_avg_sq_product_6(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   exp_avg f32[128, 64], step_size f32[]
- * Writes  exp_avg_sq_product_14 f32[128, 64]
+ * Writes  product f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_product_14(mf_step *step, float *restrict exp_avg_sq_product_14,
-        const float *restrict exp_avg, const float *restrict step_size)
+MF_KERNEL compute_product(mf_step *step, float *restrict product, const float *restrict exp_avg,
+        const float *restrict step_size)
 {
     const float step_size_at = step_size[0];
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        mf_store(exp_avg_sq_product_14 + at, mf_load(exp_avg + at, lanes) * step_size_at, lanes);
+        mf_store(product + at, mf_load(exp_avg + at, lanes) * step_size_at, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_14, compute_exp_avg_sq_product_14(step, pointers[0],
-        pointers[1], pointers[2]))
+static MF_ENTRY(enter_compute_product, compute_product(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   exp_avg_sq f32[128, 64]
- * Writes  exp_avg_sq_root_2 f32[128, 64]
+ * Writes  root f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_root_2(mf_step *step, float *restrict exp_avg_sq_root_2,
-        const float *restrict exp_avg_sq)
+MF_KERNEL compute_root(mf_step *step, float *restrict root, const float *restrict exp_avg_sq)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        mf_store(exp_avg_sq_root_2 + at, mf_sqrt(mf_load(exp_avg_sq + at, lanes)), lanes);
+        mf_store(root + at, mf_sqrt(mf_load(exp_avg_sq + at, lanes)), lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_root_2, compute_exp_avg_sq_root_2(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_root, compute_root(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_15 f32[128, 64]
- * Writes  exp_avg_sq_sum f32[128, 64]
+ * Reads   product f32[128, 64]
+ * Writes  sum f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_sum(mf_step *step, float *restrict exp_avg_sq_sum,
-        const float *restrict exp_avg_sq_product_15)
+MF_KERNEL compute_sum(mf_step *step, float *restrict sum, const float *restrict product)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        mf_store(exp_avg_sq_sum + at, mf_load(exp_avg_sq_product_15 + at, lanes) + 1e-08f, lanes);
+        mf_store(sum + at, mf_load(product + at, lanes) + 1e-08f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_sum, compute_exp_avg_sq_sum(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_sum, compute_sum(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_14 f32[128, 64], exp_avg_sq_sum f32[128, 64]
- * Writes  exp_avg_sq_ratio f32[128, 64]
+ * Reads   product f32[128, 64], sum f32[128, 64]
+ * Writes  ratio f32[128, 64]
  */
-MF_KERNEL compute_exp_avg_sq_ratio(mf_step *step, float *restrict exp_avg_sq_ratio,
-        const float *restrict exp_avg_sq_product_14, const float *restrict exp_avg_sq_sum)
+MF_KERNEL compute_ratio(mf_step *step, float *restrict ratio, const float *restrict product,
+        const float *restrict sum)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        const mf_vec ratio = mf_load(exp_avg_sq_product_14 + at, lanes) / mf_load(exp_avg_sq_sum + at, lanes);
-        mf_store(exp_avg_sq_ratio + at, ratio, lanes);
+        const mf_vec ratio_2 = mf_load(product + at, lanes) / mf_load(sum + at, lanes);
+        mf_store(ratio + at, ratio_2, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_ratio, compute_exp_avg_sq_ratio(step, pointers[0], pointers[1],
-        pointers[2]))
+static MF_ENTRY(enter_compute_ratio, compute_ratio(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   d_hidden_bias f32[128]
- * Writes  exp_avg_sq_product_16 f32[128]
+ * Writes  exp_avg_product f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_product_15(mf_step *step, float *restrict exp_avg_sq_product_16,
+MF_KERNEL compute_exp_avg_product_6(mf_step *step, float *restrict exp_avg_product,
         const float *restrict d_hidden_bias)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        mf_store(exp_avg_sq_product_16 + col, mf_load(d_hidden_bias + col, lanes) * 0.1f, lanes);
+        mf_store(exp_avg_product + col, mf_load(d_hidden_bias + col, lanes) * 0.1f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_15, compute_exp_avg_sq_product_15(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_product_6, compute_exp_avg_product_6(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_5 f32[128], exp_avg_sq_product_16 f32[128]
- * Writes  exp_avg_2 f32[128]
+ * Reads   exp_avg_product f32[128], exp_avg_product_2 f32[128]
+ * Writes  exp_avg f32[128]
  */
-MF_KERNEL compute_exp_avg_2(mf_step *step, float *restrict exp_avg_2,
-        const float *restrict exp_avg_sq_product_5, const float *restrict exp_avg_sq_product_16)
+MF_KERNEL compute_exp_avg_2(mf_step *step, float *restrict exp_avg, const float *restrict exp_avg_product,
+        const float *restrict exp_avg_product_2)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        const mf_vec new_exp_avg = mf_load(exp_avg_sq_product_5 + col, lanes) +
-                mf_load(exp_avg_sq_product_16 + col, lanes);
-        mf_store(exp_avg_2 + col, new_exp_avg, lanes);
+        const mf_vec new_exp_avg = mf_load(exp_avg_product + col, lanes) + mf_load(exp_avg_product_2 + col,
+                lanes);
+        mf_store(exp_avg + col, new_exp_avg, lanes);
     }
 }
 static MF_ENTRY(enter_compute_exp_avg_2, compute_exp_avg_2(step, pointers[0], pointers[1], pointers[2]))
@@ -1231,9 +1216,9 @@ static MF_ENTRY(enter_compute_exp_avg_2, compute_exp_avg_2(step, pointers[0], po
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   d_hidden_bias f32[128]
- * Writes  exp_avg_sq_product_17 f32[128]
+ * Writes  exp_avg_sq_product f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_product_16(mf_step *step, float *restrict exp_avg_sq_product_17,
+MF_KERNEL compute_exp_avg_sq_product_7(mf_step *step, float *restrict exp_avg_sq_product,
         const float *restrict d_hidden_bias)
 {
     if (!mf_is_first_thread(step))
@@ -1241,136 +1226,130 @@ MF_KERNEL compute_exp_avg_sq_product_16(mf_step *step, float *restrict exp_avg_s
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
         const mf_vec d_hidden_bias_at = mf_load(d_hidden_bias + col, lanes);
-        mf_store(exp_avg_sq_product_17 + col, d_hidden_bias_at * d_hidden_bias_at, lanes);
+        mf_store(exp_avg_sq_product + col, d_hidden_bias_at * d_hidden_bias_at, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_16, compute_exp_avg_sq_product_16(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_7, compute_exp_avg_sq_product_7(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_17 f32[128]
- * Writes  exp_avg_sq_product_18 f32[128]
+ * Reads   exp_avg_sq_product f32[128]
+ * Writes  exp_avg_sq_product_2 f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_product_17(mf_step *step, float *restrict exp_avg_sq_product_18,
-        const float *restrict exp_avg_sq_product_17)
+MF_KERNEL compute_exp_avg_sq_product_8(mf_step *step, float *restrict exp_avg_sq_product_2,
+        const float *restrict exp_avg_sq_product)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        mf_store(exp_avg_sq_product_18 + col, mf_load(exp_avg_sq_product_17 + col, lanes) * 0.001f, lanes);
+        mf_store(exp_avg_sq_product_2 + col, mf_load(exp_avg_sq_product + col, lanes) * 0.001f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_17, compute_exp_avg_sq_product_17(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_8, compute_exp_avg_sq_product_8(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_2 f32[128], step_size f32[]
- * Writes  exp_avg_sq_product_19 f32[128]
+ * Reads   exp_avg f32[128], step_size f32[]
+ * Writes  product f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_product_18(mf_step *step, float *restrict exp_avg_sq_product_19,
-        const float *restrict exp_avg_2, const float *restrict step_size)
+MF_KERNEL compute_product_2(mf_step *step, float *restrict product, const float *restrict exp_avg,
+        const float *restrict step_size)
 {
     if (!mf_is_first_thread(step))
         return;
     const float step_size_at = step_size[0];
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        mf_store(exp_avg_sq_product_19 + col, mf_load(exp_avg_2 + col, lanes) * step_size_at, lanes);
+        mf_store(product + col, mf_load(exp_avg + col, lanes) * step_size_at, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_18, compute_exp_avg_sq_product_18(step, pointers[0],
-        pointers[1], pointers[2]))
+static MF_ENTRY(enter_compute_product_2, compute_product_2(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_2 f32[128]
- * Writes  exp_avg_sq_root_3 f32[128]
+ * Reads   exp_avg_sq f32[128]
+ * Writes  root f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_root_3(mf_step *step, float *restrict exp_avg_sq_root_3,
-        const float *restrict exp_avg_sq_2)
+MF_KERNEL compute_root_2(mf_step *step, float *restrict root, const float *restrict exp_avg_sq)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        mf_store(exp_avg_sq_root_3 + col, mf_sqrt(mf_load(exp_avg_sq_2 + col, lanes)), lanes);
+        mf_store(root + col, mf_sqrt(mf_load(exp_avg_sq + col, lanes)), lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_root_3, compute_exp_avg_sq_root_3(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_root_2, compute_root_2(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_20 f32[128]
- * Writes  exp_avg_sq_sum_2 f32[128]
+ * Reads   product f32[128]
+ * Writes  sum f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_sum_2(mf_step *step, float *restrict exp_avg_sq_sum_2,
-        const float *restrict exp_avg_sq_product_20)
+MF_KERNEL compute_sum_2(mf_step *step, float *restrict sum, const float *restrict product)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        mf_store(exp_avg_sq_sum_2 + col, mf_load(exp_avg_sq_product_20 + col, lanes) + 1e-08f, lanes);
+        mf_store(sum + col, mf_load(product + col, lanes) + 1e-08f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_sum_2, compute_exp_avg_sq_sum_2(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_sum_2, compute_sum_2(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_19 f32[128], exp_avg_sq_sum_2 f32[128]
- * Writes  exp_avg_sq_ratio_2 f32[128]
+ * Reads   product f32[128], sum f32[128]
+ * Writes  ratio f32[128]
  */
-MF_KERNEL compute_exp_avg_sq_ratio_2(mf_step *step, float *restrict exp_avg_sq_ratio_2,
-        const float *restrict exp_avg_sq_product_19, const float *restrict exp_avg_sq_sum_2)
+MF_KERNEL compute_ratio_2(mf_step *step, float *restrict ratio, const float *restrict product,
+        const float *restrict sum)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        const mf_vec ratio = mf_load(exp_avg_sq_product_19 + col, lanes) / mf_load(exp_avg_sq_sum_2 + col,
-                lanes);
-        mf_store(exp_avg_sq_ratio_2 + col, ratio, lanes);
+        const mf_vec ratio_2 = mf_load(product + col, lanes) / mf_load(sum + col, lanes);
+        mf_store(ratio + col, ratio_2, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_ratio_2, compute_exp_avg_sq_ratio_2(step, pointers[0], pointers[1],
-        pointers[2]))
+static MF_ENTRY(enter_compute_ratio_2, compute_ratio_2(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   d_classify_weight f32[10, 128]
- * Writes  exp_avg_sq_product_21 f32[10, 128]
+ * Writes  exp_avg_product f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_product_19(mf_step *step, float *restrict exp_avg_sq_product_21,
+MF_KERNEL compute_exp_avg_product_7(mf_step *step, float *restrict exp_avg_product,
         const float *restrict d_classify_weight)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        mf_store(exp_avg_sq_product_21 + at, mf_load(d_classify_weight + at, lanes) * 0.1f, lanes);
+        mf_store(exp_avg_product + at, mf_load(d_classify_weight + at, lanes) * 0.1f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_19, compute_exp_avg_sq_product_19(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_product_7, compute_exp_avg_product_7(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_7 f32[10, 128], exp_avg_sq_product_21 f32[10, 128]
- * Writes  exp_avg_3 f32[10, 128]
+ * Reads   exp_avg_product f32[10, 128], exp_avg_product_2 f32[10, 128]
+ * Writes  exp_avg f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_3(mf_step *step, float *restrict exp_avg_3,
-        const float *restrict exp_avg_sq_product_7, const float *restrict exp_avg_sq_product_21)
+MF_KERNEL compute_exp_avg_3(mf_step *step, float *restrict exp_avg, const float *restrict exp_avg_product,
+        const float *restrict exp_avg_product_2)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        const mf_vec new_exp_avg = mf_load(exp_avg_sq_product_7 + at, lanes) + mf_load(exp_avg_sq_product_21 +
-                at, lanes);
-        mf_store(exp_avg_3 + at, new_exp_avg, lanes);
+        const mf_vec new_exp_avg = mf_load(exp_avg_product + at, lanes) + mf_load(exp_avg_product_2 + at,
+                lanes);
+        mf_store(exp_avg + at, new_exp_avg, lanes);
     }
 }
 static MF_ENTRY(enter_compute_exp_avg_3, compute_exp_avg_3(step, pointers[0], pointers[1], pointers[2]))
@@ -1378,9 +1357,9 @@ static MF_ENTRY(enter_compute_exp_avg_3, compute_exp_avg_3(step, pointers[0], po
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   d_classify_weight f32[10, 128]
- * Writes  exp_avg_sq_product_22 f32[10, 128]
+ * Writes  exp_avg_sq_product f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_product_20(mf_step *step, float *restrict exp_avg_sq_product_22,
+MF_KERNEL compute_exp_avg_sq_product_9(mf_step *step, float *restrict exp_avg_sq_product,
         const float *restrict d_classify_weight)
 {
     if (!mf_is_first_thread(step))
@@ -1388,136 +1367,130 @@ MF_KERNEL compute_exp_avg_sq_product_20(mf_step *step, float *restrict exp_avg_s
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
         const mf_vec d_classify_weight_at = mf_load(d_classify_weight + at, lanes);
-        mf_store(exp_avg_sq_product_22 + at, d_classify_weight_at * d_classify_weight_at, lanes);
+        mf_store(exp_avg_sq_product + at, d_classify_weight_at * d_classify_weight_at, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_20, compute_exp_avg_sq_product_20(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_9, compute_exp_avg_sq_product_9(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_22 f32[10, 128]
- * Writes  exp_avg_sq_product_23 f32[10, 128]
+ * Reads   exp_avg_sq_product f32[10, 128]
+ * Writes  exp_avg_sq_product_2 f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_product_21(mf_step *step, float *restrict exp_avg_sq_product_23,
-        const float *restrict exp_avg_sq_product_22)
+MF_KERNEL compute_exp_avg_sq_product_10(mf_step *step, float *restrict exp_avg_sq_product_2,
+        const float *restrict exp_avg_sq_product)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        mf_store(exp_avg_sq_product_23 + at, mf_load(exp_avg_sq_product_22 + at, lanes) * 0.001f, lanes);
+        mf_store(exp_avg_sq_product_2 + at, mf_load(exp_avg_sq_product + at, lanes) * 0.001f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_21, compute_exp_avg_sq_product_21(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_10, compute_exp_avg_sq_product_10(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_3 f32[10, 128], step_size f32[]
- * Writes  exp_avg_sq_product_24 f32[10, 128]
+ * Reads   exp_avg f32[10, 128], step_size f32[]
+ * Writes  product f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_product_22(mf_step *step, float *restrict exp_avg_sq_product_24,
-        const float *restrict exp_avg_3, const float *restrict step_size)
+MF_KERNEL compute_product_3(mf_step *step, float *restrict product, const float *restrict exp_avg,
+        const float *restrict step_size)
 {
     if (!mf_is_first_thread(step))
         return;
     const float step_size_at = step_size[0];
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        mf_store(exp_avg_sq_product_24 + at, mf_load(exp_avg_3 + at, lanes) * step_size_at, lanes);
+        mf_store(product + at, mf_load(exp_avg + at, lanes) * step_size_at, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_22, compute_exp_avg_sq_product_22(step, pointers[0],
-        pointers[1], pointers[2]))
+static MF_ENTRY(enter_compute_product_3, compute_product_3(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_3 f32[10, 128]
- * Writes  exp_avg_sq_root_4 f32[10, 128]
+ * Reads   exp_avg_sq f32[10, 128]
+ * Writes  root f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_root_4(mf_step *step, float *restrict exp_avg_sq_root_4,
-        const float *restrict exp_avg_sq_3)
+MF_KERNEL compute_root_3(mf_step *step, float *restrict root, const float *restrict exp_avg_sq)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        mf_store(exp_avg_sq_root_4 + at, mf_sqrt(mf_load(exp_avg_sq_3 + at, lanes)), lanes);
+        mf_store(root + at, mf_sqrt(mf_load(exp_avg_sq + at, lanes)), lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_root_4, compute_exp_avg_sq_root_4(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_root_3, compute_root_3(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_25 f32[10, 128]
- * Writes  exp_avg_sq_sum_3 f32[10, 128]
+ * Reads   product f32[10, 128]
+ * Writes  sum f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_sum_3(mf_step *step, float *restrict exp_avg_sq_sum_3,
-        const float *restrict exp_avg_sq_product_25)
+MF_KERNEL compute_sum_3(mf_step *step, float *restrict sum, const float *restrict product)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        mf_store(exp_avg_sq_sum_3 + at, mf_load(exp_avg_sq_product_25 + at, lanes) + 1e-08f, lanes);
+        mf_store(sum + at, mf_load(product + at, lanes) + 1e-08f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_sum_3, compute_exp_avg_sq_sum_3(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_sum_3, compute_sum_3(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_24 f32[10, 128], exp_avg_sq_sum_3 f32[10, 128]
- * Writes  exp_avg_sq_ratio_3 f32[10, 128]
+ * Reads   product f32[10, 128], sum f32[10, 128]
+ * Writes  ratio f32[10, 128]
  */
-MF_KERNEL compute_exp_avg_sq_ratio_3(mf_step *step, float *restrict exp_avg_sq_ratio_3,
-        const float *restrict exp_avg_sq_product_24, const float *restrict exp_avg_sq_sum_3)
+MF_KERNEL compute_ratio_3(mf_step *step, float *restrict ratio, const float *restrict product,
+        const float *restrict sum)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        const mf_vec ratio = mf_load(exp_avg_sq_product_24 + at, lanes) / mf_load(exp_avg_sq_sum_3 + at,
-                lanes);
-        mf_store(exp_avg_sq_ratio_3 + at, ratio, lanes);
+        const mf_vec ratio_2 = mf_load(product + at, lanes) / mf_load(sum + at, lanes);
+        mf_store(ratio + at, ratio_2, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_ratio_3, compute_exp_avg_sq_ratio_3(step, pointers[0], pointers[1],
-        pointers[2]))
+static MF_ENTRY(enter_compute_ratio_3, compute_ratio_3(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   d_classify_bias f32[10]
- * Writes  exp_avg_sq_product_26 f32[10]
+ * Writes  exp_avg_product f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_product_23(mf_step *step, float *restrict exp_avg_sq_product_26,
+MF_KERNEL compute_exp_avg_product_8(mf_step *step, float *restrict exp_avg_product,
         const float *restrict d_classify_bias)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        mf_store(exp_avg_sq_product_26 + col, mf_load(d_classify_bias + col, lanes) * 0.1f, lanes);
+        mf_store(exp_avg_product + col, mf_load(d_classify_bias + col, lanes) * 0.1f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_23, compute_exp_avg_sq_product_23(step, pointers[0],
-        pointers[1]))
+static MF_ENTRY(enter_compute_exp_avg_product_8, compute_exp_avg_product_8(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_9 f32[10], exp_avg_sq_product_26 f32[10]
- * Writes  exp_avg_4 f32[10]
+ * Reads   exp_avg_product f32[10], exp_avg_product_2 f32[10]
+ * Writes  exp_avg f32[10]
  */
-MF_KERNEL compute_exp_avg_4(mf_step *step, float *restrict exp_avg_4,
-        const float *restrict exp_avg_sq_product_9, const float *restrict exp_avg_sq_product_26)
+MF_KERNEL compute_exp_avg_4(mf_step *step, float *restrict exp_avg, const float *restrict exp_avg_product,
+        const float *restrict exp_avg_product_2)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        const mf_vec new_exp_avg = mf_load(exp_avg_sq_product_9 + col, lanes) +
-                mf_load(exp_avg_sq_product_26 + col, lanes);
-        mf_store(exp_avg_4 + col, new_exp_avg, lanes);
+        const mf_vec new_exp_avg = mf_load(exp_avg_product + col, lanes) + mf_load(exp_avg_product_2 + col,
+                lanes);
+        mf_store(exp_avg + col, new_exp_avg, lanes);
     }
 }
 static MF_ENTRY(enter_compute_exp_avg_4, compute_exp_avg_4(step, pointers[0], pointers[1], pointers[2]))
@@ -1525,9 +1498,9 @@ static MF_ENTRY(enter_compute_exp_avg_4, compute_exp_avg_4(step, pointers[0], po
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
  * Reads   d_classify_bias f32[10]
- * Writes  exp_avg_sq_product_27 f32[10]
+ * Writes  exp_avg_sq_product f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_product_24(mf_step *step, float *restrict exp_avg_sq_product_27,
+MF_KERNEL compute_exp_avg_sq_product_11(mf_step *step, float *restrict exp_avg_sq_product,
         const float *restrict d_classify_bias)
 {
     if (!mf_is_first_thread(step))
@@ -1535,118 +1508,112 @@ MF_KERNEL compute_exp_avg_sq_product_24(mf_step *step, float *restrict exp_avg_s
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
         const mf_vec d_classify_bias_at = mf_load(d_classify_bias + col, lanes);
-        mf_store(exp_avg_sq_product_27 + col, d_classify_bias_at * d_classify_bias_at, lanes);
+        mf_store(exp_avg_sq_product + col, d_classify_bias_at * d_classify_bias_at, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_24, compute_exp_avg_sq_product_24(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_11, compute_exp_avg_sq_product_11(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_27 f32[10]
- * Writes  exp_avg_sq_product_28 f32[10]
+ * Reads   exp_avg_sq_product f32[10]
+ * Writes  exp_avg_sq_product_2 f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_product_25(mf_step *step, float *restrict exp_avg_sq_product_28,
-        const float *restrict exp_avg_sq_product_27)
+MF_KERNEL compute_exp_avg_sq_product_12(mf_step *step, float *restrict exp_avg_sq_product_2,
+        const float *restrict exp_avg_sq_product)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        mf_store(exp_avg_sq_product_28 + col, mf_load(exp_avg_sq_product_27 + col, lanes) * 0.001f, lanes);
+        mf_store(exp_avg_sq_product_2 + col, mf_load(exp_avg_sq_product + col, lanes) * 0.001f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_25, compute_exp_avg_sq_product_25(step, pointers[0],
+static MF_ENTRY(enter_compute_exp_avg_sq_product_12, compute_exp_avg_sq_product_12(step, pointers[0],
         pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_4 f32[10], step_size f32[]
- * Writes  exp_avg_sq_product_29 f32[10]
+ * Reads   exp_avg f32[10], step_size f32[]
+ * Writes  product f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_product_26(mf_step *step, float *restrict exp_avg_sq_product_29,
-        const float *restrict exp_avg_4, const float *restrict step_size)
+MF_KERNEL compute_product_4(mf_step *step, float *restrict product, const float *restrict exp_avg,
+        const float *restrict step_size)
 {
     if (!mf_is_first_thread(step))
         return;
     const float step_size_at = step_size[0];
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        mf_store(exp_avg_sq_product_29 + col, mf_load(exp_avg_4 + col, lanes) * step_size_at, lanes);
+        mf_store(product + col, mf_load(exp_avg + col, lanes) * step_size_at, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_product_26, compute_exp_avg_sq_product_26(step, pointers[0],
-        pointers[1], pointers[2]))
+static MF_ENTRY(enter_compute_product_4, compute_product_4(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_4 f32[10]
- * Writes  exp_avg_sq_root_5 f32[10]
+ * Reads   exp_avg_sq f32[10]
+ * Writes  root f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_root_5(mf_step *step, float *restrict exp_avg_sq_root_5,
-        const float *restrict exp_avg_sq_4)
+MF_KERNEL compute_root_4(mf_step *step, float *restrict root, const float *restrict exp_avg_sq)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        mf_store(exp_avg_sq_root_5 + col, mf_sqrt(mf_load(exp_avg_sq_4 + col, lanes)), lanes);
+        mf_store(root + col, mf_sqrt(mf_load(exp_avg_sq + col, lanes)), lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_root_5, compute_exp_avg_sq_root_5(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_root_4, compute_root_4(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_30 f32[10]
- * Writes  exp_avg_sq_sum_4 f32[10]
+ * Reads   product f32[10]
+ * Writes  sum f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_sum_4(mf_step *step, float *restrict exp_avg_sq_sum_4,
-        const float *restrict exp_avg_sq_product_30)
+MF_KERNEL compute_sum_4(mf_step *step, float *restrict sum, const float *restrict product)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        mf_store(exp_avg_sq_sum_4 + col, mf_load(exp_avg_sq_product_30 + col, lanes) + 1e-08f, lanes);
+        mf_store(sum + col, mf_load(product + col, lanes) + 1e-08f, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_sum_4, compute_exp_avg_sq_sum_4(step, pointers[0], pointers[1]))
+static MF_ENTRY(enter_compute_sum_4, compute_sum_4(step, pointers[0], pointers[1]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_sq_product_29 f32[10], exp_avg_sq_sum_4 f32[10]
- * Writes  exp_avg_sq_ratio_4 f32[10]
+ * Reads   product f32[10], sum f32[10]
+ * Writes  ratio f32[10]
  */
-MF_KERNEL compute_exp_avg_sq_ratio_4(mf_step *step, float *restrict exp_avg_sq_ratio_4,
-        const float *restrict exp_avg_sq_product_29, const float *restrict exp_avg_sq_sum_4)
+MF_KERNEL compute_ratio_4(mf_step *step, float *restrict ratio, const float *restrict product,
+        const float *restrict sum)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        const mf_vec ratio = mf_load(exp_avg_sq_product_29 + col, lanes) / mf_load(exp_avg_sq_sum_4 + col,
-                lanes);
-        mf_store(exp_avg_sq_ratio_4 + col, ratio, lanes);
+        const mf_vec ratio_2 = mf_load(product + col, lanes) / mf_load(sum + col, lanes);
+        mf_store(ratio + col, ratio_2, lanes);
     }
 }
-static MF_ENTRY(enter_compute_exp_avg_sq_ratio_4, compute_exp_avg_sq_ratio_4(step, pointers[0], pointers[1],
-        pointers[2]))
+static MF_ENTRY(enter_compute_ratio_4, compute_ratio_4(step, pointers[0], pointers[1], pointers[2]))
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg f32[128, 64], exp_avg_sq f32[128, 64], exp_avg_sq_ratio f32[128, 64]
+ * Reads   exp_avg f32[128, 64], exp_avg_sq f32[128, 64], ratio f32[128, 64]
  * Writes  hidden_weight_exp_avg f32[128, 64], hidden_weight_exp_avg_sq f32[128, 64],
  *         hidden_weight f32[128, 64]
  */
 MF_KERNEL update_hidden_weight(mf_step *step, float *restrict hidden_weight_exp_avg,
         float *restrict hidden_weight_exp_avg_sq, float *restrict hidden_weight,
-        const float *restrict exp_avg, const float *restrict exp_avg_sq,
-        const float *restrict exp_avg_sq_ratio)
+        const float *restrict exp_avg, const float *restrict exp_avg_sq, const float *restrict ratio)
 {
     const mf_range part = mf_share(8192, MF_LANES, mf_whole_team(step));
     for (int64_t at = part.first; at < part.end; at += MF_LANES) {
         const int lanes = mf_lanes(part.end - at);
-        const mf_vec difference = mf_load(hidden_weight + at, lanes) - mf_load(exp_avg_sq_ratio + at, lanes);
+        const mf_vec difference = mf_load(hidden_weight + at, lanes) - mf_load(ratio + at, lanes);
         const mf_vec exp_avg_at = mf_load(exp_avg + at, lanes);
         const mf_vec exp_avg_sq_at = mf_load(exp_avg_sq + at, lanes);
         mf_store(hidden_weight_exp_avg + at, exp_avg_at, lanes);
@@ -1659,23 +1626,22 @@ static MF_ENTRY(enter_update_hidden_weight, update_hidden_weight(step, pointers[
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_2 f32[128], exp_avg_sq_2 f32[128], exp_avg_sq_ratio_2 f32[128]
+ * Reads   exp_avg f32[128], exp_avg_sq f32[128], ratio f32[128]
  * Writes  hidden_bias_exp_avg f32[128], hidden_bias_exp_avg_sq f32[128], hidden_bias f32[128]
  */
 MF_KERNEL update_hidden_bias(mf_step *step, float *restrict hidden_bias_exp_avg,
-        float *restrict hidden_bias_exp_avg_sq, float *restrict hidden_bias, const float *restrict exp_avg_2,
-        const float *restrict exp_avg_sq_2, const float *restrict exp_avg_sq_ratio_2)
+        float *restrict hidden_bias_exp_avg_sq, float *restrict hidden_bias, const float *restrict exp_avg,
+        const float *restrict exp_avg_sq, const float *restrict ratio)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
         const int lanes = mf_lanes(128 - col);
-        const mf_vec difference = mf_load(hidden_bias + col, lanes) - mf_load(exp_avg_sq_ratio_2 + col,
-                lanes);
-        const mf_vec exp_avg_2_at = mf_load(exp_avg_2 + col, lanes);
-        const mf_vec exp_avg_sq_2_at = mf_load(exp_avg_sq_2 + col, lanes);
-        mf_store(hidden_bias_exp_avg + col, exp_avg_2_at, lanes);
-        mf_store(hidden_bias_exp_avg_sq + col, exp_avg_sq_2_at, lanes);
+        const mf_vec difference = mf_load(hidden_bias + col, lanes) - mf_load(ratio + col, lanes);
+        const mf_vec exp_avg_at = mf_load(exp_avg + col, lanes);
+        const mf_vec exp_avg_sq_at = mf_load(exp_avg_sq + col, lanes);
+        mf_store(hidden_bias_exp_avg + col, exp_avg_at, lanes);
+        mf_store(hidden_bias_exp_avg_sq + col, exp_avg_sq_at, lanes);
         mf_store(hidden_bias + col, difference, lanes);
     }
 }
@@ -1684,25 +1650,23 @@ static MF_ENTRY(enter_update_hidden_bias, update_hidden_bias(step, pointers[0], 
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_3 f32[10, 128], exp_avg_sq_3 f32[10, 128], exp_avg_sq_ratio_3 f32[10, 128]
+ * Reads   exp_avg f32[10, 128], exp_avg_sq f32[10, 128], ratio f32[10, 128]
  * Writes  classify_weight_exp_avg f32[10, 128], classify_weight_exp_avg_sq f32[10, 128],
  *         classify_weight f32[10, 128]
  */
 MF_KERNEL update_classify_weight(mf_step *step, float *restrict classify_weight_exp_avg,
         float *restrict classify_weight_exp_avg_sq, float *restrict classify_weight,
-        const float *restrict exp_avg_3, const float *restrict exp_avg_sq_3,
-        const float *restrict exp_avg_sq_ratio_3)
+        const float *restrict exp_avg, const float *restrict exp_avg_sq, const float *restrict ratio)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
         const int lanes = mf_lanes(1280 - at);
-        const mf_vec difference = mf_load(classify_weight + at, lanes) - mf_load(exp_avg_sq_ratio_3 + at,
-                lanes);
-        const mf_vec exp_avg_3_at = mf_load(exp_avg_3 + at, lanes);
-        const mf_vec exp_avg_sq_3_at = mf_load(exp_avg_sq_3 + at, lanes);
-        mf_store(classify_weight_exp_avg + at, exp_avg_3_at, lanes);
-        mf_store(classify_weight_exp_avg_sq + at, exp_avg_sq_3_at, lanes);
+        const mf_vec difference = mf_load(classify_weight + at, lanes) - mf_load(ratio + at, lanes);
+        const mf_vec exp_avg_at = mf_load(exp_avg + at, lanes);
+        const mf_vec exp_avg_sq_at = mf_load(exp_avg_sq + at, lanes);
+        mf_store(classify_weight_exp_avg + at, exp_avg_at, lanes);
+        mf_store(classify_weight_exp_avg_sq + at, exp_avg_sq_at, lanes);
         mf_store(classify_weight + at, difference, lanes);
     }
 }
@@ -1711,24 +1675,22 @@ static MF_ENTRY(enter_update_classify_weight, update_classify_weight(step, point
 
 /* From graphs/mlp.lua:
  *   12  return mf.model { outputs = { logits = logits }, loss = loss, optimizer = mf.adam { rate = option.ra...
- * Reads   exp_avg_4 f32[10], exp_avg_sq_4 f32[10], exp_avg_sq_ratio_4 f32[10]
+ * Reads   exp_avg f32[10], exp_avg_sq f32[10], ratio f32[10]
  * Writes  classify_bias_exp_avg f32[10], classify_bias_exp_avg_sq f32[10], classify_bias f32[10]
  */
 MF_KERNEL update_classify_bias(mf_step *step, float *restrict classify_bias_exp_avg,
         float *restrict classify_bias_exp_avg_sq, float *restrict classify_bias,
-        const float *restrict exp_avg_4, const float *restrict exp_avg_sq_4,
-        const float *restrict exp_avg_sq_ratio_4)
+        const float *restrict exp_avg, const float *restrict exp_avg_sq, const float *restrict ratio)
 {
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 10; col += MF_LANES) {
         const int lanes = mf_lanes(10 - col);
-        const mf_vec difference = mf_load(classify_bias + col, lanes) - mf_load(exp_avg_sq_ratio_4 + col,
-                lanes);
-        const mf_vec exp_avg_4_at = mf_load(exp_avg_4 + col, lanes);
-        const mf_vec exp_avg_sq_4_at = mf_load(exp_avg_sq_4 + col, lanes);
-        mf_store(classify_bias_exp_avg + col, exp_avg_4_at, lanes);
-        mf_store(classify_bias_exp_avg_sq + col, exp_avg_sq_4_at, lanes);
+        const mf_vec difference = mf_load(classify_bias + col, lanes) - mf_load(ratio + col, lanes);
+        const mf_vec exp_avg_at = mf_load(exp_avg + col, lanes);
+        const mf_vec exp_avg_sq_at = mf_load(exp_avg_sq + col, lanes);
+        mf_store(classify_bias_exp_avg + col, exp_avg_at, lanes);
+        mf_store(classify_bias_exp_avg_sq + col, exp_avg_sq_at, lanes);
         mf_store(classify_bias + col, difference, lanes);
     }
 }
@@ -1751,10 +1713,10 @@ enum {
     CLASSIFY_WEIGHT_EXP_AVG_SQ_BUFFER,
     CLASSIFY_BIAS_EXP_AVG_BUFFER,
     CLASSIFY_BIAS_EXP_AVG_SQ_BUFFER,
-    HIDDEN_PRODUCT_BUFFER,
-    HIDDEN_SUM_BUFFER,
     HIDDEN_BUFFER,
-    LOGITS_PRODUCT_BUFFER,
+    HIDDEN_2_BUFFER,
+    HIDDEN_3_BUFFER,
+    CLASSIFY_BUFFER,
     LOGITS_BUFFER,
     LOSS_LARGEST_BUFFER,
     LOSS_LARGER_BUFFER,
@@ -1774,24 +1736,24 @@ enum {
     LOSS_WITHIN_BUFFER,
     LOSS_CHOSEN_BUFFER,
     LOSS_BUFFER,
+    EXP_AVG_PRODUCT_BUFFER,
     EXP_AVG_SQ_PRODUCT_BUFFER,
-    EXP_AVG_SQ_PRODUCT_2_BUFFER,
-    EXP_AVG_SQ_STEP_NUMBER_BUFFER,
-    EXP_AVG_SQ_PRODUCT_3_BUFFER,
-    EXP_AVG_SQ_GROWTH_BUFFER,
-    EXP_AVG_SQ_NEGATED_BUFFER,
+    STEP_SIZE_STEP_NUMBER_BUFFER,
+    STEP_SIZE_PRODUCT_BUFFER,
+    STEP_SIZE_GROWTH_BUFFER,
+    STEP_SIZE_NEGATED_BUFFER,
     STEP_SIZE_BUFFER,
-    EXP_AVG_SQ_PRODUCT_4_BUFFER,
-    EXP_AVG_SQ_GROWTH_2_BUFFER,
-    EXP_AVG_SQ_NEGATED_2_BUFFER,
-    EXP_AVG_SQ_ROOT_BUFFER,
+    ROOT_CORRECTION_PRODUCT_BUFFER,
+    ROOT_CORRECTION_GROWTH_BUFFER,
+    ROOT_CORRECTION_NEGATED_BUFFER,
+    ROOT_CORRECTION_ROOT_BUFFER,
     ROOT_CORRECTION_BUFFER,
-    EXP_AVG_SQ_PRODUCT_5_BUFFER,
-    EXP_AVG_SQ_PRODUCT_6_BUFFER,
-    EXP_AVG_SQ_PRODUCT_7_BUFFER,
-    EXP_AVG_SQ_PRODUCT_8_BUFFER,
-    EXP_AVG_SQ_PRODUCT_9_BUFFER,
-    EXP_AVG_SQ_PRODUCT_10_BUFFER,
+    EXP_AVG_PRODUCT_2_BUFFER,
+    EXP_AVG_SQ_PRODUCT_2_BUFFER,
+    EXP_AVG_PRODUCT_3_BUFFER,
+    EXP_AVG_SQ_PRODUCT_3_BUFFER,
+    EXP_AVG_PRODUCT_4_BUFFER,
+    EXP_AVG_SQ_PRODUCT_4_BUFFER,
     D_LOSS_RATIO_BUFFER,
     D_LOSS_NEGATED_BUFFER,
     D_LOSS_IOTA_BUFFER,
@@ -1810,54 +1772,54 @@ enum {
     D_HIDDEN_CHOSEN_BUFFER,
     D_HIDDEN_BIAS_BUFFER,
     D_HIDDEN_WEIGHT_BUFFER,
-    EXP_AVG_SQ_PRODUCT_11_BUFFER,
+    EXP_AVG_PRODUCT_5_BUFFER,
     EXP_AVG_BUFFER,
-    EXP_AVG_SQ_PRODUCT_12_BUFFER,
-    EXP_AVG_SQ_PRODUCT_13_BUFFER,
+    EXP_AVG_SQ_PRODUCT_5_BUFFER,
+    EXP_AVG_SQ_PRODUCT_6_BUFFER,
     EXP_AVG_SQ_BUFFER,
-    EXP_AVG_SQ_PRODUCT_14_BUFFER,
-    EXP_AVG_SQ_ROOT_2_BUFFER,
-    EXP_AVG_SQ_PRODUCT_15_BUFFER,
-    EXP_AVG_SQ_SUM_BUFFER,
-    EXP_AVG_SQ_RATIO_BUFFER,
-    EXP_AVG_SQ_PRODUCT_16_BUFFER,
+    PRODUCT_BUFFER,
+    ROOT_BUFFER,
+    PRODUCT_2_BUFFER,
+    SUM_BUFFER,
+    RATIO_BUFFER,
+    EXP_AVG_PRODUCT_6_BUFFER,
     EXP_AVG_2_BUFFER,
-    EXP_AVG_SQ_PRODUCT_17_BUFFER,
-    EXP_AVG_SQ_PRODUCT_18_BUFFER,
+    EXP_AVG_SQ_PRODUCT_7_BUFFER,
+    EXP_AVG_SQ_PRODUCT_8_BUFFER,
     EXP_AVG_SQ_2_BUFFER,
-    EXP_AVG_SQ_PRODUCT_19_BUFFER,
-    EXP_AVG_SQ_ROOT_3_BUFFER,
-    EXP_AVG_SQ_PRODUCT_20_BUFFER,
-    EXP_AVG_SQ_SUM_2_BUFFER,
-    EXP_AVG_SQ_RATIO_2_BUFFER,
-    EXP_AVG_SQ_PRODUCT_21_BUFFER,
+    PRODUCT_3_BUFFER,
+    ROOT_2_BUFFER,
+    PRODUCT_4_BUFFER,
+    SUM_2_BUFFER,
+    RATIO_2_BUFFER,
+    EXP_AVG_PRODUCT_7_BUFFER,
     EXP_AVG_3_BUFFER,
-    EXP_AVG_SQ_PRODUCT_22_BUFFER,
-    EXP_AVG_SQ_PRODUCT_23_BUFFER,
+    EXP_AVG_SQ_PRODUCT_9_BUFFER,
+    EXP_AVG_SQ_PRODUCT_10_BUFFER,
     EXP_AVG_SQ_3_BUFFER,
-    EXP_AVG_SQ_PRODUCT_24_BUFFER,
-    EXP_AVG_SQ_ROOT_4_BUFFER,
-    EXP_AVG_SQ_PRODUCT_25_BUFFER,
-    EXP_AVG_SQ_SUM_3_BUFFER,
-    EXP_AVG_SQ_RATIO_3_BUFFER,
-    EXP_AVG_SQ_PRODUCT_26_BUFFER,
+    PRODUCT_5_BUFFER,
+    ROOT_3_BUFFER,
+    PRODUCT_6_BUFFER,
+    SUM_3_BUFFER,
+    RATIO_3_BUFFER,
+    EXP_AVG_PRODUCT_8_BUFFER,
     EXP_AVG_4_BUFFER,
-    EXP_AVG_SQ_PRODUCT_27_BUFFER,
-    EXP_AVG_SQ_PRODUCT_28_BUFFER,
+    EXP_AVG_SQ_PRODUCT_11_BUFFER,
+    EXP_AVG_SQ_PRODUCT_12_BUFFER,
     EXP_AVG_SQ_4_BUFFER,
-    EXP_AVG_SQ_PRODUCT_29_BUFFER,
-    EXP_AVG_SQ_ROOT_5_BUFFER,
-    EXP_AVG_SQ_PRODUCT_30_BUFFER,
-    EXP_AVG_SQ_SUM_4_BUFFER,
-    EXP_AVG_SQ_RATIO_4_BUFFER,
+    PRODUCT_7_BUFFER,
+    ROOT_4_BUFFER,
+    PRODUCT_8_BUFFER,
+    SUM_4_BUFFER,
+    RATIO_4_BUFFER,
 };
 
 static const mf_kernel_call program_calls[] = {
-    {enter_compute_hidden_product, MF_POINTERS(HIDDEN_PRODUCT_BUFFER, X_BUFFER, HIDDEN_WEIGHT_BUFFER)},
-    {enter_compute_hidden_sum, MF_POINTERS(HIDDEN_SUM_BUFFER, HIDDEN_PRODUCT_BUFFER, HIDDEN_BIAS_BUFFER)},
-    {enter_compute_hidden, MF_POINTERS(HIDDEN_BUFFER, HIDDEN_SUM_BUFFER)},
-    {enter_compute_logits_product, MF_POINTERS(LOGITS_PRODUCT_BUFFER, HIDDEN_BUFFER, CLASSIFY_WEIGHT_BUFFER)},
-    {enter_compute_logits, MF_POINTERS(LOGITS_BUFFER, LOGITS_PRODUCT_BUFFER, CLASSIFY_BIAS_BUFFER)},
+    {enter_matmul_hidden, MF_POINTERS(HIDDEN_BUFFER, X_BUFFER, HIDDEN_WEIGHT_BUFFER)},
+    {enter_compute_hidden, MF_POINTERS(HIDDEN_2_BUFFER, HIDDEN_BUFFER, HIDDEN_BIAS_BUFFER)},
+    {enter_compute_hidden_2, MF_POINTERS(HIDDEN_3_BUFFER, HIDDEN_2_BUFFER)},
+    {enter_matmul_classify, MF_POINTERS(CLASSIFY_BUFFER, HIDDEN_3_BUFFER, CLASSIFY_WEIGHT_BUFFER)},
+    {enter_compute_logits, MF_POINTERS(LOGITS_BUFFER, CLASSIFY_BUFFER, CLASSIFY_BIAS_BUFFER)},
     {enter_compute_loss_largest, MF_POINTERS(LOSS_LARGEST_BUFFER, LOGITS_BUFFER)},
     {enter_compute_loss_larger, MF_POINTERS(LOSS_LARGER_BUFFER, LOSS_LARGEST_BUFFER)},
     {enter_compute_loss_difference, MF_POINTERS(LOSS_DIFFERENCE_BUFFER, LOGITS_BUFFER, LOSS_LARGER_BUFFER)},
@@ -1880,44 +1842,44 @@ static const mf_kernel_call program_calls[] = {
     {enter_compute_loss_chosen, MF_POINTERS(LOSS_CHOSEN_BUFFER, LOSS_WITHIN_BUFFER, LOSS_REAL_2_BUFFER),
             .needs_no_barrier = true},
     {enter_compute_loss, MF_POINTERS(LOSS_BUFFER, LOSS_TOTAL_2_BUFFER, LOSS_CHOSEN_BUFFER)},
-    {enter_compute_exp_avg_sq_product, MF_POINTERS(EXP_AVG_SQ_PRODUCT_BUFFER, HIDDEN_WEIGHT_EXP_AVG_BUFFER)},
-    {enter_compute_exp_avg_sq_product_2, MF_POINTERS(EXP_AVG_SQ_PRODUCT_2_BUFFER,
+    {enter_compute_exp_avg_product, MF_POINTERS(EXP_AVG_PRODUCT_BUFFER, HIDDEN_WEIGHT_EXP_AVG_BUFFER)},
+    {enter_compute_exp_avg_sq_product, MF_POINTERS(EXP_AVG_SQ_PRODUCT_BUFFER,
             HIDDEN_WEIGHT_EXP_AVG_SQ_BUFFER)},
-    {enter_compute_exp_avg_sq_step_number, MF_POINTERS(EXP_AVG_SQ_STEP_NUMBER_BUFFER), .needs_no_barrier =
+    {enter_compute_step_size_step_number, MF_POINTERS(STEP_SIZE_STEP_NUMBER_BUFFER), .needs_no_barrier =
             true},
-    {enter_compute_exp_avg_sq_product_3, MF_POINTERS(EXP_AVG_SQ_PRODUCT_3_BUFFER,
-            EXP_AVG_SQ_STEP_NUMBER_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_growth, MF_POINTERS(EXP_AVG_SQ_GROWTH_BUFFER, EXP_AVG_SQ_PRODUCT_3_BUFFER),
+    {enter_compute_step_size_product, MF_POINTERS(STEP_SIZE_PRODUCT_BUFFER, STEP_SIZE_STEP_NUMBER_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_negated, MF_POINTERS(EXP_AVG_SQ_NEGATED_BUFFER, EXP_AVG_SQ_GROWTH_BUFFER),
+    {enter_compute_step_size_growth, MF_POINTERS(STEP_SIZE_GROWTH_BUFFER, STEP_SIZE_PRODUCT_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_step_size, MF_POINTERS(STEP_SIZE_BUFFER, EXP_AVG_SQ_NEGATED_BUFFER), .needs_no_barrier =
+    {enter_compute_step_size_negated, MF_POINTERS(STEP_SIZE_NEGATED_BUFFER, STEP_SIZE_GROWTH_BUFFER),
+            .needs_no_barrier = true},
+    {enter_compute_step_size, MF_POINTERS(STEP_SIZE_BUFFER, STEP_SIZE_NEGATED_BUFFER), .needs_no_barrier =
             true},
-    {enter_compute_exp_avg_sq_product_4, MF_POINTERS(EXP_AVG_SQ_PRODUCT_4_BUFFER,
-            EXP_AVG_SQ_STEP_NUMBER_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_growth, MF_POINTERS(EXP_AVG_SQ_GROWTH_2_BUFFER, EXP_AVG_SQ_PRODUCT_4_BUFFER),
+    {enter_compute_root_correction_product, MF_POINTERS(ROOT_CORRECTION_PRODUCT_BUFFER,
+            STEP_SIZE_STEP_NUMBER_BUFFER), .needs_no_barrier = true},
+    {enter_compute_step_size_growth, MF_POINTERS(ROOT_CORRECTION_GROWTH_BUFFER,
+            ROOT_CORRECTION_PRODUCT_BUFFER), .needs_no_barrier = true},
+    {enter_compute_step_size_negated, MF_POINTERS(ROOT_CORRECTION_NEGATED_BUFFER,
+            ROOT_CORRECTION_GROWTH_BUFFER), .needs_no_barrier = true},
+    {enter_compute_root_correction_root, MF_POINTERS(ROOT_CORRECTION_ROOT_BUFFER,
+            ROOT_CORRECTION_NEGATED_BUFFER), .needs_no_barrier = true},
+    {enter_compute_root_correction, MF_POINTERS(ROOT_CORRECTION_BUFFER, ROOT_CORRECTION_ROOT_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_negated, MF_POINTERS(EXP_AVG_SQ_NEGATED_2_BUFFER, EXP_AVG_SQ_GROWTH_2_BUFFER),
+    {enter_compute_exp_avg_product_2, MF_POINTERS(EXP_AVG_PRODUCT_2_BUFFER, HIDDEN_BIAS_EXP_AVG_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_root, MF_POINTERS(EXP_AVG_SQ_ROOT_BUFFER, EXP_AVG_SQ_NEGATED_2_BUFFER),
-            .needs_no_barrier = true},
-    {enter_compute_root_correction, MF_POINTERS(ROOT_CORRECTION_BUFFER, EXP_AVG_SQ_ROOT_BUFFER),
-            .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_5, MF_POINTERS(EXP_AVG_SQ_PRODUCT_5_BUFFER, HIDDEN_BIAS_EXP_AVG_BUFFER),
-            .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_6, MF_POINTERS(EXP_AVG_SQ_PRODUCT_6_BUFFER,
+    {enter_compute_exp_avg_sq_product_2, MF_POINTERS(EXP_AVG_SQ_PRODUCT_2_BUFFER,
             HIDDEN_BIAS_EXP_AVG_SQ_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_7, MF_POINTERS(EXP_AVG_SQ_PRODUCT_7_BUFFER,
-            CLASSIFY_WEIGHT_EXP_AVG_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_8, MF_POINTERS(EXP_AVG_SQ_PRODUCT_8_BUFFER,
+    {enter_compute_exp_avg_product_3, MF_POINTERS(EXP_AVG_PRODUCT_3_BUFFER, CLASSIFY_WEIGHT_EXP_AVG_BUFFER),
+            .needs_no_barrier = true},
+    {enter_compute_exp_avg_sq_product_3, MF_POINTERS(EXP_AVG_SQ_PRODUCT_3_BUFFER,
             CLASSIFY_WEIGHT_EXP_AVG_SQ_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_9, MF_POINTERS(EXP_AVG_SQ_PRODUCT_9_BUFFER,
-            CLASSIFY_BIAS_EXP_AVG_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_10, MF_POINTERS(EXP_AVG_SQ_PRODUCT_10_BUFFER,
+    {enter_compute_exp_avg_product_4, MF_POINTERS(EXP_AVG_PRODUCT_4_BUFFER, CLASSIFY_BIAS_EXP_AVG_BUFFER),
+            .needs_no_barrier = true},
+    {enter_compute_exp_avg_sq_product_4, MF_POINTERS(EXP_AVG_SQ_PRODUCT_4_BUFFER,
             CLASSIFY_BIAS_EXP_AVG_SQ_BUFFER), .needs_no_barrier = true},
     {enter_compute_root_correction, MF_POINTERS(D_LOSS_RATIO_BUFFER, LOSS_CHOSEN_BUFFER), .needs_no_barrier =
             true},
-    {enter_compute_exp_avg_sq_negated, MF_POINTERS(D_LOSS_NEGATED_BUFFER, D_LOSS_RATIO_BUFFER)},
+    {enter_compute_step_size_negated, MF_POINTERS(D_LOSS_NEGATED_BUFFER, D_LOSS_RATIO_BUFFER)},
     {enter_compute_d_loss_iota, MF_POINTERS(D_LOSS_IOTA_BUFFER)},
     {enter_compute_d_loss_picked, MF_POINTERS(D_LOSS_PICKED_BUFFER, LABEL_BUFFER, D_LOSS_IOTA_BUFFER)},
     {enter_compute_d_loss_matches, MF_POINTERS(D_LOSS_MATCHES_BUFFER, D_LOSS_IOTA_BUFFER,
@@ -1931,100 +1893,89 @@ static const mf_kernel_call program_calls[] = {
             LOSS_EXPONENTIAL_BUFFER)},
     {enter_compute_d_logits, MF_POINTERS(D_LOGITS_BUFFER, D_LOSS_CHOSEN_BUFFER, D_LOSS_PRODUCT_BUFFER)},
     {enter_compute_d_classify_bias, MF_POINTERS(D_CLASSIFY_BIAS_BUFFER, D_LOGITS_BUFFER)},
-    {enter_compute_d_hidden, MF_POINTERS(D_HIDDEN_BUFFER, D_LOGITS_BUFFER, CLASSIFY_WEIGHT_BUFFER)},
-    {enter_compute_d_classify_weight, MF_POINTERS(D_CLASSIFY_WEIGHT_BUFFER, D_LOGITS_BUFFER, HIDDEN_BUFFER)},
-    {enter_compute_d_hidden_within, MF_POINTERS(D_HIDDEN_WITHIN_BUFFER, HIDDEN_BUFFER)},
+    {enter_matmul_d_hidden, MF_POINTERS(D_HIDDEN_BUFFER, D_LOGITS_BUFFER, CLASSIFY_WEIGHT_BUFFER)},
+    {enter_matmul_d_classify_weight, MF_POINTERS(D_CLASSIFY_WEIGHT_BUFFER, D_LOGITS_BUFFER, HIDDEN_3_BUFFER)},
+    {enter_compute_d_hidden_within, MF_POINTERS(D_HIDDEN_WITHIN_BUFFER, HIDDEN_3_BUFFER)},
     {enter_compute_d_hidden_chosen, MF_POINTERS(D_HIDDEN_CHOSEN_BUFFER, D_HIDDEN_WITHIN_BUFFER,
             D_HIDDEN_BUFFER)},
     {enter_compute_d_hidden_bias, MF_POINTERS(D_HIDDEN_BIAS_BUFFER, D_HIDDEN_CHOSEN_BUFFER)},
-    {enter_compute_d_hidden_weight, MF_POINTERS(D_HIDDEN_WEIGHT_BUFFER, D_HIDDEN_CHOSEN_BUFFER, X_BUFFER)},
-    {enter_compute_exp_avg_sq_product_11, MF_POINTERS(EXP_AVG_SQ_PRODUCT_11_BUFFER, D_HIDDEN_WEIGHT_BUFFER)},
-    {enter_compute_exp_avg, MF_POINTERS(EXP_AVG_BUFFER, EXP_AVG_SQ_PRODUCT_BUFFER,
-            EXP_AVG_SQ_PRODUCT_11_BUFFER)},
-    {enter_compute_exp_avg_sq_product_12, MF_POINTERS(EXP_AVG_SQ_PRODUCT_12_BUFFER, D_HIDDEN_WEIGHT_BUFFER)},
-    {enter_compute_exp_avg_sq_product_13, MF_POINTERS(EXP_AVG_SQ_PRODUCT_13_BUFFER,
-            EXP_AVG_SQ_PRODUCT_12_BUFFER)},
-    {enter_compute_exp_avg, MF_POINTERS(EXP_AVG_SQ_BUFFER, EXP_AVG_SQ_PRODUCT_2_BUFFER,
-            EXP_AVG_SQ_PRODUCT_13_BUFFER)},
-    {enter_compute_exp_avg_sq_product_14, MF_POINTERS(EXP_AVG_SQ_PRODUCT_14_BUFFER, EXP_AVG_BUFFER,
-            STEP_SIZE_BUFFER)},
-    {enter_compute_exp_avg_sq_root_2, MF_POINTERS(EXP_AVG_SQ_ROOT_2_BUFFER, EXP_AVG_SQ_BUFFER)},
-    {enter_compute_exp_avg_sq_product_14, MF_POINTERS(EXP_AVG_SQ_PRODUCT_15_BUFFER, EXP_AVG_SQ_ROOT_2_BUFFER,
-            ROOT_CORRECTION_BUFFER)},
-    {enter_compute_exp_avg_sq_sum, MF_POINTERS(EXP_AVG_SQ_SUM_BUFFER, EXP_AVG_SQ_PRODUCT_15_BUFFER)},
-    {enter_compute_exp_avg_sq_ratio, MF_POINTERS(EXP_AVG_SQ_RATIO_BUFFER, EXP_AVG_SQ_PRODUCT_14_BUFFER,
-            EXP_AVG_SQ_SUM_BUFFER)},
-    {enter_compute_exp_avg_sq_product_15, MF_POINTERS(EXP_AVG_SQ_PRODUCT_16_BUFFER, D_HIDDEN_BIAS_BUFFER),
+    {enter_matmul_d_hidden_weight, MF_POINTERS(D_HIDDEN_WEIGHT_BUFFER, D_HIDDEN_CHOSEN_BUFFER, X_BUFFER)},
+    {enter_compute_exp_avg_product_5, MF_POINTERS(EXP_AVG_PRODUCT_5_BUFFER, D_HIDDEN_WEIGHT_BUFFER)},
+    {enter_compute_exp_avg, MF_POINTERS(EXP_AVG_BUFFER, EXP_AVG_PRODUCT_BUFFER, EXP_AVG_PRODUCT_5_BUFFER)},
+    {enter_compute_exp_avg_sq_product_5, MF_POINTERS(EXP_AVG_SQ_PRODUCT_5_BUFFER, D_HIDDEN_WEIGHT_BUFFER)},
+    {enter_compute_exp_avg_sq_product_6, MF_POINTERS(EXP_AVG_SQ_PRODUCT_6_BUFFER,
+            EXP_AVG_SQ_PRODUCT_5_BUFFER)},
+    {enter_compute_exp_avg, MF_POINTERS(EXP_AVG_SQ_BUFFER, EXP_AVG_SQ_PRODUCT_BUFFER,
+            EXP_AVG_SQ_PRODUCT_6_BUFFER)},
+    {enter_compute_product, MF_POINTERS(PRODUCT_BUFFER, EXP_AVG_BUFFER, STEP_SIZE_BUFFER)},
+    {enter_compute_root, MF_POINTERS(ROOT_BUFFER, EXP_AVG_SQ_BUFFER)},
+    {enter_compute_product, MF_POINTERS(PRODUCT_2_BUFFER, ROOT_BUFFER, ROOT_CORRECTION_BUFFER)},
+    {enter_compute_sum, MF_POINTERS(SUM_BUFFER, PRODUCT_2_BUFFER)},
+    {enter_compute_ratio, MF_POINTERS(RATIO_BUFFER, PRODUCT_BUFFER, SUM_BUFFER)},
+    {enter_compute_exp_avg_product_6, MF_POINTERS(EXP_AVG_PRODUCT_6_BUFFER, D_HIDDEN_BIAS_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_2, MF_POINTERS(EXP_AVG_2_BUFFER, EXP_AVG_SQ_PRODUCT_5_BUFFER,
-            EXP_AVG_SQ_PRODUCT_16_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_16, MF_POINTERS(EXP_AVG_SQ_PRODUCT_17_BUFFER, D_HIDDEN_BIAS_BUFFER),
+    {enter_compute_exp_avg_2, MF_POINTERS(EXP_AVG_2_BUFFER, EXP_AVG_PRODUCT_2_BUFFER,
+            EXP_AVG_PRODUCT_6_BUFFER), .needs_no_barrier = true},
+    {enter_compute_exp_avg_sq_product_7, MF_POINTERS(EXP_AVG_SQ_PRODUCT_7_BUFFER, D_HIDDEN_BIAS_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_17, MF_POINTERS(EXP_AVG_SQ_PRODUCT_18_BUFFER,
-            EXP_AVG_SQ_PRODUCT_17_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_2, MF_POINTERS(EXP_AVG_SQ_2_BUFFER, EXP_AVG_SQ_PRODUCT_6_BUFFER,
-            EXP_AVG_SQ_PRODUCT_18_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_18, MF_POINTERS(EXP_AVG_SQ_PRODUCT_19_BUFFER, EXP_AVG_2_BUFFER,
-            STEP_SIZE_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_root_3, MF_POINTERS(EXP_AVG_SQ_ROOT_3_BUFFER, EXP_AVG_SQ_2_BUFFER),
+    {enter_compute_exp_avg_sq_product_8, MF_POINTERS(EXP_AVG_SQ_PRODUCT_8_BUFFER,
+            EXP_AVG_SQ_PRODUCT_7_BUFFER), .needs_no_barrier = true},
+    {enter_compute_exp_avg_2, MF_POINTERS(EXP_AVG_SQ_2_BUFFER, EXP_AVG_SQ_PRODUCT_2_BUFFER,
+            EXP_AVG_SQ_PRODUCT_8_BUFFER), .needs_no_barrier = true},
+    {enter_compute_product_2, MF_POINTERS(PRODUCT_3_BUFFER, EXP_AVG_2_BUFFER, STEP_SIZE_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_18, MF_POINTERS(EXP_AVG_SQ_PRODUCT_20_BUFFER, EXP_AVG_SQ_ROOT_3_BUFFER,
-            ROOT_CORRECTION_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_sum_2, MF_POINTERS(EXP_AVG_SQ_SUM_2_BUFFER, EXP_AVG_SQ_PRODUCT_20_BUFFER),
+    {enter_compute_root_2, MF_POINTERS(ROOT_2_BUFFER, EXP_AVG_SQ_2_BUFFER), .needs_no_barrier = true},
+    {enter_compute_product_2, MF_POINTERS(PRODUCT_4_BUFFER, ROOT_2_BUFFER, ROOT_CORRECTION_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_ratio_2, MF_POINTERS(EXP_AVG_SQ_RATIO_2_BUFFER, EXP_AVG_SQ_PRODUCT_19_BUFFER,
-            EXP_AVG_SQ_SUM_2_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_19, MF_POINTERS(EXP_AVG_SQ_PRODUCT_21_BUFFER, D_CLASSIFY_WEIGHT_BUFFER),
+    {enter_compute_sum_2, MF_POINTERS(SUM_2_BUFFER, PRODUCT_4_BUFFER), .needs_no_barrier = true},
+    {enter_compute_ratio_2, MF_POINTERS(RATIO_2_BUFFER, PRODUCT_3_BUFFER, SUM_2_BUFFER), .needs_no_barrier =
+            true},
+    {enter_compute_exp_avg_product_7, MF_POINTERS(EXP_AVG_PRODUCT_7_BUFFER, D_CLASSIFY_WEIGHT_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_3, MF_POINTERS(EXP_AVG_3_BUFFER, EXP_AVG_SQ_PRODUCT_7_BUFFER,
-            EXP_AVG_SQ_PRODUCT_21_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_20, MF_POINTERS(EXP_AVG_SQ_PRODUCT_22_BUFFER, D_CLASSIFY_WEIGHT_BUFFER),
+    {enter_compute_exp_avg_3, MF_POINTERS(EXP_AVG_3_BUFFER, EXP_AVG_PRODUCT_3_BUFFER,
+            EXP_AVG_PRODUCT_7_BUFFER), .needs_no_barrier = true},
+    {enter_compute_exp_avg_sq_product_9, MF_POINTERS(EXP_AVG_SQ_PRODUCT_9_BUFFER, D_CLASSIFY_WEIGHT_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_21, MF_POINTERS(EXP_AVG_SQ_PRODUCT_23_BUFFER,
-            EXP_AVG_SQ_PRODUCT_22_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_3, MF_POINTERS(EXP_AVG_SQ_3_BUFFER, EXP_AVG_SQ_PRODUCT_8_BUFFER,
-            EXP_AVG_SQ_PRODUCT_23_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_22, MF_POINTERS(EXP_AVG_SQ_PRODUCT_24_BUFFER, EXP_AVG_3_BUFFER,
-            STEP_SIZE_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_root_4, MF_POINTERS(EXP_AVG_SQ_ROOT_4_BUFFER, EXP_AVG_SQ_3_BUFFER),
+    {enter_compute_exp_avg_sq_product_10, MF_POINTERS(EXP_AVG_SQ_PRODUCT_10_BUFFER,
+            EXP_AVG_SQ_PRODUCT_9_BUFFER), .needs_no_barrier = true},
+    {enter_compute_exp_avg_3, MF_POINTERS(EXP_AVG_SQ_3_BUFFER, EXP_AVG_SQ_PRODUCT_3_BUFFER,
+            EXP_AVG_SQ_PRODUCT_10_BUFFER), .needs_no_barrier = true},
+    {enter_compute_product_3, MF_POINTERS(PRODUCT_5_BUFFER, EXP_AVG_3_BUFFER, STEP_SIZE_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_22, MF_POINTERS(EXP_AVG_SQ_PRODUCT_25_BUFFER, EXP_AVG_SQ_ROOT_4_BUFFER,
-            ROOT_CORRECTION_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_sum_3, MF_POINTERS(EXP_AVG_SQ_SUM_3_BUFFER, EXP_AVG_SQ_PRODUCT_25_BUFFER),
+    {enter_compute_root_3, MF_POINTERS(ROOT_3_BUFFER, EXP_AVG_SQ_3_BUFFER), .needs_no_barrier = true},
+    {enter_compute_product_3, MF_POINTERS(PRODUCT_6_BUFFER, ROOT_3_BUFFER, ROOT_CORRECTION_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_ratio_3, MF_POINTERS(EXP_AVG_SQ_RATIO_3_BUFFER, EXP_AVG_SQ_PRODUCT_24_BUFFER,
-            EXP_AVG_SQ_SUM_3_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_23, MF_POINTERS(EXP_AVG_SQ_PRODUCT_26_BUFFER, D_CLASSIFY_BIAS_BUFFER),
+    {enter_compute_sum_3, MF_POINTERS(SUM_3_BUFFER, PRODUCT_6_BUFFER), .needs_no_barrier = true},
+    {enter_compute_ratio_3, MF_POINTERS(RATIO_3_BUFFER, PRODUCT_5_BUFFER, SUM_3_BUFFER), .needs_no_barrier =
+            true},
+    {enter_compute_exp_avg_product_8, MF_POINTERS(EXP_AVG_PRODUCT_8_BUFFER, D_CLASSIFY_BIAS_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_4, MF_POINTERS(EXP_AVG_4_BUFFER, EXP_AVG_SQ_PRODUCT_9_BUFFER,
-            EXP_AVG_SQ_PRODUCT_26_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_24, MF_POINTERS(EXP_AVG_SQ_PRODUCT_27_BUFFER, D_CLASSIFY_BIAS_BUFFER),
+    {enter_compute_exp_avg_4, MF_POINTERS(EXP_AVG_4_BUFFER, EXP_AVG_PRODUCT_4_BUFFER,
+            EXP_AVG_PRODUCT_8_BUFFER), .needs_no_barrier = true},
+    {enter_compute_exp_avg_sq_product_11, MF_POINTERS(EXP_AVG_SQ_PRODUCT_11_BUFFER, D_CLASSIFY_BIAS_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_25, MF_POINTERS(EXP_AVG_SQ_PRODUCT_28_BUFFER,
-            EXP_AVG_SQ_PRODUCT_27_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_4, MF_POINTERS(EXP_AVG_SQ_4_BUFFER, EXP_AVG_SQ_PRODUCT_10_BUFFER,
-            EXP_AVG_SQ_PRODUCT_28_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_26, MF_POINTERS(EXP_AVG_SQ_PRODUCT_29_BUFFER, EXP_AVG_4_BUFFER,
-            STEP_SIZE_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_root_5, MF_POINTERS(EXP_AVG_SQ_ROOT_5_BUFFER, EXP_AVG_SQ_4_BUFFER),
+    {enter_compute_exp_avg_sq_product_12, MF_POINTERS(EXP_AVG_SQ_PRODUCT_12_BUFFER,
+            EXP_AVG_SQ_PRODUCT_11_BUFFER), .needs_no_barrier = true},
+    {enter_compute_exp_avg_4, MF_POINTERS(EXP_AVG_SQ_4_BUFFER, EXP_AVG_SQ_PRODUCT_4_BUFFER,
+            EXP_AVG_SQ_PRODUCT_12_BUFFER), .needs_no_barrier = true},
+    {enter_compute_product_4, MF_POINTERS(PRODUCT_7_BUFFER, EXP_AVG_4_BUFFER, STEP_SIZE_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_product_26, MF_POINTERS(EXP_AVG_SQ_PRODUCT_30_BUFFER, EXP_AVG_SQ_ROOT_5_BUFFER,
-            ROOT_CORRECTION_BUFFER), .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_sum_4, MF_POINTERS(EXP_AVG_SQ_SUM_4_BUFFER, EXP_AVG_SQ_PRODUCT_30_BUFFER),
+    {enter_compute_root_4, MF_POINTERS(ROOT_4_BUFFER, EXP_AVG_SQ_4_BUFFER), .needs_no_barrier = true},
+    {enter_compute_product_4, MF_POINTERS(PRODUCT_8_BUFFER, ROOT_4_BUFFER, ROOT_CORRECTION_BUFFER),
             .needs_no_barrier = true},
-    {enter_compute_exp_avg_sq_ratio_4, MF_POINTERS(EXP_AVG_SQ_RATIO_4_BUFFER, EXP_AVG_SQ_PRODUCT_29_BUFFER,
-            EXP_AVG_SQ_SUM_4_BUFFER)},
+    {enter_compute_sum_4, MF_POINTERS(SUM_4_BUFFER, PRODUCT_8_BUFFER), .needs_no_barrier = true},
+    {enter_compute_ratio_4, MF_POINTERS(RATIO_4_BUFFER, PRODUCT_7_BUFFER, SUM_4_BUFFER)},
     /* The update, which a step with a fault skips. */
     {enter_update_hidden_weight, MF_POINTERS(HIDDEN_WEIGHT_EXP_AVG_BUFFER, HIDDEN_WEIGHT_EXP_AVG_SQ_BUFFER,
-            HIDDEN_WEIGHT_BUFFER, EXP_AVG_BUFFER, EXP_AVG_SQ_BUFFER, EXP_AVG_SQ_RATIO_BUFFER)},
+            HIDDEN_WEIGHT_BUFFER, EXP_AVG_BUFFER, EXP_AVG_SQ_BUFFER, RATIO_BUFFER), .needs_no_barrier = true},
     {enter_update_hidden_bias, MF_POINTERS(HIDDEN_BIAS_EXP_AVG_BUFFER, HIDDEN_BIAS_EXP_AVG_SQ_BUFFER,
-            HIDDEN_BIAS_BUFFER, EXP_AVG_2_BUFFER, EXP_AVG_SQ_2_BUFFER, EXP_AVG_SQ_RATIO_2_BUFFER),
-            .needs_no_barrier = true},
+            HIDDEN_BIAS_BUFFER, EXP_AVG_2_BUFFER, EXP_AVG_SQ_2_BUFFER, RATIO_2_BUFFER), .needs_no_barrier =
+            true},
     {enter_update_classify_weight, MF_POINTERS(CLASSIFY_WEIGHT_EXP_AVG_BUFFER,
             CLASSIFY_WEIGHT_EXP_AVG_SQ_BUFFER, CLASSIFY_WEIGHT_BUFFER, EXP_AVG_3_BUFFER, EXP_AVG_SQ_3_BUFFER,
-            EXP_AVG_SQ_RATIO_3_BUFFER), .needs_no_barrier = true},
+            RATIO_3_BUFFER), .needs_no_barrier = true},
     {enter_update_classify_bias, MF_POINTERS(CLASSIFY_BIAS_EXP_AVG_BUFFER, CLASSIFY_BIAS_EXP_AVG_SQ_BUFFER,
-            CLASSIFY_BIAS_BUFFER, EXP_AVG_4_BUFFER, EXP_AVG_SQ_4_BUFFER, EXP_AVG_SQ_RATIO_4_BUFFER)},
+            CLASSIFY_BIAS_BUFFER, EXP_AVG_4_BUFFER, EXP_AVG_SQ_4_BUFFER, RATIO_4_BUFFER)},
 };
 
 static const mf_counts program_counts = {
@@ -2048,10 +1999,10 @@ static const mf_buffer program_buffers[] = {
     {"classify.weight.exp_avg_sq", MF_STATE, MF_FLOAT, {2, {10, 128}}, .init = {MF_NORMAL, 0.0, 0.0, 0}},
     {"classify.bias.exp_avg", MF_STATE, MF_FLOAT, {1, {10}}, .init = {MF_NORMAL, 0.0, 0.0, 0}},
     {"classify.bias.exp_avg_sq", MF_STATE, MF_FLOAT, {1, {10}}, .init = {MF_NORMAL, 0.0, 0.0, 0}},
-    {"hidden_product", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 128}}, .slot = 0},
-    {"hidden_sum", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 128}}, .slot = 1},
-    {"hidden", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 128}}, .slot = 2},
-    {"logits_product", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 10}}, .slot = 3},
+    {"hidden", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 128}}, .slot = 0},
+    {"hidden_2", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 128}}, .slot = 1},
+    {"hidden_3", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 128}}, .slot = 2},
+    {"classify", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 10}}, .slot = 3},
     {"logits", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 10}}, .slot = 4},
     {"loss_largest", MF_TEMPORARY, MF_FLOAT, {1, {MF_COUNT(BATCH_COUNT)}}, .slot = 5},
     {"loss_larger", MF_TEMPORARY, MF_FLOAT, {1, {MF_COUNT(BATCH_COUNT)}}, .slot = 6},
@@ -2071,24 +2022,24 @@ static const mf_buffer program_buffers[] = {
     {"loss_within", MF_TEMPORARY, MF_INT, {0}, .slot = 20},
     {"loss_chosen", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 21},
     {"loss", MF_OUTPUT, MF_FLOAT, {0}, .slot = 22},
-    {"exp_avg_sq_product", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 23},
-    {"exp_avg_sq_product_2", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 24},
-    {"exp_avg_sq_step_number", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 25},
-    {"exp_avg_sq_product_3", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 26},
-    {"exp_avg_sq_growth", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 27},
-    {"exp_avg_sq_negated", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 28},
+    {"exp_avg_product", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 23},
+    {"exp_avg_sq_product", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 24},
+    {"step_size_step_number", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 25},
+    {"step_size_product", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 26},
+    {"step_size_growth", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 27},
+    {"step_size_negated", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 28},
     {"step_size", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 29},
-    {"exp_avg_sq_product_4", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 30},
-    {"exp_avg_sq_growth_2", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 31},
-    {"exp_avg_sq_negated_2", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 32},
-    {"exp_avg_sq_root", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 33},
+    {"root_correction_product", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 30},
+    {"root_correction_growth", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 31},
+    {"root_correction_negated", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 32},
+    {"root_correction_root", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 33},
     {"root_correction", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 34},
-    {"exp_avg_sq_product_5", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 35},
-    {"exp_avg_sq_product_6", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 36},
-    {"exp_avg_sq_product_7", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 37},
-    {"exp_avg_sq_product_8", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 38},
-    {"exp_avg_sq_product_9", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 39},
-    {"exp_avg_sq_product_10", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 40},
+    {"exp_avg_product_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 35},
+    {"exp_avg_sq_product_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 36},
+    {"exp_avg_product_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 37},
+    {"exp_avg_sq_product_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 38},
+    {"exp_avg_product_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 39},
+    {"exp_avg_sq_product_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 40},
     {"d_loss_ratio", MF_TEMPORARY, MF_FLOAT, {0}, .slot = 41},
     {"d_loss_negated", MF_TEMPORARY, MF_FLOAT, {1, {1}}, .slot = 42},
     {"d_loss_iota", MF_TEMPORARY, MF_INT, {2, {MF_COUNT(BATCH_COUNT), 10}}, .slot = 43},
@@ -2107,46 +2058,46 @@ static const mf_buffer program_buffers[] = {
     {"d_hidden_chosen", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 128}}, .slot = 56},
     {"d_hidden_bias", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 57},
     {"d_hidden_weight", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 58},
-    {"exp_avg_sq_product_11", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 59},
+    {"exp_avg_product_5", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 59},
     {"exp_avg", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 60},
-    {"exp_avg_sq_product_12", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 61},
-    {"exp_avg_sq_product_13", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 62},
+    {"exp_avg_sq_product_5", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 61},
+    {"exp_avg_sq_product_6", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 62},
     {"exp_avg_sq", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 63},
-    {"exp_avg_sq_product_14", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 64},
-    {"exp_avg_sq_root_2", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 65},
-    {"exp_avg_sq_product_15", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 66},
-    {"exp_avg_sq_sum", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 67},
-    {"exp_avg_sq_ratio", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 68},
-    {"exp_avg_sq_product_16", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 69},
+    {"product", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 64},
+    {"root", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 65},
+    {"product_2", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 66},
+    {"sum", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 67},
+    {"ratio", MF_TEMPORARY, MF_FLOAT, {2, {128, 64}}, .slot = 68},
+    {"exp_avg_product_6", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 69},
     {"exp_avg_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 70},
-    {"exp_avg_sq_product_17", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 71},
-    {"exp_avg_sq_product_18", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 72},
+    {"exp_avg_sq_product_7", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 71},
+    {"exp_avg_sq_product_8", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 72},
     {"exp_avg_sq_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 73},
-    {"exp_avg_sq_product_19", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 74},
-    {"exp_avg_sq_root_3", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 75},
-    {"exp_avg_sq_product_20", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 76},
-    {"exp_avg_sq_sum_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 77},
-    {"exp_avg_sq_ratio_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 78},
-    {"exp_avg_sq_product_21", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 79},
+    {"product_3", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 74},
+    {"root_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 75},
+    {"product_4", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 76},
+    {"sum_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 77},
+    {"ratio_2", MF_TEMPORARY, MF_FLOAT, {1, {128}}, .slot = 78},
+    {"exp_avg_product_7", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 79},
     {"exp_avg_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 80},
-    {"exp_avg_sq_product_22", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 81},
-    {"exp_avg_sq_product_23", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 82},
+    {"exp_avg_sq_product_9", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 81},
+    {"exp_avg_sq_product_10", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 82},
     {"exp_avg_sq_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 83},
-    {"exp_avg_sq_product_24", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 84},
-    {"exp_avg_sq_root_4", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 85},
-    {"exp_avg_sq_product_25", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 86},
-    {"exp_avg_sq_sum_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 87},
-    {"exp_avg_sq_ratio_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 88},
-    {"exp_avg_sq_product_26", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 89},
+    {"product_5", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 84},
+    {"root_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 85},
+    {"product_6", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 86},
+    {"sum_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 87},
+    {"ratio_3", MF_TEMPORARY, MF_FLOAT, {2, {10, 128}}, .slot = 88},
+    {"exp_avg_product_8", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 89},
     {"exp_avg_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 90},
-    {"exp_avg_sq_product_27", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 91},
-    {"exp_avg_sq_product_28", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 92},
+    {"exp_avg_sq_product_11", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 91},
+    {"exp_avg_sq_product_12", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 92},
     {"exp_avg_sq_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 93},
-    {"exp_avg_sq_product_29", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 94},
-    {"exp_avg_sq_root_5", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 95},
-    {"exp_avg_sq_product_30", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 96},
-    {"exp_avg_sq_sum_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 97},
-    {"exp_avg_sq_ratio_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 98},
+    {"product_7", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 94},
+    {"root_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 95},
+    {"product_8", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 96},
+    {"sum_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 97},
+    {"ratio_4", MF_TEMPORARY, MF_FLOAT, {1, {10}}, .slot = 98},
 };
 
 static const mf_index_check program_checks[] = {

@@ -71,8 +71,8 @@ local function clipped_gradients(parameters, settings)
       gradients[n] = gradients[n]:clamp(-settings.clip_value, settings.clip_value)
     end
     if settings.clip_norm > 0 then
-      local own = gradients[n]:square():sum()
-      squares = squares and squares + own or own
+      local own = gradients[n]:square():sum():named(parameter.name .. ".squared_norm")
+      squares = squares and (squares + own):named "gradients.squared_norm" or own
     end
   end
   if squares then

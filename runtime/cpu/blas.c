@@ -25,7 +25,10 @@
 #define MF_OPENBLAS "libopenblas.so.0"
 #endif
 
-enum { BUFFER_BYTES = 129 << 20, CODE_BYTES = 64 << 20 };
+enum {
+    BUFFER_BYTES = 129 << 20, /* that OpenBLAS maps for each caller, rounded up */
+    CODE_BYTES = 64 << 20,    /* a round figure above the size of the library and those that it loads */
+};
 
 static struct {
     void (*sgemm)(int order, int left_form, int right_form, int rows, int columns, int depth, float scale,
@@ -42,7 +45,8 @@ static bool is_loaded;
 static mf_error failure; /* why it is not, or why it has no buffers */
 static int buffer_count;
 static sem_t free_buffers;
-static pthread_mutex_t forking = PTHREAD_MUTEX_INITIALIZER; /* or two forks might each take some of them */
+static pthread_mutex_t forking =
+    PTHREAD_MUTEX_INITIALIZER; /* else two forks might each take half the buffers */
 
 static bool has_room_for(double size_bytes)
 {
@@ -62,8 +66,8 @@ static bool find(void *handle, const char *name, void *function)
     return address || mf_fail(&failure, "this OpenBLAS lacks %s: install libopenblas-openmp-dev", name);
 }
 
-/* It brings OpenMP, which with OMP_PROC_BIND confines the loading thread, and so all that it starts, to one
- * core. */
+/* OpenBLAS loads OpenMP. With OMP_PROC_BIND set, that confines the loading thread to one core, and with it
+ * every thread that it later starts. So the thread's affinity is put back. */
 static void *open_unconfined(const char *path)
 {
     cpu_set_t allowed[8];
@@ -98,29 +102,30 @@ static void load(void)
     is_loaded = open_library();
 }
 
-static void take_turn(void)
+static void reserve_buffer(void)
 {
     while (sem_wait(&free_buffers) != 0 && errno == EINTR)
         continue;
 }
 
 /* A fork waits for the calls in progress, so that the child finds none of the library's locks held. */
-static void take_every_turn(void)
+static void reserve_all_buffers(void)
 {
     pthread_mutex_lock(&forking);
     for (int at = 0; at < buffer_count; at++)
-        take_turn();
+        reserve_buffer();
 }
 
-static void return_every_turn(void)
+static void release_all_buffers(void)
 {
     for (int at = 0; at < buffer_count; at++)
         sem_post(&free_buffers);
     pthread_mutex_unlock(&forking);
 }
 
-/* Its table holds twice MAX_THREADS buffers, of which it keeps up to half. Those after the first only add
- * speed, so they leave as much room again for the model. A buffer that is returned stays mapped. */
+/* OpenBLAS has room for twice MAX_THREADS buffers and may keep half for itself, so callers get at most
+ * MAX_THREADS. Buffers after the first only add speed, so each is mapped only if as much room again is left
+ * for the model. A buffer stays mapped when it is returned. */
 static void map_buffers(void)
 {
     static const char key[] = "MAX_THREADS=";
@@ -133,14 +138,14 @@ static void map_buffers(void)
     for (int at = 0; at < buffer_count; at++)
         library.return_buffer(buffers[at]);
     sem_init(&free_buffers, 0, (unsigned)buffer_count);
-    pthread_atfork(take_every_turn, return_every_turn, return_every_turn);
+    pthread_atfork(reserve_all_buffers, release_all_buffers, release_all_buffers);
 }
 
-/* OpenMP's number of threads is the calling thread's own, and with 1 OpenBLAS starts none. */
+/* Each thread has its own setting of OpenMP's number of threads. With that at 1, OpenBLAS starts none. */
 static void multiply(const mf_blas_product *product)
 {
     enum { ROW_MAJOR = 101, PLAIN = 111, TRANSPOSED = 112 };
-    take_turn();
+    reserve_buffer();
     const int threads = library.get_threads();
     library.set_threads(1);
     library.sgemm(ROW_MAJOR, product->left_is_transposed ? TRANSPOSED : PLAIN,
@@ -151,8 +156,9 @@ static void multiply(const mf_blas_product *product)
     sem_post(&free_buffers);
 }
 
-/* It takes a processor that is newer than itself for a very old one. Names that are not here count as old,
- * which costs little: tiles are nearly as fast as its best kernels. */
+/* OpenBLAS mistakes a processor that is newer than itself for a very old one, and then uses narrow vectors. A
+ * name that is not listed here counts as old, which costs little: tiles are nearly as fast as its best
+ * kernels. */
 static bool has_vectors_as_wide_as(const mf_program *program)
 {
     enum { AVX512 = MF_HAS_AVX2 | MF_HAS_AVX512 };

@@ -240,7 +240,7 @@ __attribute__((constructor)) static void watch_for_forks(void)
     pthread_atfork(NULL, NULL, forget_workers);
 }
 
-/* Or after dlclose they would run code that is gone. */
+/* Idle workers must end when the library is unloaded, or they would run code that is gone. */
 __attribute__((destructor)) static void end_idle_teams(void)
 {
     for (team *all; (all = take_idle_team());) {

@@ -14,12 +14,11 @@
 #include <unistd.h>
 
 enum {
-    LONG_SPIN_NS = 1000 * 1000, /* a wait that outlasts it loses at most a twentieth to the waking */
-    SHORT_SPIN_NS = 10 * 1000,
-    PENALTY_NS =
-        16 * LONG_SPIN_NS,        /* for each long spin that fails, so that they waste a sixteenth at most */
-    FORGIVEN_NS = 3 * PENALTY_NS, /* since even an idle machine preempts now and then */
-    SPINS_FOR_EACH_CLOCK = 32,
+    LONG_SPIN_NS = 1000 * 1000,     /* a wait that outlasts it loses at most a twentieth to the waking */
+    SHORT_SPIN_NS = 10 * 1000,      /* a round figure, which covers a barrier that all reach together */
+    PENALTY_NS = 16 * LONG_SPIN_NS, /* for each long spin that fails: they waste a sixteenth at most */
+    FORGIVEN_NS = 3 * PENALTY_NS,   /* since even an idle machine preempts now and then */
+    SPINS_FOR_EACH_CLOCK = 32,      /* a round figure, so that little of a spin goes to reading the clock */
 };
 
 typedef struct {
@@ -55,7 +54,8 @@ static bool happens_soon(mf_event *event, unsigned seen)
     return false;
 }
 
-/* Without a preemption the wait was only long, as after a kernel that one thread runs alone. */
+/* A spin is penalised only if the process was preempted meanwhile. Otherwise the wait was simply a long one,
+ * as after a kernel that one thread runs alone. */
 static void note_failed_spin(ration *spins, int64_t at_ns)
 {
     struct rusage usage = {0};

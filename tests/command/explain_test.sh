@@ -12,7 +12,7 @@ END
 test_the_report_ties_each_kernel_to_its_lines() {
   local report
   report=$(moonfuse explain "$scratch/two.lua")
-  expect_contains "$report" "1  compute_hidden_product: product, 1 of 32 x 4 x 4, by tiles" "two.lua:3  local hidden =" \
+  expect_contains "$report" "1  matmul_hidden_product: product, 1 of 32 x 4 x 4, by tiles" "two.lua:3  local hidden =" \
     "2  compute_y: map" "2 kernels"
   [[ $report != *" us"* ]]
 }
@@ -27,6 +27,21 @@ return mf.model { loss = nn.cross_entropy(logits, mf.indices("label", { batch })
 END
   report=$(moonfuse explain inline.lua --target cuda)
   expect_contains "$report" "compute_logarithm: row" "update_2_parameters: row"
+}
+
+test_unnamed_values_are_called_after_their_layers_and_the_optimizers_goals() {
+  cat >layers.lua <<'END'
+local mf, nn = require "moonfuse", require "moonfuse.nn"
+local first, second = nn.linear("encoder.layer.0.first.dense", 300), nn.linear("encoder.layer.0.second.dense", 300)
+return mf.model {
+  loss = second(first(mf.input("x", { mf.count "batch", 300 }))):relu():mean(),
+  optimizer = mf.adam { clip_norm = 1 },
+}
+END
+  local report
+  report=$(moonfuse explain layers.lua)
+  expect_contains "$report" "matmul_first_dense:" "matmul_d_second_dense_input:" "matmul_d_first_dense_weight:" \
+    "compute_first_dense_weight_squared_norm:" "compute_clip_scale:" "update_second_dense_bias:"
 }
 
 test_a_cell_of_ones_own_is_hoisted_and_fused() {
@@ -122,7 +137,7 @@ test_the_drawing_joins_kernels_by_their_buffers() {
   buffer0 [label="say_x"];
   buffer1 [label="w"];
   buffer3 [label="y"];
-  kernel0 [shape=box, style=filled, label="1 compute_hidden_product\nlines 3"];
+  kernel0 [shape=box, style=filled, label="1 matmul_hidden_product\nlines 3"];
   buffer0 -> kernel0;
   buffer1 -> kernel0;
   kernel1 [shape=box, style=solid, label="2 compute_y\nlines 3 4"];
@@ -134,7 +149,7 @@ test_the_drawing_joins_kernels_by_their_buffers() {
 test_the_profile_times_every_kernel() {
   local report
   report=$(moonfuse explain "$scratch/two.lua" --profile --threads 1)
-  expect_equal "$(grep -cE '^ +[12]  compute_.*; [0-9]+\.[0-9] us, [0-9.]+ [kMGT]?FLOP/s, [0-9]+% of peak (FLOPs|bandwidth)$' <<<"$report")" 2
+  expect_equal "$(grep -cE '^ +[12]  (matmul|compute)_.*; [0-9]+\.[0-9] us, [0-9.]+ [kMGT]?FLOP/s, [0-9]+% of peak (FLOPs|bandwidth)$' <<<"$report")" 2
   [[ $report =~ 2\ kernels:.*,\ in\ [0-9.]+\ ms ]]
   expect_contains "$report" "measured peaks: "
 }

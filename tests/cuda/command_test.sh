@@ -139,7 +139,7 @@ local batch = mf.count("batch", 4096)
 local rows = mf.parameter("rows", { 3, 200 }, 1):gather(0, mf.indices("ids", { batch }))
 return mf.model { outputs = { rows = rows }, loss = (rows * rows):sum(), optimizer = mf.sgd { rate = 1 } }
 END
-  expect_contains "$(moonfuse explain graph.lua --target cuda)" "compute_d_rows: 21 blocks of 256 threads" ": 1 block of"
+  expect_contains "$(moonfuse explain graph.lua --target cuda)" "scatter_d_rows: 21 blocks of 256 threads" ": 1 block of"
 }
 
 test_wide_layers_agree() {
@@ -150,7 +150,7 @@ test_wide_layers_agree() {
 
 test_the_two_directions_of_a_layer_run_side_by_side() {
   moonfuse explain "$root/tests/graphs/wide.lua" --target cuda --program infer >report
-  grep -E '^ +[0-9]+  compute_.*: 3 blocks of 256 threads' report | head -n 2 >scans
+  grep -E '^ +[0-9]+  scan_.*: 3 blocks of 256 threads' report | head -n 2 >scans
   expect_equal "$(grep -o 'stream [0-9]' scans | sort -u | wc -l)" 2
 }
 

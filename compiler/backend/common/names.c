@@ -3,20 +3,21 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 48 };
+enum {
+    LONGEST_PUBLIC_NAME = 48, /* users' programs and Makefiles depend on where these are cut */
+    LONGEST_NAME = 80,        /* a round figure, which fits on a line */
+};
 
 /* Keywords of C and of CUDA's C++, lower-case macros and types of their headers, and the names that the
  * emitters write themselves. Each has a space on both sides. */
 static const char reserved[] =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const "
     "const_cast consteval constexpr constinit continue decltype default delete do double dynamic_cast else "
-    "enum "
-    "explicit export extern false float for friend goto if inline int long mutable namespace new noexcept "
-    "not "
-    "not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires restrict "
-    "return short signed sizeof static static_assert static_cast struct switch template this thread_local "
-    "throw "
-    "true try typedef typeid typename typeof union unsigned using virtual void volatile while xor xor_eq "
+    "enum explicit export extern false float for friend goto if inline int long mutable namespace new "
+    "noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast "
+    "requires restrict return short signed sizeof static static_assert static_cast struct switch template "
+    "this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void "
+    "volatile while xor xor_eq "
     "assert complex errno i386 linux math_errhandling stderr stdin stdout unix "
     "block lane lanes run scan shape share step thread tile tiling ";
 
@@ -27,11 +28,11 @@ static bool is_reserved(mf_pool *pool, const char *name)
            (length > 2 && strcmp(name + length - 2, "_t") == 0);
 }
 
-const char *mf_identifier(mf_pool *pool, const char *name_hint)
+static const char *make_identifier(mf_pool *pool, const char *name_hint, size_t longest)
 {
     char name[LONGEST_NAME + 1] = "";
     size_t length = 0;
-    for (; *name_hint && length < LONGEST_NAME; name_hint++)
+    for (; *name_hint && length < longest; name_hint++)
         if (isascii(*name_hint) && isalnum(*name_hint))
             name[length++] = (char)tolower(*name_hint);
         else if (length > 0 && name[length - 1] != '_')
@@ -42,6 +43,16 @@ const char *mf_identifier(mf_pool *pool, const char *name_hint)
         return "unnamed";
     const bool usable = !isdigit(name[0]) && !is_reserved(pool, name);
     return mf_format(pool, "%s%s", usable ? "" : "the_", name);
+}
+
+const char *mf_identifier(mf_pool *pool, const char *name_hint)
+{
+    return make_identifier(pool, name_hint, LONGEST_PUBLIC_NAME);
+}
+
+const char *mf_long_identifier(mf_pool *pool, const char *name_hint)
+{
+    return make_identifier(pool, name_hint, LONGEST_NAME);
 }
 
 typedef struct {
@@ -72,9 +83,9 @@ static bool take(mf_pool *pool, mf_names *names, const char *name)
 
 const char *mf_new_name(mf_pool *pool, mf_names *names, const char *name_hint)
 {
-    enum { TRIES = 50 }; /* past them, the count of names is a quicker place to look */
+    enum { TRIES = 50 }; /* past that many namesakes, a free number is found sooner from the count of names */
     const char *base =
-        names->are_numbered ? mf_format(pool, "v%d", names->count) : mf_identifier(pool, name_hint);
+        names->are_numbered ? mf_format(pool, "v%d", names->count) : mf_long_identifier(pool, name_hint);
     const char *name = base;
     for (int number = 2; !take(pool, names, name); number++)
         name = mf_format(pool, "%s_%d", base, number < TRIES ? number : number + names->count);

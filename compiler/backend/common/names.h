@@ -15,7 +15,10 @@ typedef struct {
 /* Lower-case letters, digits and underscores, as close to `name_hint` as they can be, and never a keyword. */
 const char *mf_identifier(mf_pool *pool, const char *name_hint);
 
-/* The same, with a number after it if it is taken. It is taken afterwards. */
+/* The same, but cut later, for a name that no other file uses. */
+const char *mf_long_identifier(mf_pool *pool, const char *name_hint);
+
+/* That again, with a number after it if it is taken. It is taken afterwards. */
 const char *mf_new_name(mf_pool *pool, mf_names *names, const char *name_hint);
 
 const char *mf_upper_case(mf_pool *pool, const char *identifier);

@@ -1,4 +1,5 @@
 /* What a generated file calls its counts, buffers and kernels. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,24 +12,97 @@ const char *mf_program_symbol(const mf_plan *plan)
                      plan->fused ? "" : "_unfused");
 }
 
-/* The last result that the script has a name for; of an update, the parameter. */
+/* What follows the number of a repeated layer, if that has several parts; otherwise the whole name. */
+static const char *within_layer(const char *name)
+{
+    const char *rest = name;
+    for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
+        const char *after = dot + 1 + strspn(dot + 1, "0123456789");
+        if (after > dot + 1 && *after == '.' && strchr(after + 1, '.'))
+            rest = after + 1;
+    }
+    return rest;
+}
+
+const char *mf_shortened(mf_pool *pool, const char *name)
+{
+    enum { LONGEST = 40 }; /* a round figure, with which two parameters fit on a line */
+    const char *prefix = strncmp(name, "d_", 2) == 0 ? "d_" : "";
+    const char *rest = within_layer(name + strlen(prefix));
+    while (strlen(rest) > LONGEST && strchr(rest, '.'))
+        rest = strchr(rest, '.') + 1;
+    return mf_format(pool, "%s%s", prefix, rest);
+}
+
+/* How well a value that a kernel writes says what the kernel is for. The weights are powers of two, so each
+ * property outranks all that follow it. */
+static int merit_of(const mf_plan *plan, const mf_argument *argument)
+{
+    const mf_buffer *buffer = argument->buffer >= 0 ? &plan->buffers.items[argument->buffer] : NULL;
+    const bool is_result = buffer && (buffer->role == MF_PARAMETER || buffer->role == MF_OUTPUT);
+    const mf_node *node = argument->node;
+    return 8 * is_result + 4 * (node->shape.rank > 0) + 2 * (node->name != NULL) +
+           (buffer && !node->origin.backward);
+}
+
+/* The last value that the script has a name for, if the kernel computes it from what it has itself stored. */
+static const char *named_step_of(const mf_kernel *kernel, bool backward)
+{
+    int first_stored = INT_MAX;
+    MF_EACH (mf_argument, argument, kernel->arguments)
+        if (argument->written && argument->node->id < first_stored)
+            first_stored = argument->node->id;
+    const mf_node *last = NULL;
+    MF_EACH (const mf_node *, node, kernel->nodes)
+        if ((*node)->name && (*node)->shape.rank > 0 && (*node)->origin.backward == backward &&
+            (*node)->id > (last ? last->id : first_stored))
+            last = *node;
+    return last ? last->name : NULL;
+}
+
+/* The layer whose weights a scan reads, such as "rnn" for "rnn.weight_hh"; or NULL. */
+static const char *layer_of_scan(const mf_plan *plan, const mf_kernel *kernel, bool backward)
+{
+    MF_EACH (mf_nest, nest, kernel->nests) {
+        const char *weights = nest->product ? kernel->arguments.items[nest->product->right].name : NULL;
+        const char *dot = weights ? strrchr(weights, '.') : NULL;
+        if (dot)
+            return mf_format(plan->pool, "%s%.*s", backward ? "d_" : "", (int)(dot - weights), weights);
+    }
+    return NULL;
+}
+
+/* What a kernel is named after: the last of the best values that it writes. */
 static const char *subject_of(const mf_plan *plan, const mf_kernel *kernel)
 {
-    const char *subject = "nothing";
-    int best = -1;
-    MF_EACH (mf_argument, argument, kernel->arguments) {
-        if (!argument->written || argument->slots)
-            continue;
-        const mf_buffer *buffer = argument->buffer >= 0 ? &plan->buffers.items[argument->buffer] : NULL;
-        const int merit = (argument->node->name ? 2 : 0) +
-                          (buffer && !argument->node->origin.backward ? 1 : 0) +
-                          (buffer && (buffer->role == MF_PARAMETER || buffer->role == MF_OUTPUT) ? 4 : 0);
-        if (merit >= best) {
-            best = merit;
-            subject = buffer ? buffer->name : argument->name;
-        }
-    }
-    return subject;
+    const mf_argument *best = NULL;
+    MF_EACH (mf_argument, argument, kernel->arguments)
+        if (argument->written && !argument->slots &&
+            (!best || merit_of(plan, argument) >= merit_of(plan, best)))
+            best = argument;
+    if (!best)
+        return "nothing";
+    const mf_buffer *buffer = best->buffer >= 0 ? &plan->buffers.items[best->buffer] : NULL;
+    const char *own = buffer ? buffer->name : best->name;
+    if (best->node->name || (buffer && buffer->role != MF_TEMPORARY))
+        return own;
+    const char *step = named_step_of(kernel, best->node->origin.backward);
+    const char *layer = layer_of_scan(plan, kernel, best->node->origin.backward);
+    return step ? step : layer ? layer : own;
+}
+
+static const char *verb_of(const mf_plan *plan, const mf_kernel *kernel)
+{
+    static const char *const verbs[] = {
+        [MF_PRODUCT_KERNEL] = "matmul", [MF_SCAN_KERNEL] = "scan", [MF_ATTENTION_KERNEL] = "attention"};
+    if (kernel - plan->kernels.items >= plan->first_update)
+        return "update";
+    if ((int)kernel->skeleton < MF_LENGTH(verbs) && verbs[kernel->skeleton])
+        return verbs[kernel->skeleton];
+    bool only_scatters = true;
+    MF_EACH (mf_argument, argument, kernel->arguments)
+        only_scatters &= !argument->written || argument->node->op->fusion == MF_SCATTER;
+    return only_scatters ? "scatter" : "compute";
 }
 
 static int count_updated_parameters(const mf_plan *plan, const mf_kernel *kernel)
@@ -45,9 +119,8 @@ const char *mf_kernel_title(const mf_plan *plan, const mf_kernel *kernel)
     const int parameters = count_updated_parameters(plan, kernel);
     if (parameters > 1)
         return mf_format(plan->pool, "update_%d_parameters", parameters);
-    const bool updates = kernel - plan->kernels.items >= plan->first_update;
-    return mf_identifier(
-        plan->pool, mf_format(plan->pool, "%s_%s", updates ? "update" : "compute", subject_of(plan, kernel)));
+    const char *subject = mf_shortened(plan->pool, subject_of(plan, kernel));
+    return mf_long_identifier(plan->pool, mf_format(plan->pool, "%s_%s", verb_of(plan, kernel), subject));
 }
 
 static int by_place(const void *left, const void *right)

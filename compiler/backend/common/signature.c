@@ -5,6 +5,17 @@
 #include "backend/common/printer.h"
 #include "ir/ops/ops.h"
 
+static const char *name_hint_of(const mf_source_text *source, const mf_argument *argument)
+{
+    if (source->is_anonymous)
+        return "";
+    if (argument->buffer == MF_LITERAL)
+        return mf_passed_name(source, argument);
+    return mf_shortened(source->pool, argument->buffer == MF_LOCAL
+                                          ? argument->name
+                                          : source->plan->buffers.items[argument->buffer].name);
+}
+
 mf_printer mf_start_printer(mf_source_text *source, const mf_kernel *kernel)
 {
     mf_pool *pool = source->pool;
@@ -19,10 +30,7 @@ mf_printer mf_start_printer(mf_source_text *source, const mf_kernel *kernel)
                           .vector = MF_NO_VECTORS};
     for (int index = 0; index < kernel->arguments.count; index++) {
         const mf_argument *argument = &kernel->arguments.items[index];
-        const char *name_hint = argument->buffer == MF_LOCAL || source->is_anonymous
-                                    ? argument->name
-                                    : mf_passed_name(source, argument);
-        printer.arguments[index] = mf_new_name(pool, &printer.names, name_hint);
+        printer.arguments[index] = mf_new_name(pool, &printer.names, name_hint_of(source, argument));
     }
     for (int index = 0; index < kernel->salts.count; index++) {
         printer.keys[index] = mf_new_name(pool, &printer.names, "key");

@@ -31,6 +31,10 @@ mf_source_text mf_start_anonymous_source(const mf_plan *plan, mf_pool *pool, FIL
 /* The C name of a plan's mf_program: GRAPH_PURPOSE, with "_unfused" after it if so. */
 const char *mf_program_symbol(const mf_plan *plan);
 
+/* A dotted name without its first parts: "d_encoder.layer.3.attention.output.dense.weight" gives
+ * "d_attention.output.dense.weight". That suits a kernel, which often serves all the layers. */
+const char *mf_shortened(mf_pool *pool, const char *name);
+
 /* What a kernel computes, in a word or two: the name of its function, unless that is taken. */
 const char *mf_kernel_title(const mf_plan *plan, const mf_kernel *kernel);
 

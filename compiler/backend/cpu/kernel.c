@@ -34,12 +34,15 @@ const char *mf_call_from_entry(const mf_printer *printer, const char *name)
     return mf_finish_text(printer->pool, &text);
 }
 
-/* The first thread needs to wait for nobody between two kernels that it runs alone. */
+/* Updates read nothing of each other's, and the first thread waits for nobody between two kernels that it
+ * runs alone. */
 bool mf_needs_no_barrier(const mf_plan *plan, const mf_kernel *kernel)
 {
-    return kernel + 1 < plan->kernels.items + plan->kernels.count &&
-           kernel[0].schedule.cpu.share == MF_FIRST_TAKES_ALL &&
-           kernel[1].schedule.cpu.share == MF_FIRST_TAKES_ALL;
+    const ptrdiff_t index = kernel - plan->kernels.items;
+    if (index + 1 == plan->kernels.count)
+        return false;
+    return index >= plan->first_update || (kernel[0].schedule.cpu.share == MF_FIRST_TAKES_ALL &&
+                                           kernel[1].schedule.cpu.share == MF_FIRST_TAKES_ALL);
 }
 
 mf_blas_need mf_blas_need_of(const mf_plan *plan, const mf_settings *settings)

@@ -14,7 +14,7 @@ typedef struct {
     int (*copy)(void *program, char *bytes);
 } output;
 
-static struct {
+typedef struct {
     int (*version)(int *major, int *minor);
     int (*count_architectures)(int *count);
     int (*list_architectures)(int *architectures);
@@ -24,37 +24,38 @@ static struct {
     int (*compile)(void *program, int option_count, const char *const *options);
     int (*destroy)(void **program);
     output log, cubin, ptx;
-} nvrtc;
+} nvrtc_api;
 
 typedef MF_LIST(const char *) text_list;
 
 /* What the sources of one call have in common. */
 typedef struct {
-    mf_pool pool;
+    mf_pool *pool;
+    nvrtc_api nvrtc;
     text_list headers, header_names, options;
     const output *image;
     mf_path cache;
     mf_cache_key key;
 } toolchain;
 
-static bool load_nvrtc(const mf_gpu *gpu, mf_error *error)
+static bool load_nvrtc(nvrtc_api *nvrtc, const mf_gpu *gpu, mf_error *error)
 {
-    static const mf_symbol symbols[] = {
-        {"nvrtcVersion", &nvrtc.version},
-        {"nvrtcGetNumSupportedArchs", &nvrtc.count_architectures},
-        {"nvrtcGetSupportedArchs", &nvrtc.list_architectures},
-        {"nvrtcGetErrorString", &nvrtc.describe},
-        {"nvrtcCreateProgram", &nvrtc.create},
-        {"nvrtcCompileProgram", &nvrtc.compile},
-        {"nvrtcDestroyProgram", &nvrtc.destroy},
-        {"nvrtcGetProgramLogSize", &nvrtc.log.size},
-        {"nvrtcGetProgramLog", &nvrtc.log.copy},
-        {"nvrtcGetCUBINSize", &nvrtc.cubin.size},
-        {"nvrtcGetCUBIN", &nvrtc.cubin.copy},
-        {"nvrtcGetPTXSize", &nvrtc.ptx.size},
-        {"nvrtcGetPTX", &nvrtc.ptx.copy},
+    const mf_symbol symbols[] = {
+        {"nvrtcVersion", &nvrtc->version},
+        {"nvrtcGetNumSupportedArchs", &nvrtc->count_architectures},
+        {"nvrtcGetSupportedArchs", &nvrtc->list_architectures},
+        {"nvrtcGetErrorString", &nvrtc->describe},
+        {"nvrtcCreateProgram", &nvrtc->create},
+        {"nvrtcCompileProgram", &nvrtc->compile},
+        {"nvrtcDestroyProgram", &nvrtc->destroy},
+        {"nvrtcGetProgramLogSize", &nvrtc->log.size},
+        {"nvrtcGetProgramLog", &nvrtc->log.copy},
+        {"nvrtcGetCUBINSize", &nvrtc->cubin.size},
+        {"nvrtcGetCUBIN", &nvrtc->cubin.copy},
+        {"nvrtcGetPTXSize", &nvrtc->ptx.size},
+        {"nvrtcGetPTX", &nvrtc->ptx.copy},
     };
-    static const mf_cuda_library library = {"NVRTC", "libnvrtc.so", symbols, MF_LENGTH(symbols)};
+    const mf_cuda_library library = {"NVRTC", "libnvrtc.so", symbols, MF_LENGTH(symbols)};
     return mf_load_from_toolkit(&library, gpu, error);
 }
 
@@ -62,10 +63,10 @@ static bool load_nvrtc(const mf_gpu *gpu, mf_error *error)
 static bool choose_architecture(toolchain *tools, int architecture, mf_error *error)
 {
     int major = 0, minor = 0, count = 0;
-    nvrtc.version(&major, &minor);
-    nvrtc.count_architectures(&count);
-    int *known = MF_NEW(&tools->pool, int, count + 1);
-    nvrtc.list_architectures(known); /* in ascending order */
+    tools->nvrtc.version(&major, &minor);
+    tools->nvrtc.count_architectures(&count);
+    int *known = MF_NEW(tools->pool, int, count + 1);
+    tools->nvrtc.list_architectures(known); /* in ascending order */
     while (count > 0 && known[count - 1] > architecture)
         count--;
     if (count == 0)
@@ -74,13 +75,13 @@ static bool choose_architecture(toolchain *tools, int architecture, mf_error *er
                        "older CUDA Toolkit, or --target cpu",
                        architecture / 10, architecture % 10, major, minor, known[0] / 10, known[0] % 10);
     const bool exact = known[count - 1] == architecture;
-    tools->image = exact ? &nvrtc.cubin : &nvrtc.ptx;
+    tools->image = exact ? &tools->nvrtc.cubin : &tools->nvrtc.ptx;
     const char *more = getenv("MOONFUSE_NVRTC_FLAGS");
-    char *flags = mf_format(&tools->pool, "--gpu-architecture=%s_%d " MF_CUDA_FLAGS " %s",
+    char *flags = mf_format(tools->pool, "--gpu-architecture=%s_%d " MF_CUDA_FLAGS " %s",
                             exact ? "sm" : "compute", known[count - 1], more ? more : "");
-    mf_add_to_key(&tools->key, mf_format(&tools->pool, "NVRTC %d.%d %s", major, minor, flags));
+    mf_add_to_key(&tools->key, mf_format(tools->pool, "NVRTC %d.%d %s", major, minor, flags));
     for (const char *option; (option = strtok_r(flags, " ", &flags));)
-        MF_PUSH(&tools->pool, tools->options, option);
+        MF_PUSH(tools->pool, tools->options, option);
     return true;
 }
 
@@ -89,7 +90,7 @@ static bool read_header(toolchain *tools, const char *path, mf_error *error)
     char *text = mf_read_file(path, NULL, error);
     if (!text)
         return false;
-    MF_PUSH(&tools->pool, tools->headers, mf_format(&tools->pool, "%s", text));
+    MF_PUSH(tools->pool, tools->headers, mf_format(tools->pool, "%s", text));
     mf_add_to_key(&tools->key, text);
     free(text);
     return true;
@@ -116,9 +117,9 @@ static bool read_headers(toolchain *tools, mf_error *error)
                                         "cuda/kernel/step_product.cuh",
                                         "cuda/kernel/iterations.cuh"};
     for (int at = 0; at < MF_LENGTH(names); at++) {
-        const char *name = mf_format(&tools->pool, "moonfuse/%s", names[at]);
-        MF_PUSH(&tools->pool, tools->header_names, name);
-        if (!read_header(tools, mf_format(&tools->pool, "%s/runtime/include/%s", mf_home(), name), error))
+        const char *name = mf_format(tools->pool, "moonfuse/%s", names[at]);
+        MF_PUSH(tools->pool, tools->header_names, name);
+        if (!read_header(tools, mf_format(tools->pool, "%s/runtime/include/%s", mf_home(), name), error))
             return mf_fail(error, "%s; set MOONFUSE_HOME to Moonfuse's source folder", error->message);
     }
     return true;
@@ -138,7 +139,7 @@ static char *take_output(void *program, const output *from, size_t *size_bytes)
 static mf_cache_key key_without_comments(toolchain *tools, const char *source)
 {
     mf_cache_key key = tools->key;
-    char *rest = mf_format(&tools->pool, "%s", source);
+    char *rest = mf_format(tools->pool, "%s", source);
     for (char *start, *end; (start = strstr(rest, "/*")) && (end = strstr(start + 2, "*/")); rest = end + 2) {
         *start = '\0';
         mf_add_to_key(&key, rest);
@@ -161,17 +162,17 @@ static bool compile(job *own, const char *source_path, mf_error *error)
 {
     const toolchain *tools = own->tools;
     void *program = NULL;
-    int result = nvrtc.create(&program, own->source, source_path, tools->headers.count, tools->headers.items,
-                              tools->header_names.items);
+    int result = tools->nvrtc.create(&program, own->source, source_path, tools->headers.count,
+                                     tools->headers.items, tools->header_names.items);
     if (result != 0)
-        return mf_fail(error, "NVRTC cannot start: %s", nvrtc.describe(result));
-    result = nvrtc.compile(program, tools->options.count, tools->options.items);
+        return mf_fail(error, "NVRTC cannot start: %s", tools->nvrtc.describe(result));
+    result = tools->nvrtc.compile(program, tools->options.count, tools->options.items);
     size_t log_bytes = 0;
-    char *log = take_output(program, &nvrtc.log, &log_bytes);
+    char *log = take_output(program, &tools->nvrtc.log, &log_bytes);
     own->image = result == 0 ? take_output(program, tools->image, &own->image_bytes) : NULL;
-    nvrtc.destroy(&program);
+    tools->nvrtc.destroy(&program);
     bool ok = own->image || mf_fail(error, "NVRTC failed on %s (%s):\n%s", source_path,
-                                    nvrtc.describe(result), log ? log : "");
+                                    tools->nvrtc.describe(result), log ? log : "");
     if (ok && log && *log) /* warnings, or what a flag asked for */
         ok = mf_write_file(mf_cache_entry(tools->cache.text, own->key, ".cu.log").text, log, strlen(log),
                            error);
@@ -179,9 +180,8 @@ static bool compile(job *own, const char *source_path, mf_error *error)
     return ok;
 }
 
-static bool obtain_image(void *context, mf_error *error)
+static bool obtain_image(job *own, mf_error *error)
 {
-    job *own = context;
     const char *cache = own->tools->cache.text;
     mf_cache_key image;
     own->image =
@@ -189,20 +189,17 @@ static bool obtain_image(void *context, mf_error *error)
     if (own->image)
         return true;
     const mf_path copy = mf_cache_entry(cache, own->key, ".cu");
-    if (!mf_write_entry(cache, copy.text, own->source, strlen(own->source), error) ||
-        !compile(own, copy.text, error) ||
-        !mf_store_image(cache, own->image, own->image_bytes, &image, error) ||
-        !mf_link_to_image(cache, own->key, image, error))
-        return false;
-    mf_trim_cache(cache);
-    return true;
+    return mf_write_entry(cache, copy.text, own->source, strlen(own->source), error) &&
+           compile(own, copy.text, error) &&
+           mf_store_image(cache, own->image, own->image_bytes, &image, error) &&
+           mf_link_to_image(cache, own->key, image, error);
 }
 
 static void do_own_jobs(mf_step *step)
 {
     job *jobs = step->buffers[0];
     for (int64_t at = step->member; at < step->sizes.rows[0]; at += step->threads)
-        jobs[at].succeeded = mf_catch_exhaustion(obtain_image, &jobs[at], &jobs[at].error);
+        jobs[at].succeeded = obtain_image(&jobs[at], &jobs[at].error);
 }
 
 static bool do_side_by_side(job *jobs, int count, mf_error *error)
@@ -219,10 +216,10 @@ static bool do_side_by_side(job *jobs, int count, mf_error *error)
 bool mf_build_cuda(mf_pool *pool, const char *const *sources, int count, const mf_gpu *gpu,
                    mf_cuda_image *images, mf_error *error)
 {
-    toolchain tools = {0};
-    bool ok = load_nvrtc(gpu, error) && choose_architecture(&tools, gpu->architecture, error) &&
+    toolchain tools = {.pool = mf_new_child_pool(pool)};
+    bool ok = load_nvrtc(&tools.nvrtc, gpu, error) && choose_architecture(&tools, gpu->architecture, error) &&
               read_headers(&tools, error) && mf_find_cache(&tools.cache, error);
-    job *jobs = MF_NEW(&tools.pool, job, count);
+    job *jobs = MF_NEW(tools.pool, job, count);
     for (int at = 0; at < count; at++)
         jobs[at] = (job){&tools, sources[at], .key = key_without_comments(&tools, sources[at])};
     ok = ok && do_side_by_side(jobs, count, error);
@@ -231,6 +228,8 @@ bool mf_build_cuda(mf_pool *pool, const char *const *sources, int count, const m
         images[at] = (mf_cuda_image){mf_duplicate(pool, jobs[at].image, size_bytes), size_bytes};
         free(jobs[at].image);
     }
-    mf_free_pool(&tools.pool);
+    if (ok)
+        mf_trim_cache(tools.cache.text);
+    mf_free_pool(tools.pool);
     return ok;
 }

@@ -7,7 +7,7 @@
 
 mf_node **mf_follow_back_edges(const mf_graph *graph)
 {
-    mf_node **next = MF_NEW(graph->pool, mf_node *, graph->nodes.count);
+    mf_node **next = MF_NEW(graph->node_pool, mf_node *, graph->nodes.count);
     MF_EACH (mf_back_edge, back_edge, graph->back_edges)
         next[back_edge->previous->id] = back_edge->next;
     return next;
@@ -25,14 +25,14 @@ void mf_mark_sources(const mf_graph *graph, bool *marks, mf_node_test *passes)
     MF_LIST(const mf_node *) pending = {0};
     MF_EACH (mf_node *, node, graph->nodes)
         if (marks[(*node)->id])
-            MF_PUSH(graph->pool, pending, *node);
+            MF_PUSH(graph->node_pool, pending, *node);
     while (pending.count > 0) {
         const mf_node *node = pending.items[--pending.count];
         const mf_node *source = NULL;
         for (int k = 0; (!passes || passes(node)) && (source = source_of(node, k, next)); k++)
             if (!marks[source->id]) {
                 marks[source->id] = true;
-                MF_PUSH(graph->pool, pending, source);
+                MF_PUSH(graph->node_pool, pending, source);
             }
     }
 }
@@ -122,7 +122,7 @@ static void search_from(search *s, mf_node *root)
 
 mf_scans mf_find_scans(const mf_graph *graph)
 {
-    mf_pool *pool = graph->pool;
+    mf_pool *pool = graph->node_pool;
     const int count = graph->nodes.count;
     search s = {pool,
                 {MF_NEW(pool, mf_node *, count), MF_NEW(pool, mf_node *, count), mf_follow_back_edges(graph)},

@@ -32,14 +32,16 @@ static const char *add_program(mf_generation *generation, mf_purpose purpose, bo
     mf_settings settings = *generation->settings;
     settings.fuse = fuse;
     settings.for_any_machine = true;
-    const mf_plan *plan = mf_plan_program(generation->script->graph, purpose, &settings, error);
+    mf_plan *plan = mf_plan_program(generation->script->graph, purpose, &settings, error);
     if (!plan)
         return NULL;
     if (generation->for_cuda)
         add_cuda(generation, plan);
     else
         mf_add_c_program(generation, plan, &settings);
-    return mf_program_symbol(plan);
+    const char *symbol = mf_format(generation->pool, "%s", mf_program_symbol(plan));
+    mf_free_plan(plan);
+    return symbol;
 }
 
 /* The library has each program that the graph can give. The benchmark adds the other form of training. */

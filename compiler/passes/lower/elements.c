@@ -118,7 +118,7 @@ void mf_note_node(mf_lowering *lowering, const mf_node *node)
     const uint64_t hash = mf_hash(0, (uint64_t)node->id);
     if (mf_set_find(&lowering->noted, hash, node, same_pointer))
         return;
-    mf_set_add(lowering->pool, &lowering->noted, hash, (void *)node);
+    mf_set_add(lowering->exprs->pool, &lowering->noted, hash, (void *)node);
     MF_PUSH(lowering->pool, lowering->kernel->nodes, node);
 }
 
@@ -163,8 +163,8 @@ mf_expr *mf_read(mf_lowering *lowering, const mf_node *node, const mf_point *poi
     if (known)
         return known->element;
     wanted.element = compute(lowering, node, point);
-    mf_set_add(lowering->pool, &lowering->elements, hash,
-               mf_duplicate(lowering->pool, &wanted, sizeof wanted));
+    mf_set_add(lowering->exprs->pool, &lowering->elements, hash,
+               mf_duplicate(lowering->exprs->pool, &wanted, sizeof wanted));
     return wanted.element;
 }
 
@@ -179,14 +179,14 @@ static int stream_for_rule(mf_reader *reader, int64_t salt)
     for (int at = 0; at < kernel->salts.count; at++)
         if (kernel->salts.items[at] == salt)
             return at;
-    MF_PUSH(reader->exprs->pool, kernel->salts, salt);
+    MF_PUSH(((mf_lowering *)reader)->pool, kernel->salts, salt);
     return kernel->salts.count - 1;
 }
 
-void mf_start_kernel(mf_lowering *lowering)
+void mf_start_kernel(mf_lowering *lowering, mf_pool *expr_pool)
 {
-    lowering->exprs = lowering->kernel->exprs = MF_NEW(lowering->pool, mf_exprs, 1);
-    *lowering->exprs = (mf_exprs){.pool = lowering->pool, .counts = &lowering->compilation->graph->counts};
+    lowering->exprs = lowering->kernel->exprs = MF_NEW(expr_pool, mf_exprs, 1);
+    *lowering->exprs = (mf_exprs){.pool = expr_pool, .counts = &lowering->compilation->graph->counts};
     lowering->reader = (mf_reader){lowering->exprs, read_for_rule, stream_for_rule};
 }
 

@@ -20,11 +20,23 @@ static int find_twin(const mf_plan *plan, int index, mf_set *seen)
 {
     mf_text text;
     mf_print_kernel(&plan->kernels.items[index], mf_start_text(&text));
-    const printed_kernel own = {mf_finish_text(plan->pool, &text), index};
+    const printed_kernel own = {mf_finish_text(plan->kernels.items[index].exprs->pool, &text), index};
     const printed_kernel *twin = mf_set_find(seen, mf_hash_text(own.text), &own, same_text);
     if (!twin)
         mf_set_add(plan->pool, seen, mf_hash_text(own.text), mf_duplicate(plan->pool, &own, sizeof own));
     return twin ? twin->index : index;
+}
+
+/* A twin keeps only what its calls differ in, such as its arguments. A deep graph has thousands of twins, and
+ * their expressions would be most of its plan's memory. */
+static void share_loops(mf_kernel *kernel, const mf_kernel *twin)
+{
+    kernel->exprs = twin->exprs;
+    kernel->outer = twin->outer;
+    kernel->nests = twin->nests;
+    kernel->product = twin->product;
+    kernel->sequences = twin->sequences;
+    kernel->attention = twin->attention;
 }
 
 bool mf_lower(mf_compilation *compilation)
@@ -37,6 +49,7 @@ bool mf_lower(mf_compilation *compilation)
                           .buffers = MF_NEW(compilation->pool, int, plan->graph->nodes.count)};
     mf_declare_buffers(&shared);
     mf_set seen = {0};
+    mf_pool *expr_pool = mf_new_child_pool(plan->pool);
     for (int index = 0; index < compilation->groups.count; index++) {
         const mf_group *group = &compilation->groups.items[index];
         const mf_node *first = group->nests.items[0].items[0];
@@ -44,7 +57,7 @@ bool mf_lower(mf_compilation *compilation)
         mf_lowering lowering = shared;
         lowering.group = index;
         lowering.kernel = &plan->kernels.items[index];
-        mf_start_kernel(&lowering);
+        mf_start_kernel(&lowering, expr_pool);
         if (compilation->decisions[first->id].attention.weights)
             mf_lower_attention(&lowering, group);
         else if (compilation->decisions[first->id].product)
@@ -54,6 +67,12 @@ bool mf_lower(mf_compilation *compilation)
         if (index == plan->first_update)
             seen = (mf_set){0}; /* a target may put the test for faults in the update's own code */
         lowering.kernel->twin = find_twin(plan, index, &seen);
+        if (lowering.kernel->twin == index) {
+            expr_pool = mf_new_child_pool(plan->pool);
+        } else {
+            share_loops(lowering.kernel, &plan->kernels.items[lowering.kernel->twin]);
+            mf_free_pool(expr_pool);
+        }
     }
     mf_list_requirements(plan);
     mf_estimate_kernels(plan, NULL);

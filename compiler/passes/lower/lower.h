@@ -25,7 +25,7 @@ typedef struct {
 
 /* elements.c */
 
-void mf_start_kernel(mf_lowering *lowering);
+void mf_start_kernel(mf_lowering *lowering, mf_pool *expr_pool);
 void mf_start_nest(mf_lowering *lowering, int nest);
 void mf_note_node(mf_lowering *lowering, const mf_node *node);
 

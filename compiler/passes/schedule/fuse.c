@@ -24,7 +24,10 @@
  * A sum over the batch needs every row, so it would leave the kernel no row axis, and threads nothing to
  * share. It would open another kernel.
  *
- * The updates come last, in kernels of their own. */
+ * The updates come last, in kernels of their own. On a CPU, what an optimizer does to one tensor, such as its
+ * update or its share of the gradients' norm, never shares a kernel with what it does to another. A call
+ * costs next to nothing there, and a few small kernels then serve every tensor, where mixed ones would all
+ * differ. */
 #include "passes/passes.h"
 
 /* These are all round figures. */
@@ -32,7 +35,6 @@ enum {
     FEWEST_ROWS = 4,    /* with fewer, a CPU's threads would stand idle */
     LIGHT_ROW = 16384,  /* elements. With rows this light, a GPU's idle part costs less than another launch */
     SMALL_NODE = 1024,  /* elements, which one thread gets through sooner than all could pass a barrier */
-    SMALL_UPDATE = 512, /* the same for an update, which does more for each element */
     MOST_NESTS = 32,    /* in a kernel, since the time to compile a function grows faster than its length */
     MOST_IN_A_NEST = 8, /* nodes, so that a loop's pointers and running sums fit in registers */
 };
@@ -51,6 +53,7 @@ typedef struct {
     /* By id: the last current node that reached it, with the fewest row axes of all the paths by which it
      * did. The search passes a node again only by a path that is worse. */
     reading *visits;
+    bool *follows_gradient; /* by id: it is the optimizer's, and is computed from a gradient */
 } fuser;
 
 static int smaller(int a, int b)
@@ -166,12 +169,20 @@ static bool has_own_skeleton(const mf_decision *decision)
     return decision->product || decision->scan || decision->attention.weights;
 }
 
+/* Whether it is an optimizer's work on one tensor, on a target that keeps those apart. */
+static bool is_per_tensor(const fuser *f, const mf_node *node)
+{
+    return f->follows_gradient[node->id] && space_of(node)->rank > 0 &&
+           !mf_has_thread_blocks(f->compilation->target);
+}
+
 /* A node may join a kernel in three cases: it fits the kernel's only nest; the kernel keeps rows for threads
  * to share; or all its nodes are small enough for one thread, and it had no such rows to lose. */
 static bool can_join(const fuser *f, int index, const mf_node *node)
 {
     const mf_group *group = &f->compilation->groups.items[index];
-    if (has_own_skeleton(&f->decisions[first_of(group)->id]) || group->nests.count >= MOST_NESTS)
+    if (has_own_skeleton(&f->decisions[first_of(group)->id]) || group->nests.count >= MOST_NESTS ||
+        (is_per_tensor(f, first_of(group)) && !is_per_tensor(f, node)))
         return false;
     const int row_axes = row_axes_with(f, index, node);
     if ((group->nests.count == 1 && nest_for(f, index, node) == 0) ||
@@ -232,16 +243,23 @@ static void add_node(fuser *f, const mf_node *node)
     const mf_decision *decision = &f->decisions[node->id];
     make_current(f, node);
     int index = -1; /* the kernel that makes its last operand */
-    MF_EACH (reading, read, f->readings)
-        index = f->decisions[read->node->id].group > index ? f->decisions[read->node->id].group : index;
+    MF_EACH (reading, read, f->readings) {
+        const mf_decision *made = &f->decisions[read->node->id];
+        index = made->group > index ? made->group : index;
+        f->follows_gradient[node->id] |=
+            !node->origin.backward && (made->watched || f->follows_gradient[read->node->id]);
+    }
     if (decision->scan) {
         index = decision->scan == node ? compilation->groups.count : f->decisions[decision->scan->id].group;
     } else if (decision->attention.weights) {
         for (index++; index < compilation->groups.count && !shares_tiles(f, index, node);)
             index++;
+    } else if (!compilation->plan->fused || decision->product) {
+        index = compilation->groups.count;
+    } else if (is_per_tensor(f, node)) {
+        index = index >= 0 && can_join(f, index, node) ? index : compilation->groups.count;
     } else {
-        const bool alone = !compilation->plan->fused || decision->product;
-        for (index += index < 0; index < compilation->groups.count && (alone || !can_join(f, index, node));)
+        for (index += index < 0; index < compilation->groups.count && !can_join(f, index, node);)
             index++;
     }
     if (index == compilation->groups.count)
@@ -259,8 +277,8 @@ static void read_back_edges(fuser *f)
     }
 }
 
-/* Each family of updates is one nest. Families read nothing of each other's, so small ones share a kernel. On
- * a GPU all do, since the whole grid shares each nest. */
+/* Each family of updates is one nest. Families read nothing of each other's, so on a GPU, where a launch is
+ * costly and the whole grid shares each nest, they share kernels. */
 static void add_updates(fuser *f)
 {
     mf_compilation *compilation = f->compilation;
@@ -276,11 +294,10 @@ static void add_updates(fuser *f)
             continue;
         }
         *relative = node;
-        const bool small = compilation->plan->fused &&
-                           (mf_has_thread_blocks(compilation->target) || work_of(f, node) <= SMALL_UPDATE);
-        if (small && (shared < 0 || compilation->groups.items[shared].nests.count >= MOST_NESTS))
+        const bool shares = compilation->plan->fused && mf_has_thread_blocks(compilation->target);
+        if (shares && (shared < 0 || compilation->groups.items[shared].nests.count >= MOST_NESTS))
             shared = open_group(f, node);
-        const int index = small ? shared : open_group(f, node);
+        const int index = shares ? shared : open_group(f, node);
         add_to(f, index, compilation->groups.items[index].nests.count, node);
         compilation->groups.items[index].row_axes = 0; /* unrelated weights have no rows in common */
     }
@@ -290,7 +307,8 @@ bool mf_fuse(mf_compilation *compilation)
 {
     const mf_graph *graph = compilation->graph;
     fuser f = {compilation, compilation->decisions,
-               .visits = MF_NEW(compilation->pool, reading, graph->nodes.count)};
+               .visits = MF_NEW(compilation->pool, reading, graph->nodes.count),
+               .follows_gradient = MF_NEW(compilation->pool, bool, graph->nodes.count)};
     MF_EACH (mf_node *, each, graph->nodes) {
         const mf_node *node = *each;
         const mf_placement placement = f.decisions[node->id].placement;

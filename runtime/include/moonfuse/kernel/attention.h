@@ -11,9 +11,9 @@
 #include "moonfuse/kernel/product.h"
 
 enum {
-    MF_TILE_VECTORS = 2,
-    MF_TILE_LINES = MF_LANES == 8 ? 6 : 8, /* that registers hold */
-    MF_BLOCK_KEYS = 96,                    /* a multiple of that */
+    MF_TILE_VECTORS = 2, /* of rows: the narrowest tile in which each load of a key serves two multiplies */
+    MF_TILE_LINES = MF_LANES == 8 ? 6 : 8, /* with which a tile's sums fit in the registers */
+    MF_BLOCK_KEYS = 96,                    /* a multiple of both, whose scores stay in L1 */
 };
 
 /* A value for each of a tile's rows. */
@@ -81,7 +81,7 @@ MF_INLINE void mf_put_in_tile(const mf_row_tile *tile, mf_tile_line *lines, int6
     lines[key - tile->key][(uint64_t)(row - tile->row) / MF_LANES] = mf_only_live(x, lanes);
 }
 
-/* Gives each column of the tile's rows a line. */
+/* Transposes the tile's rows of a matrix, so that each of its columns becomes a line. */
 MF_ROUTINE void mf_pack_rows(const mf_row_tile *tile, mf_tile_line *packed, mf_operand_matrix rows,
                              int64_t depth);
 
@@ -101,7 +101,7 @@ MF_ROUTINE void mf_run_softmax(mf_row_tile *tile, mf_tile_line *scores, mf_tile_
 /* Divides the sums by their softmax's total, and leaves its logarithm in `peak`. */
 MF_ROUTINE void mf_finish_softmax(mf_row_tile *tile, mf_tile_line *sums, int64_t width);
 
-/* The reverse of mf_pack_rows. It uses up the sums. */
+/* The reverse of mf_pack_rows. It overwrites the sums as it transposes them. */
 MF_ROUTINE void mf_store_rows(const mf_row_tile *tile, float *result, int64_t row_stride,
                               int64_t column_stride, mf_tile_line *sums, int64_t width);
 

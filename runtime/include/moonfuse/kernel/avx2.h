@@ -13,7 +13,7 @@ MF_INLINE __m256i mf_first_lanes(int lanes)
     return (__m256i)((mf_ivec){MF_EACH_LANE()} < lanes);
 }
 
-/* Masked moves are slow on some processors, so whole vectors go round them. */
+/* Masked moves are slow on some processors, so a whole vector is moved without one. */
 MF_INLINE mf_vec mf_load_part(const void *from, int lanes)
 {
     if (__builtin_expect(lanes == MF_LANES, 1))
@@ -21,7 +21,7 @@ MF_INLINE mf_vec mf_load_part(const void *from, int lanes)
     return _mm256_maskload_ps(from, mf_first_lanes(lanes));
 }
 
-/* On AMD's a masked store takes longer than three plain ones. */
+/* On AMD's processors a masked store takes longer than three plain ones. */
 MF_INLINE void mf_store_in_pieces(char *to, mf_vec x, int lanes)
 {
     __m128 rest = _mm256_castps256_ps128(x);

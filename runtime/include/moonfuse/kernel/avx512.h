@@ -9,83 +9,127 @@
 #include "moonfuse/kernel/types.h"
 #include "moonfuse/kernel/x86.h"
 
-MF_INLINE __mmask16 mf_first_lanes(int lanes)
+/* A builtin also takes a vector for the lanes that its mask leaves out, that mask (-1 for all), and often a
+ * way to round. */
+#define MF_EVERY_LANE (mf_vec){0}, -1
+#define MF_USUAL_ROUNDING 4
+
+typedef float mf_half_vec __attribute__((vector_size(32)));
+typedef double mf_half_dvec __attribute__((vector_size(32)));
+
+MF_INLINE uint16_t mf_first_lanes(int lanes)
 {
-    return (__mmask16)((1U << lanes) - 1);
+    return (uint16_t)((1U << lanes) - 1);
 }
 
 MF_INLINE mf_vec mf_load_part(const void *from, int lanes)
 {
-    return _mm512_maskz_loadu_ps(mf_first_lanes(lanes), from);
+    return MF_EITHER(_mm512_maskz_loadu_ps(mf_first_lanes(lanes), from),
+                     __builtin_ia32_loadups512_mask(from, (mf_vec){0}, mf_first_lanes(lanes)));
 }
 
 MF_INLINE void mf_store_part(void *to, mf_vec x, int lanes)
 {
-    _mm512_mask_storeu_ps(to, mf_first_lanes(lanes), x);
+    MF_EITHER(_mm512_mask_storeu_ps(to, mf_first_lanes(lanes), x),
+              __builtin_ia32_storeups512_mask(to, x, mf_first_lanes(lanes)));
 }
 
 MF_INLINE void mf_store_past_cache(float *aligned, mf_vec x)
 {
-    _mm512_stream_ps(aligned, x);
+    MF_EITHER(_mm512_stream_ps(aligned, x), __builtin_ia32_movntps512(aligned, x));
 }
 
 MF_INLINE mf_vec mf_fma(mf_vec a, mf_vec b, mf_vec c)
 {
-    return _mm512_fmadd_ps(a, b, c);
+    return MF_EITHER(_mm512_fmadd_ps(a, b, c),
+                     __builtin_ia32_vfmaddps512_mask(a, b, c, -1, MF_USUAL_ROUNDING));
 }
 
 MF_INLINE mf_vec mf_sqrt_vec(mf_vec x)
 {
-    return _mm512_sqrt_ps(x);
+    return MF_EITHER(_mm512_sqrt_ps(x), __builtin_ia32_sqrtps512_mask(x, MF_EVERY_LANE, MF_USUAL_ROUNDING));
 }
 
 MF_INLINE mf_vec mf_floor_vec(mf_vec x)
 {
-    return _mm512_floor_ps(x);
+    enum { DOWNWARD = 1 };
+    return MF_EITHER(_mm512_floor_ps(x),
+                     __builtin_ia32_rndscaleps_mask(x, DOWNWARD, MF_EVERY_LANE, MF_USUAL_ROUNDING));
 }
 
 MF_INLINE bool mf_any(mf_ivec mask)
 {
-    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+    return MF_EITHER(_mm512_test_epi32_mask((__m512i)mask, (__m512i)mask),
+                     __builtin_ia32_ptestmd512(mask, mask, -1)) != 0;
 }
 
 MF_INLINE mf_vec mf_permute(mf_vec x, mf_ivec from)
 {
-    return _mm512_permutexvar_ps((__m512i)from, x);
+    return MF_EITHER(_mm512_permutexvar_ps((__m512i)from, x),
+                     __builtin_ia32_permvarsf512_mask(x, from, MF_EVERY_LANE));
+}
+
+/* As mf_permute, from the lanes of `a` followed by those of `b`. */
+MF_INLINE mf_vec mf_permute_two(mf_vec a, mf_vec b, mf_ivec from)
+{
+    return MF_EITHER(_mm512_permutex2var_ps(a, (__m512i)from, b),
+                     __builtin_ia32_vpermt2varps512_mask(from, a, b, -1));
 }
 
 MF_INLINE void mf_zip(mf_vec a, mf_vec b, mf_vec *pair)
 {
     const mf_ivec lane = {MF_EACH_LANE()};
     const mf_ivec from = (lane >> 1) + (lane & 1) * MF_LANES;
-    pair[0] = _mm512_permutex2var_ps(a, (__m512i)from, b);
-    pair[1] = _mm512_permutex2var_ps(a, (__m512i)(from + MF_LANES / 2), b);
+    pair[0] = mf_permute_two(a, b, from);
+    pair[1] = mf_permute_two(a, b, from + MF_LANES / 2);
 }
 
 MF_INLINE mf_vec mf_at_most(mf_vec x, float limit)
 {
-    return _mm512_min_ps(_mm512_set1_ps(limit), x);
+    const mf_vec limits = limit - (mf_vec){0};
+    return MF_EITHER(_mm512_min_ps(limits, x),
+                     __builtin_ia32_minps512_mask(limits, x, MF_EVERY_LANE, MF_USUAL_ROUNDING));
 }
 
 MF_INLINE mf_vec mf_at_least(mf_vec x, float limit)
 {
-    return _mm512_max_ps(_mm512_set1_ps(limit), x);
+    const mf_vec limits = limit - (mf_vec){0};
+    return MF_EITHER(_mm512_max_ps(limits, x),
+                     __builtin_ia32_maxps512_mask(limits, x, MF_EVERY_LANE, MF_USUAL_ROUNDING));
 }
+
+MF_INLINE mf_dvec mf_widen(mf_half_vec x)
+{
+    return MF_EITHER(_mm512_cvtps_pd(x),
+                     __builtin_ia32_cvtps2pd512_mask(x, (mf_dvec){0}, -1, MF_USUAL_ROUNDING));
+}
+
+#define MF_HALF_OF(x, WHICH)                                             \
+    (mf_half_vec) MF_EITHER(_mm512_extractf64x4_pd((__m512d)(x), WHICH), \
+                            __builtin_ia32_extractf64x4_mask((mf_dvec)(x), WHICH, (mf_half_dvec){0}, -1))
 
 MF_INLINE mf_dvec mf_widen_low(mf_vec x)
 {
-    return _mm512_cvtps_pd(_mm512_castps512_ps256(x));
+    return mf_widen(MF_HALF_OF(x, 0));
 }
 
 MF_INLINE mf_dvec mf_widen_high(mf_vec x)
 {
-    return _mm512_cvtps_pd((__m256)_mm512_extractf64x4_pd((__m512d)x, 1));
+    return mf_widen(MF_HALF_OF(x, 1));
+}
+
+MF_INLINE mf_half_dvec mf_narrow_half(mf_dvec x)
+{
+    return (mf_half_dvec)MF_EITHER(
+        _mm512_cvtpd_ps(x), __builtin_ia32_cvtpd2ps512_mask(x, (mf_half_vec){0}, -1, MF_USUAL_ROUNDING));
 }
 
 MF_INLINE mf_vec mf_narrow(mf_dvec low, mf_dvec high)
 {
-    const __m512d half = _mm512_castpd256_pd512((__m256d)_mm512_cvtpd_ps(low));
-    return (mf_vec)_mm512_insertf64x4(half, (__m256d)_mm512_cvtpd_ps(high), 1);
+    const mf_dvec first = MF_EITHER(_mm512_castpd256_pd512, __builtin_ia32_pd512_256pd)(mf_narrow_half(low));
+    const mf_half_dvec second = mf_narrow_half(high);
+    return (mf_vec)MF_EITHER(_mm512_insertf64x4(first, second, 1),
+                             __builtin_ia32_insertf64x4_mask(first, second, 1, (mf_dvec){0}, -1));
 }
 
 #endif

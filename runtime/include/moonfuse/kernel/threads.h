@@ -69,7 +69,8 @@ static inline mf_range mf_share(int64_t size, int64_t grain, mf_team team)
                       mf_least(grains * (team.member + 1) / team.size * grain, size)};
 }
 
-/* Adds up the threads' copies of a table. They go round its parts, each starting at its own. */
+/* Adds up the threads' copies of a table. The table is cut into a part for each thread, and each thread adds
+ * its copy to every part in rotation, starting with its own, so the order of the sums is fixed. */
 MF_ROUTINE void mf_add_up_copies(float *table, const float *own_copy, int64_t size, const mf_step *step);
 
 /* The first example whose middle is past the start of a member's share of the packed rows. */

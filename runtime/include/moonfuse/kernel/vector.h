@@ -52,7 +52,7 @@ MF_INLINE mf_ivec mf_is_nan(mf_vec x)
 /* The lanes of `a` where the mask is set, and of `b` elsewhere. */
 MF_INLINE mf_ivec mf_blend_ivec(mf_ivec mask, mf_ivec a, mf_ivec b)
 {
-#if MF_LANES == 8 /* the others' compilers find their one instruction by themselves */
+#if MF_LANES == 8 /* for the other instruction sets, compilers find the blend by themselves */
     return (mf_ivec)_mm256_blendv_ps((mf_vec)b, (mf_vec)a, (mf_vec)mask);
 #else
     return (mask & a) | (~mask & b);
@@ -148,8 +148,8 @@ MF_DEFINE_MOVES(ivec, mf_ivec, int32_t)
 #define mf_load_strided(from, stride, lanes) MF_VECTOR_OF(mf_load_strided, *(from))(from, stride, lanes)
 #define mf_store_strided(to, stride, x, lanes) MF_VECTOR_OF(mf_store_strided, *(to))(to, stride, x, lanes)
 
-/* For a walk down columns, which the processor cannot foresee: asks for what a later walk will need of this
- * row. */
+/* For a walk down columns, which the processor cannot foresee: also asks for the part of this row that
+ * lies two cache lines on, which a later walk will need. */
 #define mf_load_ahead(from, lanes) (__builtin_prefetch((from) + 32), mf_load(from, lanes))
 
 /* Runs of `length` elements with a gap after each, as where a loop goes through two axes of which only the
