@@ -49,4 +49,14 @@ test_schedules_and_launches_appear_after_their_passes() {
   expect_contains "$(dump_after overlap --target cuda)" "launch 0: the batch, in stream 0" "launch 2: kernel 1, in stream 0"
 }
 
+# A thread takes 6 of these sequences at a time with AVX2's typical L2 cache, and 18 with one of 1 MiB.
+test_generated_code_is_scheduled_for_typical_caches() {
+  cat >wide.lua <<'END'
+local mf, nn = require "moonfuse", require "moonfuse.nn"
+return mf.model { outputs = { y = nn.lstm("rnn", 384)(mf.input("x", { mf.count "batch", 5, 4 })) } }
+END
+  moonfuse gen wide.lua --isa avx2 --out made
+  expect_contains "$(grep mf_start_scan made/wide_infer.c)" ", 1, 6, step)"
+}
+
 run_tests "$@"
