@@ -20,13 +20,18 @@ add_custom_command(
   VERBATIM)
 add_library(moonfuse_routines_stamp OBJECT routines_stamp.c)
 
+set(routines_level -O2) # whatever the build type
+if(MOONFUSE_SANITIZE) # optimising instrumented micro-kernels takes far longer than the tests run them
+  set(routines_level -O0)
+endif()
+
 set(routine_libraries "")
 foreach(isa IN LISTS routine_isas)
   set(library moonfuse_routines_${isa})
   add_library(${library} SHARED runtime/routines/routines.c $<TARGET_OBJECTS:moonfuse_routines_stamp>)
   target_include_directories(${library} PRIVATE runtime/include)
   target_compile_definitions(${library} PRIVATE MF_LINKS_ROUTINES)
-  target_compile_options(${library} PRIVATE ${${isa}_flags} $<$<NOT:$<BOOL:${MOONFUSE_SANITIZE}>>:-O2> -ffp-contract=off
+  target_compile_options(${library} PRIVATE ${${isa}_flags} ${routines_level} -ffp-contract=off
                                             -fno-math-errno -fwrapv -fno-semantic-interposition)
   target_link_options(${library} PRIVATE LINKER:-Bsymbolic) # a process may load two of them
   target_link_libraries(${library} PRIVATE m)

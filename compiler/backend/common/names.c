@@ -1,6 +1,7 @@
 #include "backend/common/names.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -57,39 +58,57 @@ const char *mf_long_identifier(mf_pool *pool, const char *name_hint)
 
 typedef struct {
     const char *name;
-    int at;
-} name_place;
+    int at;          /* in the list of names, when it was last taken */
+    int last_number; /* that was put after it to make another name, or 0 */
+} name_entry;
 
-static bool has_name(const void *place, const void *name)
+static bool has_name(const void *entry, const void *name)
 {
-    return strcmp(((const name_place *)place)->name, name) == 0;
+    return strcmp(((const name_entry *)entry)->name, name) == 0;
 }
 
-/* False if the name is in scope already. */
-static bool take(mf_pool *pool, mf_names *names, const char *name)
+static name_entry *entry_of(mf_pool *pool, mf_names *names, const char *name)
 {
     const uint64_t hash = mf_hash_text(name);
-    name_place *place = mf_set_find(&names->places, hash, name, has_name);
-    if (place && place->at < names->count && names->items[place->at] == place->name)
-        return false;
-    if (!place) {
-        place = MF_NEW(pool, name_place, 1);
-        mf_set_add(pool, &names->places, hash, place);
+    name_entry *entry = mf_set_find(&names->entries, hash, name, has_name);
+    if (!entry) {
+        entry = mf_duplicate(pool, &(name_entry){name, .at = INT_MAX}, sizeof *entry);
+        mf_set_add(pool, &names->entries, hash, entry);
     }
-    *place = (name_place){name, names->count};
-    MF_PUSH(pool, *names, name);
-    return true;
+    return entry;
+}
+
+static bool is_in_scope(const mf_names *names, const name_entry *entry)
+{
+    return entry->at < names->count && names->items[entry->at] == entry->name;
+}
+
+static name_entry *numbered(mf_pool *pool, mf_names *names, const name_entry *base, int number)
+{
+    return entry_of(pool, names, mf_format(pool, "%s_%d", base->name, number));
+}
+
+/* A deep graph has thousands of namesakes, so the search goes on from the last one while that is in scope. */
+static name_entry *next_namesake(mf_pool *pool, mf_names *names, name_entry *base)
+{
+    if (!base->last_number || !is_in_scope(names, numbered(pool, names, base, base->last_number)))
+        base->last_number = 1;
+    name_entry *entry = base;
+    while (is_in_scope(names, entry))
+        entry = numbered(pool, names, base, ++base->last_number);
+    return entry;
 }
 
 const char *mf_new_name(mf_pool *pool, mf_names *names, const char *name_hint)
 {
-    enum { TRIES = 50 }; /* past that many namesakes, a free number is found sooner from the count of names */
-    const char *base =
-        names->are_numbered ? mf_format(pool, "v%d", names->count) : mf_long_identifier(pool, name_hint);
-    const char *name = base;
-    for (int number = 2; !take(pool, names, name); number++)
-        name = mf_format(pool, "%s_%d", base, number < TRIES ? number : number + names->count);
-    return name;
+    name_entry *entry = entry_of(pool, names,
+                                 names->are_numbered ? mf_format(pool, "v%d", names->count)
+                                                     : mf_long_identifier(pool, name_hint));
+    if (is_in_scope(names, entry))
+        entry = next_namesake(pool, names, entry);
+    entry->at = names->count;
+    MF_PUSH(pool, *names, entry->name);
+    return entry->name;
 }
 
 const char *mf_upper_case(mf_pool *pool, const char *identifier)

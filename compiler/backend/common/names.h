@@ -8,7 +8,7 @@
 typedef struct {
     const char **items;
     int count;
-    mf_set places;     /* of every name that was ever taken, in `items` */
+    mf_set entries;    /* one for every name that was ever taken */
     bool are_numbered; /* new names ignore their hints, and are v0, v1 and so on */
 } mf_names;
 

@@ -48,12 +48,14 @@ bool mf_lower(mf_compilation *compilation)
                           .names = mf_name_stored_nodes(compilation),
                           .buffers = MF_NEW(compilation->pool, int, plan->graph->nodes.count)};
     mf_declare_buffers(&shared);
+    plan->kernels.count =
+        compilation->groups.count; /* not pushed, since a growing list takes three times the room */
+    plan->kernels.items = MF_NEW(plan->pool, mf_kernel, plan->kernels.count);
     mf_set seen = {0};
     mf_pool *expr_pool = mf_new_child_pool(plan->pool);
     for (int index = 0; index < compilation->groups.count; index++) {
         const mf_group *group = &compilation->groups.items[index];
         const mf_node *first = group->nests.items[0].items[0];
-        MF_PUSH(plan->pool, plan->kernels, (mf_kernel){0});
         mf_lowering lowering = shared;
         lowering.group = index;
         lowering.kernel = &plan->kernels.items[index];
