@@ -25,8 +25,8 @@ const mf_known_device *mf_device_of(const mf_program *program)
     return NULL;
 }
 
-bool mf_open_runner(mf_runner *runner, const mf_program *program, const mf_tensors *weights, int threads,
-                    mf_error *error)
+static bool open_runner(mf_runner *runner, const mf_program *program, const mf_tensors *weights,
+                        mf_tensors *to_prepare, int threads, mf_error *error)
 {
     *runner = (mf_runner){.program = program};
     if (program->version != MF_PROGRAM_VERSION)
@@ -37,5 +37,20 @@ bool mf_open_runner(mf_runner *runner, const mf_program *program, const mf_tenso
         return mf_fail(error, "the program is for %s, and the runtime was built without that",
                        program->device);
     return mf_open_runner_on(program->backend ? program->backend : device->backend, runner, program, weights,
-                             threads, error);
+                             to_prepare, threads, error);
+}
+
+bool mf_open_runner(mf_runner *runner, const mf_program *program, const mf_tensors *weights, int threads,
+                    mf_error *error)
+{
+    return open_runner(runner, program, weights, NULL, threads, error);
+}
+
+bool mf_prepare_weights(mf_tensors *weights, const mf_program *program, int threads, mf_error *error)
+{
+    mf_runner runner = {0};
+    const bool ok =
+        program->load_count == 0 || open_runner(&runner, program, weights, weights, threads, error);
+    mf_close_runner(&runner);
+    return ok;
 }

@@ -119,6 +119,7 @@ if(NOT MOONFUSE_SANITIZE)
   register_test(cuda/cases graphs_cases_test)
   set_property(TEST cuda/cases APPEND PROPERTY ENVIRONMENT EMULATED_NVRTC_OPTIMISE=-Og) # its kernels run long
   register_test(cuda/schedule passes_schedule_test)
+  register_test(cuda/load_time graphs_load_time_test)
   register_test(cuda/random.sh bash tests/graphs/random_test.sh)
   register_test(cuda/clustering.sh bash tests/pipeline/clustering_test.sh test_dec_works_by_itself
                 test_an_empty_cluster_is_reseeded)

@@ -17,7 +17,8 @@ mf_plan *mf_plan_program(const mf_graph *graph, mf_purpose purpose, const mf_set
                          mf_error *error)
 {
     const mf_target target = mf_describe_target(settings);
-    return mf_make_plan(graph, purpose, &target, (mf_pass_options){settings->fuse, settings->dump_after},
+    return mf_make_plan(graph, purpose, &target,
+                        (mf_pass_options){settings->fuse, settings->fixes_weights, settings->dump_after},
                         error);
 }
 

@@ -8,10 +8,11 @@
 
 typedef struct {
     mf_device device;
-    mf_precision precision;
+    mf_dtype precision;
     mf_isa isa;
     mf_blas_use blas;
     bool fuse;
+    bool fixes_weights;     /* see mf_pass_options */
     const char *dump_after; /* see mf_pass_options */
     bool for_any_machine;   /* the code will be shipped, so this machine's caches must not shape it */
 } mf_settings;

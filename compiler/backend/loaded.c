@@ -65,7 +65,8 @@ static void copy_tables(const mf_plan *plan, mf_loaded_program *loaded)
                                    .packing_count = plan->packings.count,
                                    .checks = checks,
                                    .check_count = plan->checks.count,
-                                   .kernel_count = plan->kernels.count};
+                                   .kernel_count = plan->kernels.count,
+                                   .load_count = plan->load_count};
 }
 
 typedef struct {

@@ -18,7 +18,8 @@ bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_byte
     /* Both are round figures. A shorter pass is too quick to time, and a longer one only takes more memory.
      */
     const double least_bytes = 0x1p18 * threads, past_any_cache_bytes = 0x1p29;
-    const bool paired = settings->precision == MF_BF16 && mf_isa_has_bf16(settings->isa);
+    const bool paired =
+        mf_steps_per_lane(settings->precision) == 2 && !mf_isa_emulates(settings->isa, settings->precision);
     const mf_unit unit = {.text = paired ? PROBE(1) : PROBE(0), .symbol = "probe"};
     const int64_t count =
         (int64_t)(fmax(least_bytes, fmin(memory_bytes, past_any_cache_bytes)) / sizeof(float));

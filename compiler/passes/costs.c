@@ -110,11 +110,6 @@ static double elements_passed(scale of, const mf_kernel *kernel, const mf_argume
     return looked_up > 0 ? fmin(whole, looked_up) : whole;
 }
 
-static int element_bytes(const mf_node *node)
-{
-    return node->op == &mf_to_bfloat16_op ? 2 : mf_type_of(node->dtype)->size_bytes;
-}
-
 void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes)
 {
     const scale of = {&plan->graph->counts, sizes};
@@ -125,7 +120,7 @@ void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes)
         MF_EACH (mf_argument, argument, kernel->arguments)
             if (argument->buffer >= 0)
                 kernel->bytes +=
-                    element_bytes(argument->node) *
+                    mf_type_of(argument->node->dtype)->size_bytes *
                     elements_passed(of, kernel, argument, &plan->buffers.items[argument->buffer]);
     }
 }

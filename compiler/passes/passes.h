@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     mf_placement placement;
     bool is_result;         /* an output or an update */
+    bool at_load;           /* the load-time program stores it */
     bool watched;           /* see mf_graph.watched */
     bool feeds_library;     /* see mf_argument */
     const mf_node *product; /* itself if it is a product, the product whose epilogue it is, or NULL */
@@ -52,6 +53,7 @@ typedef struct {
 typedef struct {
     mf_purpose purpose;
     const mf_target *target;
+    bool fixes_weights; /* see mf_pass_options */
     mf_error *error;
     mf_pool *pool;
     mf_graph *graph;        /* the script's own, until mf_select has copied it */
@@ -69,7 +71,8 @@ bool mf_rewrite(mf_compilation *compilation);
 bool mf_differentiate(mf_compilation *compilation);
 bool mf_prepare(mf_compilation *compilation);
 bool mf_place_values(mf_compilation *compilation);
-bool mf_round_for_library(mf_compilation *compilation);
+bool mf_store_operands(mf_compilation *compilation);
+bool mf_hoist_to_load_time(mf_compilation *compilation);
 bool mf_fuse(mf_compilation *compilation);
 bool mf_lower(mf_compilation *compilation);
 bool mf_schedule_kernels(mf_compilation *compilation);
@@ -78,6 +81,9 @@ bool mf_overlap_launches(mf_compilation *compilation);
 
 /* Checks a memory plan: it goes through the kernels, and sees that each finds its buffers intact. */
 bool mf_check_slots(const mf_plan *plan, mf_error *error);
+
+/* By id: whether a value is the same in every step, and could be computed at load. It needs placement. */
+const bool *mf_find_fixed(const mf_compilation *compilation);
 
 /* Parts of mf_prepare. */
 mf_node *mf_make_step_product(const mf_target *target, mf_graph *graph, const mf_scans *scans,

@@ -21,6 +21,8 @@ static void print_decisions(const mf_compilation *compilation, FILE *out)
     MF_EACH (mf_node *, node, compilation->graph->nodes) {
         const mf_decision *decision = &compilation->decisions[(*node)->id];
         fprintf(out, "%%%-4d %-12s %s", (*node)->id, (*node)->op->name, placements[decision->placement]);
+        if (decision->at_load)
+            fputs(" at load", out);
         if (decision->group >= 0)
             fprintf(out, " by kernel %d, nest %d", decision->group, decision->nest);
         fputc('\n', out);
@@ -51,7 +53,8 @@ static const pass passes[] = {
     {"simplify", mf_simplify, print_graph},
     {"prepare", mf_prepare, print_graph},
     {"place", mf_place_values, print_decisions},
-    {"round", mf_round_for_library, print_decisions},
+    {"operands", mf_store_operands, print_decisions},
+    {"load-time", mf_hoist_to_load_time, print_decisions},
     {"fuse", mf_fuse, print_decisions},
     {"lower", mf_lower, print_plan},
     {"schedule", mf_schedule_kernels, print_plan},
@@ -121,11 +124,12 @@ mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_targe
 {
     mf_compilation compilation = start(source, purpose, error);
     compilation.target = target;
+    compilation.fixes_weights = options.fixes_weights;
     compilation.plan = MF_NEW(compilation.pool, mf_plan, 1);
     *compilation.plan = (mf_plan){.pool = compilation.pool,
                                   .purpose = mf_purpose_name(purpose),
                                   .fused = options.fuse,
-                                  .in_bfloat16 = target->precision == MF_BF16};
+                                  .precision = target->precision};
     return run_passes(&compilation, passes, MF_LENGTH(passes), options.dump_after) ? compilation.plan : NULL;
 }
 

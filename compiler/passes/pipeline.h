@@ -20,6 +20,7 @@ bool mf_is_pass_name(const char *name);
 
 typedef struct {
     bool fuse;
+    bool fixes_weights;     /* nothing else will change the weights while a runner of the program is open */
     const char *dump_after; /* a pass whose result goes to standard error, "all", or NULL */
 } mf_pass_options;
 

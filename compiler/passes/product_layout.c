@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "passes/passes.h"
+
 static double typical_size(const mf_counts *counts, const mf_product_layout *layout, const mf_letters *group)
 {
     const mf_run run = mf_label_run(&layout->labels, group->text);
@@ -75,16 +77,21 @@ static bool suits_gpu_library(mf_product_size size)
 bool mf_prefers_library(const mf_target *target, mf_product_size size)
 {
     const bool on_gpu = target->device == MF_CUDA;
-    if ((target->precision == MF_BF16 && !target->library.has_bfloat16) || (on_gpu && size.batched))
+    if (!(target->library.operand_types >> target->precision & 1) || (on_gpu && size.batched))
         return false;
     if (target->blas != MF_BLAS_BY_SHAPE)
         return target->blas == MF_BLAS_ALWAYS;
     return on_gpu ? suits_gpu_library(size) : suits_cpu_library(size);
 }
 
+bool mf_has_packed_right(const mf_product_layout *layout)
+{
+    return mf_under_reshapes(layout->right.node)->op->fusion == MF_PACKING;
+}
+
 bool mf_goes_to_library(const mf_target *target, const mf_product_layout *layout)
 {
-    return mf_prefers_library(target, layout->size) &&
+    return !mf_has_packed_right(layout) && mf_prefers_library(target, layout->size) &&
            is_plain_matrix(&layout->left, &layout->rows, &layout->depth) &&
            is_plain_matrix(&layout->right, &layout->depth, &layout->columns) &&
            is_plain_matrix(&layout->result, &layout->rows, &layout->columns);

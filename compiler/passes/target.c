@@ -24,6 +24,17 @@ int mf_widest_tile(const mf_target *target)
     return target->cpu.vector_registers / 8;
 }
 
+/* Each row of the left operand takes a general register, of which eight can be spared. */
+int mf_tallest_tile(const mf_target *target, int vectors)
+{
+    return vectors == mf_widest_tile(target) ? 6 : 8;
+}
+
+int mf_steps_per_lane(mf_dtype operands)
+{
+    return (int)sizeof(float) / mf_type_of(operands)->size_bytes;
+}
+
 /* A GPU's threads each read their own column. */
 int mf_panel_width(const mf_target *target)
 {

@@ -8,11 +8,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "moonfuse/types.h"
+
 typedef enum { MF_CPU, MF_CUDA } mf_device;
 
 typedef enum { MF_BLAS_BY_SHAPE, MF_BLAS_ALWAYS, MF_BLAS_NEVER } mf_blas_use;
-
-typedef enum { MF_F32, MF_BF16 } mf_precision; /* of the operands of matrix products */
 
 /* One core. The number of threads is chosen when the program runs. */
 typedef struct {
@@ -31,8 +31,8 @@ typedef struct {
 
 /* The library of matrix products that a program may call. */
 typedef struct {
-    bool outruns_tiles; /* by so much that it pays to copy a large operand into an order that it takes */
-    bool has_bfloat16;
+    bool outruns_tiles;     /* by so much that it pays to copy a large operand into an order that it takes */
+    unsigned operand_types; /* a bit for each mf_dtype that it multiplies */
 } mf_blas_library;
 
 typedef struct {
@@ -43,8 +43,8 @@ typedef struct {
     int kernels_at_once; /* about how many later kernels may run beside one, unless they take its memory */
 
     mf_blas_library library;
-    mf_blas_use blas;       /* when the user wants that library called */
-    mf_precision precision; /* that the user wants of products */
+    mf_blas_use blas;   /* when the user wants that library called */
+    mf_dtype precision; /* the type that the user wants of products' operands */
 } mf_target;
 
 /* What follows from the description. */
@@ -63,7 +63,13 @@ int mf_blocks_to_fill(const mf_target *target);
 /* The vectors in a row of a CPU's widest register tile. */
 int mf_widest_tile(const mf_target *target);
 
-/* The columns of a scan's weights that lie together in memory. */
+/* The rows of a CPU's tallest register tile of that many vectors. */
+int mf_tallest_tile(const mf_target *target, int vectors);
+
+/* The steps of a product's depth that one lane of a micro-kernel takes at once. */
+int mf_steps_per_lane(mf_dtype operands);
+
+/* The columns of a packed matrix that lie together in memory. */
 int mf_panel_width(const mf_target *target);
 
 #endif

@@ -221,6 +221,6 @@ const mf_program mlp_evaluate = {
     .check_count = 1,
     .slot_count = 5,
     .kernel_count = 4,
-    .run = mf_run_calls, .calls = {program_calls, .end = 4, .first_update = 4},
+    .run = mf_run_calls, .calls = {program_calls, .first = 0, .end = 4, .first_update = 4},
             .features = MF_COMPILED_FEATURES, .blas = MF_NO_BLAS,
 };

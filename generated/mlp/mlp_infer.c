@@ -124,6 +124,6 @@ const mf_program mlp_infer = {
     .buffer_count = 7,
     .slot_count = 2,
     .kernel_count = 2,
-    .run = mf_run_calls, .calls = {program_calls, .end = 2, .first_update = 2},
+    .run = mf_run_calls, .calls = {program_calls, .first = 0, .end = 2, .first_update = 2},
             .features = MF_COMPILED_FEATURES, .blas = MF_NO_BLAS,
 };

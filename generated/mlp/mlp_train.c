@@ -631,6 +631,6 @@ const mf_program mlp_train = {
     .check_count = 1,
     .slot_count = 17,
     .kernel_count = 12,
-    .run = mf_run_calls, .calls = {program_calls, .end = 12, .first_update = 8},
+    .run = mf_run_calls, .calls = {program_calls, .first = 0, .end = 12, .first_update = 8},
             .features = MF_COMPILED_FEATURES, .blas = MF_NO_BLAS,
 };

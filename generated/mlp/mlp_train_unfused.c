@@ -2114,6 +2114,6 @@ const mf_program mlp_train_unfused = {
     .check_count = 1,
     .slot_count = 99,
     .kernel_count = 103,
-    .run = mf_run_calls, .calls = {program_calls, .end = 103, .first_update = 99},
+    .run = mf_run_calls, .calls = {program_calls, .first = 0, .end = 103, .first_update = 99},
             .features = MF_COMPILED_FEATURES, .blas = MF_NO_BLAS,
 };

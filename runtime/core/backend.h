@@ -2,6 +2,7 @@
 #ifndef MOONFUSE_BACKEND_H
 #define MOONFUSE_BACKEND_H
 
+#include "internal.h"
 #include "moonfuse/runner.h"
 
 typedef struct mf_backend {
@@ -10,6 +11,10 @@ typedef struct mf_backend {
     /* Sets runner->state. `close` is called if that is not NULL, even after a failure. */
     bool (*open)(mf_runner *runner, mf_error *error);
     void (*close)(mf_runner *runner);
+
+    /* Runs one load-time kernel, and waits. runner->weights then has just the tensors that are still needed.
+     */
+    bool (*load)(mf_runner *runner, int kernel, mf_error *error);
 
     /* See mf_hold_batch. With NULL it releases, which cannot fail. */
     bool (*hold)(mf_runner *runner, const mf_batch *batch, mf_error *error);
@@ -25,9 +30,17 @@ typedef struct mf_backend {
     bool (*collect)(mf_runner *runner, mf_error *error);
 } mf_backend;
 
-/* As mf_open_runner, which finds the back end in devices.c. */
+/* As mf_open_runner, which finds the back end in devices.c. If `to_prepare` is not NULL it is the same set as
+ * `weights`, and this does the work of mf_prepare_weights too. */
 bool mf_open_runner_on(const mf_backend *backend, mf_runner *runner, const mf_program *program,
-                       const mf_tensors *weights, int threads, mf_error *error);
+                       const mf_tensors *weights, mf_tensors *to_prepare, int threads, mf_error *error);
+
+/* The name of a derived buffer's tensor. Buffers' own names may repeat. */
+mf_short_text mf_derived_name(const mf_program *program, int buffer);
+
+/* Runs the load-time program of a runner that is open. With `discards`, the weights that it alone reads are
+ * freed. */
+bool mf_run_load_program(mf_runner *runner, mf_derived *derived, bool discards, mf_error *error);
 
 /* `hold`, and `finish` and `collect`, of a back end whose `start` does all the work. */
 bool mf_use_in_place(mf_runner *runner, const mf_batch *batch, mf_error *error);

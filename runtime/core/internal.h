@@ -15,6 +15,17 @@ typedef struct mf_device_copy {
 
 void mf_free_metadata(mf_metadata *metadata);
 
+/* What a program's load-time part made of some weights. */
+typedef struct mf_derived {
+    const mf_program *program;
+    mf_tensors tensors;
+} mf_derived;
+
+void mf_free_derived(mf_derived *derived);
+
+/* Gives a tensor's memory back to the system at once, and leaves it `is_replaced`. */
+void mf_discard_elements(mf_tensor *tensor);
+
 /* Adds a tensor with no elements yet, whose shape may have counts. */
 mf_tensor *mf_add_empty_tensor(mf_tensors *tensors, const char *name, mf_dtype dtype, mf_shape shape,
                                mf_error *error);

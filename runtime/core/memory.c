@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "groups.h"
 #include "internal.h"
@@ -83,4 +84,14 @@ void *mf_allocate_zeros(int64_t count, size_t item_bytes, mf_error *error)
 {
     void *memory = mf_allocate_aligned(count, item_bytes, error);
     return memory ? memset(memory, 0, (size_t)count * item_bytes) : NULL;
+}
+
+void mf_free_at_once(void *memory, size_t size_bytes)
+{
+    const size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t to_first_page = -(uintptr_t)memory % page_bytes;
+    if (memory && size_bytes >= to_first_page + page_bytes)
+        madvise((char *)memory + to_first_page, (size_bytes - to_first_page) / page_bytes * page_bytes,
+                MADV_DONTNEED);
+    free(memory);
 }

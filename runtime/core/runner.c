@@ -10,18 +10,42 @@
 #include "internal.h"
 #include "moonfuse/threads.h"
 
-static bool bind_buffer(mf_runner *runner, int index, const mf_tensors *weights, mf_error *error)
+/* `derived` is NULL while the load-time program has yet to run. */
+static mf_tensor *tensor_for(const mf_runner *runner, int index, const mf_derived *derived)
 {
     const mf_buffer *buffer = &runner->program->buffers[index];
-    runner->weights[index] = mf_is_weight(buffer) ? mf_find_tensor(weights, buffer->name) : NULL;
+    if (derived && buffer->freed_after)
+        return NULL;
+    if (derived && buffer->role == MF_DERIVED)
+        return mf_find_tensor(&derived->tensors, mf_derived_name(runner->program, index).text);
+    return mf_is_weight(buffer) ? mf_find_tensor(runner->all_weights, buffer->name) : NULL;
+}
+
+static bool bind_buffer(mf_runner *runner, int index, const mf_derived *derived, mf_error *error)
+{
+    const mf_buffer *buffer = &runner->program->buffers[index];
+    runner->weights[index] = tensor_for(runner, index, derived);
     if (buffer->role != MF_OUTPUT)
         return true;
     const mf_tensor output = {.name = (char *)buffer->name, .dtype = buffer->dtype, .shape = buffer->shape};
     return mf_share_tensor(&runner->outputs.columns, &output, error);
 }
 
+static bool load(mf_runner *runner, mf_tensors *to_prepare, mf_error *error)
+{
+    runner->derived = mf_allocate_zeros(1, sizeof *runner->derived, error);
+    if (!runner->derived || !mf_run_load_program(runner, runner->derived, to_prepare != NULL, error))
+        return false;
+    if (to_prepare) {
+        mf_free_derived(to_prepare->derived);
+        to_prepare->derived = runner->derived;
+        runner->derived = NULL;
+    }
+    return true;
+}
+
 bool mf_open_runner_on(const mf_backend *backend, mf_runner *runner, const mf_program *program,
-                       const mf_tensors *weights, int threads, mf_error *error)
+                       const mf_tensors *weights, mf_tensors *to_prepare, int threads, mf_error *error)
 {
     *runner = (mf_runner){.program = program, .backend = backend, .all_weights = weights};
     runner->outputs.counts = program->counts;
@@ -30,9 +54,12 @@ bool mf_open_runner_on(const mf_backend *backend, mf_runner *runner, const mf_pr
     runner->accepts_fewer_threads = threads <= 0;
     runner->weights = (mf_tensor **)mf_allocate_aligned(program->buffer_count, sizeof(mf_tensor *), error);
     bool ok = runner->weights && mf_check_weights(program, weights, error);
+    const mf_derived *derived =
+        weights->derived && weights->derived->program == program ? weights->derived : NULL;
     for (int at = 0; ok && at < program->buffer_count; at++)
-        ok = bind_buffer(runner, at, weights, error);
-    return ok && runner->backend->open(runner, error);
+        ok = bind_buffer(runner, at, derived, error);
+    return ok && backend->open(runner, error) &&
+           (derived || program->load_count == 0 || load(runner, to_prepare, error));
 }
 
 bool mf_use_in_place(mf_runner *runner, const mf_batch *batch, mf_error *error)
@@ -49,6 +76,7 @@ bool mf_already_done(mf_runner *runner, mf_error *error)
 
 void mf_close_runner(mf_runner *runner)
 {
+    mf_free_derived(runner->derived); /* first, so that a device has nothing to bring back */
     if (runner->state)
         runner->backend->close(runner);
     mf_free_batch(&runner->outputs);

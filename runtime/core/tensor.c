@@ -8,8 +8,16 @@
 #include "internal.h"
 #include "named.h"
 
+void mf_free_derived(mf_derived *derived)
+{
+    if (derived)
+        mf_free_tensors(&derived->tensors);
+    free(derived);
+}
+
 void mf_free_tensors(mf_tensors *tensors)
 {
+    mf_free_derived(tensors->derived);
     mf_free_index(tensors->index);
     for (int at = 0; at < tensors->count; at++) {
         mf_tensor *tensor = tensors->items[at];
@@ -72,6 +80,9 @@ bool mf_fetch_tensor(const mf_tensor *tensor, mf_error *error)
 {
     if (tensor->data || tensor->count == 0)
         return true;
+    if (tensor->is_replaced)
+        return mf_fail(error, "tensor \"%s\" was replaced by its packed form: load the weights again",
+                       tensor->name);
     if (tensor->device_copy)
         return tensor->device_copy->fetch(tensor, error);
     return mf_fail(error, "tensor \"%s\" was lost when its device failed: load the weights again",
@@ -145,6 +156,17 @@ bool mf_resize_tensor(mf_tensor *tensor, int64_t count, mf_error *error)
     }
     tensor->count = count;
     return true;
+}
+
+void mf_discard_elements(mf_tensor *tensor)
+{
+    if (tensor->device_copy)
+        tensor->device_copy->abandon(tensor);
+    if (!tensor->shared)
+        mf_free_at_once(tensor->data, mf_tensor_bytes(tensor));
+    tensor->data = NULL;
+    tensor->capacity = 0;
+    tensor->is_replaced = true;
 }
 
 double mf_element(const mf_tensor *tensor, int64_t at)

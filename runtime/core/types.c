@@ -47,10 +47,10 @@ static void write_bfloat16(void *elements, int64_t at, double value)
 
 /* clang-format off */
 static const mf_type_info types[] = {
-    /*               name    enumerator     in C           bytes  computed as  tolerance */
-    [MF_FLOAT]    = {"f32",  "MF_FLOAT",    "float",       4,     MF_FLOAT,    1e-4, read_float,    write_float},
-    [MF_INT]      = {"i32",  "MF_INT",      "int32_t",     4,     MF_INT,      0,    read_int,      write_int},
-    [MF_BFLOAT16] = {"bf16", "MF_BFLOAT16", "mf_bfloat16", 2,     MF_FLOAT,    5e-2, read_bfloat16, write_bfloat16},
+    /*               name    enumerator     in C           bytes  computed as  epsilon */
+    [MF_FLOAT]    = {"f32",  "MF_FLOAT",    "float",       4,     MF_FLOAT,    0x1p-23, read_float,    write_float},
+    [MF_INT]      = {"i32",  "MF_INT",      "int32_t",     4,     MF_INT,      1,       read_int,      write_int},
+    [MF_BFLOAT16] = {"bf16", "MF_BFLOAT16", "mf_bfloat16", 2,     MF_FLOAT,    0x1p-7,  read_bfloat16, write_bfloat16},
 };
 /* clang-format on */
 

@@ -121,7 +121,19 @@ static bool lay_out_arena(const mf_runner *runner, mf_error *error)
     return true;
 }
 
-static bool bind_buffers(const mf_runner *runner, const mf_batch *batch, mf_error *error)
+static bool bind_weights(const mf_runner *runner, mf_error *error)
+{
+    const cpu_state *cpu = runner->state;
+    for (int at = 0; at < runner->program->buffer_count; at++) {
+        const mf_tensor *weight = runner->weights[at];
+        if (weight && !mf_fetch_tensor(weight, error))
+            return false;
+        cpu->buffers[at] = weight ? weight->data : NULL;
+    }
+    return true;
+}
+
+static void bind_batch(const mf_runner *runner, const mf_batch *batch)
 {
     const cpu_state *cpu = runner->state;
     mf_tensor **output = runner->outputs.columns.items;
@@ -131,30 +143,38 @@ static bool bind_buffers(const mf_runner *runner, const mf_batch *batch, mf_erro
             cpu->buffers[at] = cpu->arena + cpu->slot_starts[buffer->slot];
         else if (buffer->role == MF_INPUT)
             cpu->buffers[at] = mf_find_tensor(&batch->columns, buffer->name)->data;
-        else if (mf_fetch_tensor(runner->weights[at], error))
-            cpu->buffers[at] = runner->weights[at]->data;
-        else
-            return false;
         if (buffer->role == MF_OUTPUT) {
             (*output)->data = cpu->buffers[at];
             (*output++)->count = mf_element_count(batch->counts, &batch->sizes, &buffer->shape);
         }
     }
-    return true;
 }
 
 static bool run_on_cpu(mf_runner *runner, const mf_batch *batch, mf_error *error)
 {
     if (!lay_out_arena(runner, error))
         return mf_fail_for_size(error, batch);
-    return bind_buffers(runner, batch, error) &&
-           mf_run_on_threads(runner->program->run, &runner->step, runner->accepts_fewer_threads, error);
+    if (!bind_weights(runner, error))
+        return false;
+    bind_batch(runner, batch);
+    return mf_run_on_threads(runner->program->run, &runner->step, runner->accepts_fewer_threads, error);
+}
+
+static bool load_on_cpu(mf_runner *runner, int kernel, mf_error *error)
+{
+    runner->step.calls.first = kernel;
+    runner->step.calls.end = kernel + 1;
+    const bool ok = bind_weights(runner, error) && mf_run_on_threads(runner->program->run, &runner->step,
+                                                                     runner->accepts_fewer_threads, error);
+    runner->step.calls = runner->program->calls;
+    return ok;
 }
 
 const mf_backend mf_cpu_backend = {
     .queue_length = 1,
     .open = open_cpu,
     .close = close_cpu,
+    .load = load_on_cpu,
     .hold = mf_use_in_place,
     .start = run_on_cpu,
     .finish = mf_already_done,

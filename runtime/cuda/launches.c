@@ -129,7 +129,7 @@ static bool launch_product(const mf_launcher *launcher, const mf_bindings *bindi
             .column_stride = mf_bucket_size(buckets, &matrix_of(product, at)->column_stride),
         };
     return mf_multiply(&launcher->multipliers[launch->stream], matrices[LEFT], matrices[RIGHT],
-                       matrices[RESULT], product->in_bfloat16, error);
+                       matrices[RESULT], product->operands, error);
 }
 
 static int64_t blocks_wanted(const mf_launch *launch, int index, const mf_bindings *bindings)
@@ -167,9 +167,22 @@ static bool launch_one(const mf_launcher *launcher, const mf_bindings *bindings,
                                                                                          index, error);
 }
 
+bool mf_launch_at_load(const mf_launcher *launcher, const mf_bindings *bindings, int kernel, mf_error *error)
+{
+    const int index = 1 + kernel;
+    return launch_one(launcher, bindings, index, error) &&
+           MF_CALL(error, cuStreamSynchronize,
+                   launcher->streams.items[launcher->program->launches[index].stream]);
+}
+
+static int next_in_step(const mf_cuda_program *program, int index)
+{
+    return index == 0 ? 1 + program->load_count : index + 1;
+}
+
 bool mf_launch_step(const mf_launcher *launcher, const mf_bindings *bindings, mf_error *error)
 {
-    for (int at = 0; at < launcher->program->launch_count; at++)
+    for (int at = 0; at < launcher->program->launch_count; at = next_in_step(launcher->program, at))
         if (!mf_before_launch(&launcher->streams, at, error) || !launch_one(launcher, bindings, at, error) ||
             !mf_after_launch(&launcher->streams, at, error))
             return false;
@@ -182,11 +195,12 @@ static bool mark_time(mf_event *event, mf_stream stream, mf_error *error)
            MF_CALL(error, cuEventRecord, *event, stream);
 }
 
-static bool launch_alone(const mf_launcher *launcher, const mf_bindings *bindings, int index, mf_error *error)
+static bool launch_alone(const mf_launcher *launcher, const mf_bindings *bindings, int index, mf_event after,
+                         mf_error *error)
 {
     loaded_launch *loaded = &launcher->launches[index];
     mf_stream stream = launcher->streams.items[launcher->program->launches[index].stream];
-    return (index == 0 || MF_CALL(error, cuStreamWaitEvent, stream, loaded[-1].ended, 0)) &&
+    return (!after || MF_CALL(error, cuStreamWaitEvent, stream, after, 0)) &&
            mark_time(&loaded->began, stream, error) && launch_one(launcher, bindings, index, error) &&
            mark_time(&loaded->ended, stream, error);
 }
@@ -195,12 +209,16 @@ bool mf_launch_timed(const mf_launcher *launcher, const mf_bindings *bindings, d
                      mf_error *error)
 {
     const mf_cuda_program *program = launcher->program;
-    for (int at = 0; at < program->launch_count; at++)
-        if (!launch_alone(launcher, bindings, at, error))
+    mf_event latest = NULL;
+    for (int at = 0; at < program->launch_count; at = next_in_step(program, at)) {
+        if (!launch_alone(launcher, bindings, at, latest, error))
             return false;
-    if (!MF_CALL(error, cuEventSynchronize, launcher->launches[program->launch_count - 1].ended))
+        latest = launcher->launches[at].ended;
+    }
+    if (!MF_CALL(error, cuEventSynchronize, latest))
         return false;
-    for (int at = 1; at < program->launch_count; at++) { /* mf_load_batch has no entry */
+    for (int at = next_in_step(program, 0); at < program->launch_count;
+         at++) { /* mf_load_batch has no entry */
         float milliseconds = 0;
         if (!MF_CALL(error, cuEventElapsedTime, &milliseconds, launcher->launches[at].began,
                      launcher->launches[at].ended))

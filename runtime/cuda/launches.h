@@ -30,6 +30,9 @@ typedef struct {
     int64_t piece_count; /* only a guide to the grid of mf_load_batch */
 } mf_bindings;
 
+/* One kernel of the load-time program. It waits. */
+bool mf_launch_at_load(const mf_launcher *launcher, const mf_bindings *bindings, int kernel, mf_error *error);
+
 bool mf_launch_step(const mf_launcher *launcher, const mf_bindings *bindings, mf_error *error);
 
 /* The same, but a launch at a time. It waits, and adds the time of each launch to its kernel's entry. */

@@ -73,7 +73,7 @@ static layout transpose_of(mf_gpu_matrix matrix)
 }
 
 bool mf_multiply(const mf_multiplier *multiplier, mf_gpu_matrix left, mf_gpu_matrix right,
-                 mf_gpu_matrix result, bool in_bfloat16, mf_error *error)
+                 mf_gpu_matrix result, mf_dtype operands, mf_error *error)
 {
     const int64_t rows = result.rows, columns = result.columns, depth = left.columns;
     if (rows == 0 || columns == 0)
@@ -92,7 +92,7 @@ bool mf_multiply(const mf_multiplier *multiplier, mf_gpu_matrix left, mf_gpu_mat
                        " is past cuBLAS's limit of %d: use a smaller batch",
                        rows, depth, columns, INT_MAX);
     const float one = 1, zero = 0;
-    if (in_bfloat16)
+    if (operands == MF_BFLOAT16)
         return CALL(error, cublasGemmEx, multiplier->handle, a.operation, b.operation, (int)columns,
                     (int)rows, (int)depth, &one, mf_as_pointer(right.address), MF_CUDA_R_16BF, (int)a.leading,
                     mf_as_pointer(left.address), MF_CUDA_R_16BF, (int)b.leading, &zero,

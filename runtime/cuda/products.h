@@ -3,6 +3,7 @@
 #define MOONFUSE_CUDA_PRODUCTS_H
 
 #include "driver.h"
+#include "moonfuse/types.h"
 
 /* Starts as {0}. */
 typedef struct {
@@ -23,6 +24,6 @@ typedef struct {
 
 /* Queues result = left x right. `in_bfloat16` says how the operands are stored; the result is float32. */
 bool mf_multiply(const mf_multiplier *multiplier, mf_gpu_matrix left, mf_gpu_matrix right,
-                 mf_gpu_matrix result, bool in_bfloat16, mf_error *error);
+                 mf_gpu_matrix result, mf_dtype operands, mf_error *error);
 
 #endif

@@ -26,6 +26,7 @@ typedef struct {
 /* What stays in place on the GPU when the arena moves. */
 typedef struct {
     report latest;
+    mf_device_step at_load; /* all zeros */
     int32_t zeros[MF_PIECE_ELEMENTS];
 } fixed_block;
 
@@ -55,7 +56,7 @@ static mf_region *region_of_buffer(const mf_runner *runner, int index)
 {
     const gpu_state *gpu = runner->state;
     const mf_buffer *buffer = &runner->program->buffers[index];
-    if (mf_is_weight(buffer) || buffer == gpu->loss)
+    if ((!mf_is_in_arena(buffer) && buffer->role != MF_INPUT) || buffer == gpu->loss)
         return NULL;
     return &gpu->arena.regions[buffer->role == MF_INPUT ? runner->program->slot_count + index : buffer->slot];
 }
@@ -81,21 +82,33 @@ static bool open_fixed_block(gpu_state *gpu, mf_error *error)
                    gpu->stream);
 }
 
-/* Gives an address to each buffer that is not in the arena. */
-static bool open_buffer(mf_runner *runner, int index, mf_error *error)
+/* Makes the GPU's copies follow runner->weights, which changes while the load-time program runs. */
+static bool retain_weights(const mf_runner *runner, mf_error *error)
 {
     gpu_state *gpu = runner->state;
-    const mf_buffer *buffer = &runner->program->buffers[index];
-    if (mf_is_weight(buffer)) {
-        gpu->weights[index] = mf_retain_copy(runner->weights[index], &gpu->places.buffers[index], error);
-        return gpu->weights[index] != NULL;
+    for (int at = 0; at < runner->program->buffer_count; at++) {
+        if (gpu->weights[at] && !runner->weights[at]) {
+            mf_release_copy(gpu->weights[at]);
+            gpu->weights[at] = NULL;
+        } else if (runner->weights[at] && !gpu->weights[at]) {
+            gpu->weights[at] = mf_retain_copy(runner->weights[at], &gpu->places.buffers[at], error);
+            if (!gpu->weights[at])
+                return false;
+        }
     }
-    if (buffer->role != MF_OUTPUT || strcmp(buffer->name, "loss") != 0 || mf_has_count(&buffer->shape) ||
-        mf_element_count(NULL, NULL, &buffer->shape) != 1)
-        return true;
-    gpu->loss = buffer;
-    gpu->places.buffers[index] = gpu->fixed + offsetof(fixed_block, latest.loss);
     return true;
+}
+
+static void place_loss(gpu_state *gpu, const mf_program *program)
+{
+    for (int at = 0; at < program->buffer_count; at++) {
+        const mf_buffer *buffer = &program->buffers[at];
+        if (buffer->role != MF_OUTPUT || strcmp(buffer->name, "loss") != 0 || mf_has_count(&buffer->shape) ||
+            mf_element_count(NULL, NULL, &buffer->shape) != 1)
+            continue;
+        gpu->loss = buffer;
+        gpu->places.buffers[at] = gpu->fixed + offsetof(fixed_block, latest.loss);
+    }
 }
 
 static bool open_gpu(mf_runner *runner, mf_error *error)
@@ -118,9 +131,9 @@ static bool open_gpu(mf_runner *runner, mf_error *error)
     for (int at = 0; ok && at < QUEUE_LENGTH; at++)
         ok = mf_reserve_pinned(&gpu->ring[at].report, sizeof(report), error) &&
              MF_CALL(error, cuEventCreate, &gpu->ring[at].done, MF_CU_EVENT_DISABLE_TIMING);
-    for (int at = 0; ok && at < program->buffer_count; at++)
-        ok = open_buffer(runner, at, error);
-    return ok;
+    if (ok)
+        place_loss(gpu, program);
+    return ok && retain_weights(runner, error);
 }
 
 static void close_gpu(mf_runner *runner)
@@ -230,7 +243,7 @@ static bool start_on_gpu(mf_runner *runner, const mf_batch *batch, mf_error *err
     if (runner->queued == 0)
         gpu->oldest = 0; /* so that one step at a time pins one buffer */
     ring_entry *entry = &gpu->ring[(gpu->oldest + runner->queued) % QUEUE_LENGTH];
-    if (!mf_use_gpu(error) ||
+    if (!mf_use_gpu(error) || !retain_weights(runner, error) ||
         !mf_send_weights(gpu->weights, program->buffer_count, !gpu->launcher.program->keeps_weights,
                          gpu->stream, error) ||
         !send_batch(runner, batch, &entry->upload, error))
@@ -241,6 +254,20 @@ static bool start_on_gpu(mf_runner *runner, const mf_batch *batch, mf_error *err
         return true;
     mf_drain_streams(&gpu->launcher.streams); /* the entry is free again only once its upload is over */
     return false;
+}
+
+/* Load-time kernels use no counts and raise no faults, so they need no upload. */
+static bool load_on_gpu(mf_runner *runner, int kernel, mf_error *error)
+{
+    const mf_program *program = runner->program;
+    gpu_state *gpu = runner->state;
+    bool ok = mf_use_gpu(error) && retain_weights(runner, error);
+    for (int at = 0; ok && at < program->buffer_count; at++)
+        ok = mf_send_weights(&gpu->weights[at], 1, program->buffers[at].role == MF_DERIVED, gpu->stream,
+                             error);
+    const mf_bindings bindings = {gpu->fixed + offsetof(fixed_block, at_load), gpu->places.buffers,
+                                  &gpu->buckets, 0};
+    return ok && mf_launch_at_load(&gpu->launcher, &bindings, kernel, error);
 }
 
 static bool finish_on_gpu(mf_runner *runner, mf_error *error)
@@ -303,6 +330,7 @@ const mf_backend mf_cuda_backend = {
     .queue_length = QUEUE_LENGTH,
     .open = open_gpu,
     .close = close_gpu,
+    .load = load_on_gpu,
     .hold = hold_on_gpu,
     .start = start_on_gpu,
     .finish = finish_on_gpu,

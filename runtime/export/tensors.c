@@ -88,7 +88,8 @@ static bool open_model(void *context, mf_error *error)
     if (!model)
         return false;
     *model = call->wanted;
-    if (read_weights(model, call->layout, mf_join_path(call->folder, "weights.safetensors").text, error))
+    if (read_weights(model, call->layout, mf_join_path(call->folder, "weights.safetensors").text, error) &&
+        mf_prepare_weights(&model->weights, model->program, model->threads, error))
         call->opened = model;
     else
         mf_close_exported(model);

@@ -24,7 +24,7 @@ miscompile() {
 for word; do
   case \$word in
   --version) echo >>'$PWD/builds' ;;
-  *.c) [ \$(wc -l <'$PWD/builds') -gt ${2:-1000} ] || sed -i 's/$1(/1.001f * $1(/g' "\$word" ;;
+  *.c) [ \$(wc -l <'$PWD/builds') -gt ${2:-1000} ] || sed -i 's/$1(/${factor:-1.001}f * $1(/g' "\$word" ;;
   esac
 done
 exec ${CC:-cc} "\$@"
@@ -43,6 +43,14 @@ test_a_wrong_value_is_traced_to_its_line() {
   miscompile mf_tanh
   expect_failure 1 'graph.lua:5: error: "wave" differs from the interpreter: it began here, where tanh' \
     moonfuse check graph.lua
+}
+
+test_bfloat16_is_allowed_its_rounding_and_little_more() {
+  graph 'local y = mf.einsum("bi,ij->bj", mf.input("a", { mf.count "rows", 40 }), mf.parameter("m", { 40, 24 }, mf.normal(0, 0.1)))' \
+    'return mf.model { outputs = { y = y:tanh() } }'
+  expect_contains "$(moonfuse check graph.lua --precision bf16 2>&1)" agrees
+  factor=1.1 miscompile mf_tanh
+  expect_failure 1 '"y" differs' moonfuse check graph.lua --precision bf16
 }
 
 test_a_wrong_gradient_is_traced_to_its_line() {

@@ -12,8 +12,9 @@ END
 test_the_report_ties_each_kernel_to_its_lines() {
   local report
   report=$(moonfuse explain "$scratch/two.lua")
-  expect_contains "$report" "1  matmul_hidden_product: product, 1 of 32 x 4 x 4, by tiles" "two.lua:3  local hidden =" \
-    "2  compute_y: map" "2 kernels"
+  expect_contains "$report" "Run once, at load" "1  pack_w_panels: packing, 4 x 4" \
+    "2  matmul_hidden_product: product, 1 of 32 x 4 x 4, by tiles" "two.lua:3  local hidden =" \
+    "3  compute_y: map" "2 kernels"
   [[ $report != *" us"* ]]
 }
 
@@ -136,20 +137,22 @@ test_the_drawing_joins_kernels_by_their_buffers() {
   expect_equal "$(moonfuse explain "$scratch/two.lua" --dot)" 'digraph "two" {
   buffer0 [label="say_x"];
   buffer1 [label="w"];
-  buffer3 [label="y"];
-  kernel0 [shape=box, style=filled, label="1 matmul_hidden_product\nlines 3"];
-  buffer0 -> kernel0;
+  buffer4 [label="y"];
+  kernel0 [shape=box, style=solid, label="1 pack_w_panels\nlines 3"];
   buffer1 -> kernel0;
-  kernel1 [shape=box, style=solid, label="2 compute_y\nlines 3 4"];
-  kernel0 -> kernel1 [label="hidden_product"];
-  kernel1 -> buffer3 [constraint=true];
+  kernel1 [shape=box, style=filled, label="2 matmul_hidden_product\nlines 3"];
+  buffer0 -> kernel1;
+  kernel0 -> kernel1 [label="w_panels"];
+  kernel2 [shape=box, style=solid, label="3 compute_y\nlines 3 4"];
+  kernel1 -> kernel2 [label="hidden_product"];
+  kernel2 -> buffer4 [constraint=true];
 }'
 }
 
 test_the_profile_times_every_kernel() {
   local report
   report=$(moonfuse explain "$scratch/two.lua" --profile --threads 1)
-  expect_equal "$(grep -cE '^ +[12]  (matmul|compute)_.*; [0-9]+\.[0-9] us, [0-9.]+ [kMGT]?FLOP/s, [0-9]+% of peak (FLOPs|bandwidth)$' <<<"$report")" 2
+  expect_equal "$(grep -cE '^ +[23]  (matmul|compute)_.*; [0-9]+\.[0-9] us, [0-9.]+ [kMGT]?FLOP/s, [0-9]+% of peak (FLOPs|bandwidth)$' <<<"$report")" 2
   [[ $report =~ 2\ kernels:.*,\ in\ [0-9.]+\ ms ]]
   expect_contains "$report" "measured peaks: "
 }

@@ -6,7 +6,7 @@ source tests/support/test.sh
 cat >"$scratch/example.lua" <<'END'
 local mf = require "moonfuse"
 local x = mf.input("x", { mf.count "batch", 64 })
-local w, bias = mf.parameter("w", { 64, 10 }), mf.parameter("bias", { 10 })
+local w, bias = mf.input("w", { 64, 10 }), mf.parameter("bias", { 10 })
 local h = (x:matmul(w) + bias):tanh()
 local e = h + h:exp()
 local y = e / e:sum(1, true)

@@ -55,7 +55,6 @@ test_an_unknown_option_lists_the_known_ones() {
 }
 
 test_other_failures_exit_with_1() {
-  expect_failure 2 "cannot go with --precision bf16" moonfuse check mlp --precision bf16
   expect_failure 1 "nothing is not a file, a model folder or a shipped graph; those are" moonfuse check nothing
   expect_contains "$message" " mlp"
   expect_failure 1 "cannot read absent" moonfuse check mlp --in absent

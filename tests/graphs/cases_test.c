@@ -12,7 +12,7 @@
 typedef struct {
     const char *path;
     bool fuse;
-    mf_precision precision;
+    mf_dtype precision;
     mf_script script;
     const mf_program *programs[MF_TRAIN + 1];
 } suite;
@@ -32,6 +32,7 @@ static const mf_program *program_for(suite *suite, mf_purpose purpose)
     mf_error error;
     mf_settings settings = test_settings(suite->fuse);
     settings.precision = suite->precision;
+    settings.fixes_weights = purpose == MF_INFER;
     if (!suite->programs[purpose])
         assert_succeeds(
             mf_compile(suite->script.graph, &purpose, 1, &settings, &suite->programs[purpose], &error),
@@ -81,7 +82,7 @@ static void fill_tensors(lua_State *lua, const mf_program *program, mf_batch *ba
     assert_succeeds(mf_init_weights(weights, program, 1, &error), error);
     for (int at = 0; at < program->buffer_count; at++) {
         const mf_buffer *buffer = &program->buffers[at];
-        if (mf_is_in_arena(buffer))
+        if (mf_is_in_arena(buffer) || buffer->role == MF_DERIVED)
             continue;
         mf_tensor *tensor = buffer->role == MF_INPUT ? mf_add_column(batch, buffer, &error)
                                                      : mf_find_tensor(weights, buffer->name);
@@ -172,7 +173,7 @@ static void cases_give_their_expected_values(void **state)
         }                                                                   \
     }
 #define FUSED(name) VARIANT(name, "_fused", .fuse = true)
-#define IN_BF16(name) VARIANT(name, "_bf16", .fuse = true, .precision = MF_BF16)
+#define IN_BF16(name) VARIANT(name, "_bf16", .fuse = true, .precision = MF_BFLOAT16)
 #define UNFUSED(name) VARIANT(name, "_unfused", .fuse = false)
 #define SUITES(F)                                                                                       \
     F("numerics"), F("gradients"), F("shapes"), F("widths"), F("fusion"), F("operations"), F("layers"), \
@@ -181,10 +182,10 @@ static void cases_give_their_expected_values(void **state)
 /* An argument, such as "numerics_*", chooses some of the tests. */
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest fused[] = {SUITES(FUSED), FUSED("products"), IN_BF16("products"),
-                                       IN_BF16("bfloat16")};
-    const struct CMUnitTest unfused[] = {SUITES(UNFUSED),
-                                         VARIANT("bfloat16", "_unfused_bf16", .precision = MF_BF16)};
+    const struct CMUnitTest fused[] = {SUITES(FUSED),       FUSED("products"),  IN_BF16("products"),
+                                       IN_BF16("bfloat16"), FUSED("load_time"), IN_BF16("load_time")};
+    const struct CMUnitTest unfused[] = {SUITES(UNFUSED), UNFUSED("load_time"),
+                                         VARIANT("bfloat16", "_unfused_bf16", .precision = MF_BFLOAT16)};
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     const int failures = cmocka_run_group_tests(fused, NULL, NULL);

@@ -13,4 +13,16 @@ test_emulation_is_announced() {
   expect_contains "$(moonfuse explain mlp --isa avx2 --precision bf16 2>&1)" "note: without AVX-512 BF16"
 }
 
+test_an_encoders_arena_is_no_larger_than_in_float32() {
+  local target precision
+  local -A megabytes
+  for target in cpu cuda; do
+    for precision in f32 bf16; do
+      megabytes[$precision]=$(moonfuse explain rbert --program infer --target $target --precision $precision |
+        sed -n 's/^  arena: \([0-9.]*\) MB.*/\1/p')
+    done
+    awk "BEGIN { exit !(${megabytes[bf16]} <= ${megabytes[f32]}) }" || fail "on $target: ${megabytes[*]@K}"
+  done
+}
+
 run_tests "$@"

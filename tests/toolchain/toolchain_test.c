@@ -154,7 +154,7 @@ static void built_routines_are_called_unless_the_headers_have_changed(void **sta
 {
     (void)state;
     for (int isa = 0; isa < MF_ISA_COUNT; isa++)
-        for (int precision = MF_F32; mf_isa_runs_here(isa) && precision <= MF_BF16; precision++) {
+        for (int precision = MF_FLOAT; mf_isa_runs_here(isa) && precision <= MF_BFLOAT16; precision++) {
             const mf_program *program =
                 mf_build_and_load(&(mf_unit){LINKS_ROUTINES, .symbol = "probe"},
                                   &(mf_settings){.isa = isa, .precision = precision}, &error);

@@ -93,8 +93,10 @@ static const char *subject_of(const mf_plan *plan, const mf_kernel *kernel)
 
 static const char *verb_of(const mf_plan *plan, const mf_kernel *kernel)
 {
-    static const char *const verbs[] = {
-        [MF_PRODUCT_KERNEL] = "matmul", [MF_SCAN_KERNEL] = "scan", [MF_ATTENTION_KERNEL] = "attention"};
+    static const char *const verbs[] = {[MF_PRODUCT_KERNEL] = "matmul",
+                                        [MF_SCAN_KERNEL] = "scan",
+                                        [MF_ATTENTION_KERNEL] = "attention",
+                                        [MF_PACK_KERNEL] = "pack"};
     if (kernel - plan->kernels.items >= plan->first_update)
         return "update";
     if ((int)kernel->skeleton < MF_LENGTH(verbs) && verbs[kernel->skeleton])

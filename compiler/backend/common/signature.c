@@ -75,8 +75,6 @@ static void write_buffers(mf_printer *printer, bool written)
                                      : (mf_buffer){.dtype = node->dtype, .shape = node->shape};
         const char *type =
             mf_commented(printer->pool, mf_type_text(&plan->graph->counts, buffer.dtype, &buffer.shape).text);
-        if (node->op == &mf_to_bfloat16_op)
-            type = mf_format(printer->pool, "bf16%s", strchr(type, '['));
         const char *item = mf_format(printer->pool, "%s %s", printer->arguments[index], type);
         if (list[0] && strlen(list) + strlen(item) > LONGEST_LIST) {
             mf_verbatim(printer->writer, " * %-7s %s,", heading, list);
@@ -124,9 +122,7 @@ mf_argument_indices mf_passed_arguments(mf_pool *pool, const mf_kernel *kernel)
 
 const char *mf_element_type(const mf_argument *argument)
 {
-    if (argument->node->op == &mf_to_bfloat16_op)
-        return "mf_bfloat16";
-    return argument->slots || argument->node->dtype == MF_INT ? "int32_t" : "float";
+    return mf_type_of(argument->slots ? MF_INT : argument->node->dtype)->c_type;
 }
 
 const char *mf_parameter_list(const mf_printer *printer, mf_parameter_style style)

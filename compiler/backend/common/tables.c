@@ -82,6 +82,8 @@ static const char *role_field(const mf_source_text *source, const mf_buffer *buf
     mf_pool *pool = source->pool;
     if (buffer->role == MF_INPUT)
         return mf_format(pool, ".into = %s", axis_text(source, buffer->into));
+    if (buffer->role == MF_DERIVED)
+        return mf_format(pool, ".made_after = %d", buffer->made_after);
     if (mf_is_in_arena(buffer))
         return mf_format(pool, ".slot = %d", buffer->slot);
     return mf_format(pool, ".init = {%s, %s, %s, %" PRId64 "}%s",
@@ -93,12 +95,14 @@ static const char *role_field(const mf_source_text *source, const mf_buffer *buf
 
 static void write_buffer(mf_source_text *source, int index)
 {
-    static const char *const roles[] = {"MF_INPUT", "MF_PARAMETER", "MF_STATE", "MF_OUTPUT", "MF_TEMPORARY"};
+    static const char *const roles[] = {"MF_INPUT",  "MF_PARAMETER", "MF_STATE",
+                                        "MF_OUTPUT", "MF_TEMPORARY", "MF_DERIVED"};
     const mf_buffer *buffer = &source->plan->buffers.items[index];
-    mf_line(&source->writer, "{%s, %s, %s, %s, %s},",
+    mf_line(&source->writer, "{%s, %s, %s, %s, %s%s},",
             mf_quoted(source->pool, buffer->role == MF_TEMPORARY ? source->buffers[index] : buffer->name),
-            roles[buffer->role], buffer->dtype == MF_FLOAT ? "MF_FLOAT" : "MF_INT",
-            mf_shape_initialiser(source, &buffer->shape), role_field(source, buffer));
+            roles[buffer->role], mf_type_of(buffer->dtype)->enumerator,
+            mf_shape_initialiser(source, &buffer->shape), role_field(source, buffer),
+            buffer->freed_after ? mf_format(source->pool, ", .freed_after = %d", buffer->freed_after) : "");
 }
 
 static void write_packing(mf_source_text *source, int index)
@@ -155,6 +159,8 @@ void mf_write_program(mf_source_text *source, const char *symbol, const char *en
         }
     mf_line(writer, ".slot_count = %d,", plan->slot_count);
     mf_line(writer, ".kernel_count = %d,", plan->kernels.count);
+    if (plan->load_count > 0)
+        mf_line(writer, ".load_count = %d,", plan->load_count);
     mf_line(writer, "%s,", entry);
     mf_close_block(writer, ";");
 }

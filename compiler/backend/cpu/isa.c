@@ -49,12 +49,8 @@ mf_target mf_isa_target(mf_isa isa, bool for_any_machine)
         core.l1_bytes = size_here(_SC_LEVEL1_DCACHE_SIZE, core.l1_bytes);
         core.l2_bytes = size_here(_SC_LEVEL2_CACHE_SIZE, core.l2_bytes);
     }
-    return (mf_target){.name = isas[isa].name, .device = MF_CPU, .cpu = core};
-}
-
-const char *mf_isa_flags(mf_isa isa, bool wants_bf16)
-{
-    return wants_bf16 && mf_isa_has_bf16(isa) ? AVX512_FLAGS " -mavx512bf16" : isas[isa].flags;
+    return (mf_target){
+        .name = isas[isa].name, .device = MF_CPU, .cpu = core, .library.operand_types = 1U << MF_FLOAT};
 }
 
 bool mf_parse_isa(const char *name, mf_isa *isa, mf_error *error)
@@ -75,7 +71,7 @@ bool mf_isa_runs_here(mf_isa isa)
     return mf_processor_features() & (isa == MF_AVX512 ? MF_HAS_AVX512 : isa == MF_AVX2 ? MF_HAS_AVX2 : 0);
 }
 
-bool mf_isa_has_bf16(mf_isa isa)
+static bool has_bf16(mf_isa isa)
 {
     return isa == MF_AVX512 && (!mf_isa_runs_here(isa) || mf_processor_features() & MF_HAS_AVX512_BF16);
 }
@@ -92,7 +88,7 @@ bool mf_isa_runs_here(mf_isa isa)
     return isa == MF_NEON;
 }
 
-bool mf_isa_has_bf16(mf_isa isa)
+static bool has_bf16(mf_isa isa)
 {
     return isa == MF_AVX512;
 }
@@ -114,4 +110,14 @@ bool mf_check_isa(mf_isa isa, mf_error *error)
         return mf_fail(error, "this processor lacks AVX2, FMA or BMI2, which generated code needs");
     return mf_fail(error, "this processor cannot run %s code; use --isa %s", mf_isa_name(isa),
                    mf_isa_name(mf_best_isa()));
+}
+
+bool mf_isa_emulates(mf_isa isa, mf_dtype precision)
+{
+    return precision == MF_BFLOAT16 && !has_bf16(isa);
+}
+
+const char *mf_isa_flags(mf_isa isa, mf_dtype precision)
+{
+    return precision == MF_BFLOAT16 && has_bf16(isa) ? AVX512_FLAGS " -mavx512bf16" : isas[isa].flags;
 }

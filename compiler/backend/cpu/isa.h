@@ -19,10 +19,11 @@ int mf_isa_lanes(mf_isa isa);
 mf_target mf_isa_target(mf_isa isa, bool for_any_machine);
 
 /* The C compiler's flags that enable it, with spaces between them. */
-const char *mf_isa_flags(mf_isa isa, bool wants_bf16);
+const char *mf_isa_flags(mf_isa isa, mf_dtype precision);
 
-/* Whether it has instructions for bfloat16 products: on this machine, or if it is for another, on some. */
-bool mf_isa_has_bf16(mf_isa isa);
+/* Whether it lacks instructions for products of that type: on this machine, or if it is for another, on all.
+ */
+bool mf_isa_emulates(mf_isa isa, mf_dtype precision);
 
 /* The best that this machine runs. If it runs none, the least of its architecture, which mf_check_isa
  * refuses. */

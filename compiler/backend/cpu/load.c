@@ -112,7 +112,8 @@ static mf_kernel_call *prepare_program(const mf_loading *loading, int at, unit_l
     }
     loaded->units = MF_NEW(&loaded->pool, mf_loaded_unit, units->count - first_unit);
     loaded->unit_count = units->count - first_unit;
-    loaded->program.calls = (mf_calls){calls, .end = plan->kernels.count, .first_update = plan->first_update};
+    loaded->program.calls = (mf_calls){calls, .first = plan->load_count, .end = plan->kernels.count,
+                                       .first_update = plan->first_update};
     loaded->program.blas = mf_blas_need_of(plan, loading->settings);
     return calls;
 }

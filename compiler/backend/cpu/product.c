@@ -1,4 +1,6 @@
 /* Product kernels in C: register tiles (moonfuse/kernel/product.h), or OpenBLAS. */
+#include <inttypes.h>
+
 #include "backend/cpu/cpu.h"
 
 static void take(mf_printer *printer, mf_expr *first, mf_expr *second)
@@ -21,7 +23,6 @@ static mf_scope open_packing_loop(mf_printer *printer, const mf_product *product
 
 static void write_packing(mf_printer *printer, const mf_product *product, const mf_cpu_product *schedule)
 {
-    mf_open_block(printer->writer, "if (block.needs_packing)");
     take(printer, product->right_at, NULL);
     const bool transposed = schedule->packs_along_depth;
     printer->vector = transposed ? MF_DEPTH_VARIABLE : MF_COLUMN_VARIABLE;
@@ -34,7 +35,6 @@ static void write_packing(mf_printer *printer, const mf_product *product, const 
     mf_close_c_loop(printer, outer);
     if (transposed)
         mf_line(printer->writer, "mf_transpose_panels(&block);");
-    mf_close_block(printer->writer, "");
 }
 
 static void write_results(mf_printer *printer, const mf_product *product)
@@ -64,6 +64,40 @@ static const char *matrix_text(const mf_printer *printer, const mf_matrix *matri
     return mf_format(printer->pool, "(mf_operand_matrix){%s}", mf_spell_matrix(printer, matrix));
 }
 
+static void declare_tiling_and_block(mf_printer *printer, mf_register_tile size)
+{
+    mf_line(printer->writer, "const mf_tiling tiling = {.rows = %d, .vectors = %d, .last_vectors = %d%s};",
+            size.rows, size.vectors, size.last_vectors, size.paired ? ", .paired = true" : "");
+    mf_line(printer->writer, "mf_block block;");
+}
+
+static void declare_packed_matrix(mf_printer *printer, const mf_product *product)
+{
+    mf_line(printer->writer,
+            "const mf_packed_matrix panels = {%s, .depth = %s, .columns = %s, .panel_lines = %" PRId64 "%s};",
+            printer->arguments[product->panels.argument], mf_spell(printer, product->depth.extent),
+            mf_spell(printer, product->columns.extent), product->panels.lines,
+            printer->kernel->schedule.cpu.product.tile.paired ? ", .paired = true" : "");
+}
+
+static void write_by_packed_tiles(mf_printer *printer, const mf_product *product, const char *team)
+{
+    const mf_cpu_product *schedule = &printer->kernel->schedule.cpu.product;
+    declare_packed_matrix(printer, product);
+    mf_line(printer->writer,
+            "const mf_extents largest = {.rows = %" PRId64 ", .columns = %" PRId64 ", .depth = %" PRId64 "};",
+            schedule->block.rows, schedule->block.columns, schedule->block.lines);
+    declare_tiling_and_block(printer, schedule->tile);
+    mf_open_block(
+        printer->writer,
+        "for (mf_start_packed_blocks(&block, %s, panels, largest, %s); mf_next_packed_block(&block);)",
+        mf_spell(printer, product->rows.extent), team);
+    mf_line(printer->writer, "mf_multiply_packed_block(&block, tiling, %s);",
+            matrix_text(printer, &product->left));
+    write_results(printer, product);
+    mf_close_block(printer->writer, "");
+}
+
 static void write_by_tiles(mf_printer *printer, const mf_product *product, const char *team)
 {
     const mf_cpu_product *schedule = &printer->kernel->schedule.cpu.product;
@@ -75,12 +109,12 @@ static void write_by_tiles(mf_printer *printer, const mf_product *product, const
             mf_spell(printer, product->depth.extent), size.rows, size.vectors,
             size.copies_left ? ", .copies_left = true" : "", size.paired ? ", .paired = true" : "",
             schedule->sums_over_batch ? ", .sums_over_batch = true" : "");
-    mf_line(printer->writer, "const mf_tiling tiling = {.rows = %d, .vectors = %d, .last_vectors = %d%s};",
-            size.rows, size.vectors, size.last_vectors, size.paired ? ", .paired = true" : "");
-    mf_line(printer->writer, "mf_block block;");
+    declare_tiling_and_block(printer, size);
     mf_open_block(printer->writer, "for (mf_start_blocks(&block, shape, %s, step); mf_next_block(&block);)",
                   team);
+    mf_open_block(printer->writer, "if (block.needs_packing)");
     write_packing(printer, product, schedule);
+    mf_close_block(printer->writer, "");
     mf_line(printer->writer, "mf_multiply_block(&block, tiling, %s);", matrix_text(printer, &product->left));
     write_results(printer, product);
     mf_close_block(printer->writer, "");
@@ -100,7 +134,9 @@ static void write_one_product(mf_printer *printer, const char *team)
 {
     const mf_product *product = &printer->kernel->product;
     mf_write_ready(printer);
-    if (!product->by_library) {
+    if (product->panels.lines) {
+        write_by_packed_tiles(printer, product, team);
+    } else if (!product->by_library) {
         write_by_tiles(printer, product, team);
     } else if (!printer->kernel->schedule.cpu.product.has_tiles) {
         write_by_library(printer, product, team);
@@ -128,4 +164,18 @@ void mf_write_c_product(mf_printer *printer)
     const mf_scope scope = mf_open_outer_loop(printer);
     write_one_product(printer, alone ? "mf_alone()" : "mf_whole_team(step)");
     mf_close_c_loop(printer, scope);
+}
+
+void mf_write_c_packing(mf_printer *printer)
+{
+    const mf_kernel *kernel = printer->kernel;
+    mf_take_roots(printer, mf_kernel_roots(kernel));
+    printer->open = 1U << MF_OUTER_VARIABLE;
+    mf_write_ready(printer);
+    declare_packed_matrix(printer, &kernel->product);
+    mf_line(printer->writer, "mf_block block;");
+    mf_open_block(printer->writer,
+                  "for (mf_start_panels(&block, panels, mf_whole_team(step)); mf_next_panel(&block);)");
+    write_packing(printer, &kernel->product, &kernel->schedule.cpu.product);
+    mf_close_block(printer->writer, "");
 }

@@ -56,7 +56,7 @@ static mf_launch library_launch(const mf_source_text *source, const mf_kernel *k
                                     matrix_of(source, kernel, &product->left),
                                     matrix_of(source, kernel, &product->right),
                                     matrix_of(source, kernel, &product->result),
-                                    source->plan->in_bfloat16};
+                                    source->plan->precision};
     return (mf_launch){.product = mf_duplicate(source->pool, &call, sizeof call)};
 }
 
@@ -127,6 +127,7 @@ mf_cuda_program mf_list_launches(const mf_source_text *source)
     }
     return (mf_cuda_program){.launches = launches,
                              .launch_count = count,
+                             .load_count = source->plan->load_count,
                              .keeps_weights = source->plan->first_update == source->plan->kernels.count};
 }
 
@@ -144,7 +145,7 @@ void mf_print_launches(const mf_plan *plan, FILE *out)
     const mf_source_text source = mf_start_source(plan, &scratch, out);
     const mf_cuda_program program = mf_list_launches(&source);
     fprintf(out, "\nLaunches\n");
-    for (int at = 0; at < program.launch_count; at++) {
+    for (int at = 0; at < program.launch_count; at += at == 0 ? 1 + program.load_count : 1) {
         const mf_launch *launch = &program.launches[at];
         if (launch->product)
             fprintf(out, "%4d  cuBLAS, for %s", at + 1, source.kernels[launch->kernel]);
@@ -157,6 +158,6 @@ void mf_print_launches(const mf_plan *plan, FILE *out)
             fprintf(out, "%s %d", k == 0 ? ", after" : " and", launch->waits[k] + 1);
         fputc('\n', out);
     }
-    fprintf(out, "  %d launches\n", program.launch_count);
+    fprintf(out, "  %d launches\n", program.launch_count - program.load_count);
     mf_free_pool(&scratch);
 }

@@ -20,7 +20,7 @@ bool mf_load_cuda_code(const mf_loading *loading, mf_error *error)
         return false;
     enum { FIRST_WITH_BF16 = 80 };
     const int count = loading->count;
-    if (count > 0 && loading->plans[0]->in_bfloat16 && gpu->architecture < FIRST_WITH_BF16)
+    if (count > 0 && loading->plans[0]->precision == MF_BFLOAT16 && gpu->architecture < FIRST_WITH_BF16)
         return mf_fail(error, "%s has no tensor cores for bfloat16; leave out --precision bf16", gpu->name);
     const char **sources = MF_NEW(loading->scratch, const char *, count);
     mf_cuda_image *images = MF_NEW(loading->scratch, mf_cuda_image, count);

@@ -13,5 +13,5 @@ const mf_target mf_cuda_target = {
             .registers = 64 * 1024,
             .shared_bytes = 48 * INT64_C(1024)},
     .kernels_at_once = 4 * MF_STREAMS, /* a round figure: one stream may get a few kernels ahead of another */
-    .library = {.outruns_tiles = true, .has_bfloat16 = true},
+    .library = {.outruns_tiles = true, .operand_types = 1U << MF_FLOAT | 1U << MF_BFLOAT16},
 };

@@ -259,12 +259,12 @@ static bool load_units(mf_c_compiler compiler, const mf_unit *units, int count, 
 bool mf_load_units(const mf_unit *units, int count, const mf_settings *settings, mf_loaded_unit *loaded,
                    mf_error *error)
 {
-    const bool has_bf16 = settings->precision == MF_BF16 && mf_isa_has_bf16(settings->isa);
+    const bool has_bf16 = settings->precision == MF_BFLOAT16 && !mf_isa_emulates(settings->isa, MF_BFLOAT16);
     char routines_name[32];
     snprintf(routines_name, sizeof routines_name, "%s%s", mf_isa_name(settings->isa),
              has_bf16 ? "_bf16" : "");
     const mf_c_compiler compiler = {.command = mf_setting("CC", "cc"),
-                                    .isa_flags = mf_isa_flags(settings->isa, has_bf16),
+                                    .isa_flags = mf_isa_flags(settings->isa, settings->precision),
                                     .routines_name = routines_name};
     return mf_check_isa(settings->isa, error) && load_units(compiler, units, count, loaded, error);
 }

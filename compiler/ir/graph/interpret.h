@@ -11,9 +11,9 @@ typedef struct {
     uint64_t seed;
     int64_t step_number, total_steps;
 
-    /* If not NULL, it gives what is kept of each float that a node computes from others. */
-    double (*round)(double value, int rounding);
-    int rounding;
+    /* If not NULL, it gives what is kept of each of a node's floats. */
+    double (*round)(const void *context, const mf_node *node, double value);
+    const void *context;
 
     /* Each node's packed elements, by id, integers too. */
     double **values;

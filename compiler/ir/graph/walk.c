@@ -72,6 +72,5 @@ void mf_interpret_node(mf_interpreter *interpreter, const mf_node *node)
     const int64_t count =
         interpreter->round && node->dtype == MF_FLOAT ? mf_elements_of(interpreter, node) : 0;
     for (int64_t at = 0; at < count; at++)
-        values[at] =
-            node->arg_count > 0 ? interpreter->round(values[at], interpreter->rounding) : (float)values[at];
+        values[at] = interpreter->round(interpreter->context, node, values[at]);
 }

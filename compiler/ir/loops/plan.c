@@ -30,6 +30,13 @@ static void add_matrix_roots(mf_pool *pool, const mf_matrix *matrix, mf_expr_lis
     MF_PUSH(pool, *roots, matrix->column_stride);
 }
 
+static void add_packing_roots(mf_pool *pool, const mf_product *product, mf_expr_list *roots)
+{
+    MF_PUSH(pool, *roots, product->columns.extent);
+    MF_PUSH(pool, *roots, product->depth.extent);
+    MF_PUSH(pool, *roots, product->right_at);
+}
+
 static void add_product_roots(mf_pool *pool, const mf_product *product, mf_expr_list *roots)
 {
     MF_PUSH(pool, *roots, product->rows.extent);
@@ -40,7 +47,8 @@ static void add_product_roots(mf_pool *pool, const mf_product *product, mf_expr_
         add_matrix_roots(pool, &product->right, roots);
         add_matrix_roots(pool, &product->result, roots);
     } else {
-        MF_PUSH(pool, *roots, product->right_at);
+        if (product->right_at)
+            MF_PUSH(pool, *roots, product->right_at);
         add_store_roots(pool, &product->store, roots);
     }
 }
@@ -92,6 +100,8 @@ mf_expr_list mf_kernel_roots(const mf_kernel *kernel)
     }
     if (kernel->skeleton == MF_PRODUCT_KERNEL)
         add_product_roots(pool, &kernel->product, &roots);
+    else if (kernel->skeleton == MF_PACK_KERNEL)
+        add_packing_roots(pool, &kernel->product, &roots);
     else if (kernel->skeleton == MF_ATTENTION_KERNEL)
         add_attention_roots(pool, &kernel->attention, &roots);
     else if (kernel->skeleton == MF_SCAN_KERNEL)

@@ -71,10 +71,17 @@ typedef struct {
 enum { MF_OUTER_VARIABLE, MF_ROW_VARIABLE, MF_COLUMN_VARIABLE, MF_DEPTH_VARIABLE };
 enum { MF_SEQUENCE_VARIABLE = MF_MAX_LABELS + 1 }; /* past those of any nest */
 
+/* A matrix that is stored as panels: see moonfuse/kernel/packed.h. */
+typedef struct {
+    int argument;
+    int64_t lines; /* of each panel; 0 if there is no such matrix */
+} mf_panels;
+
 typedef struct {
     mf_loop rows, columns, depth;
     mf_matrix left;    /* rows by depth */
     mf_expr *right_at; /* the right operand at a depth and a column, to be packed */
+    mf_panels panels;  /* which take the place of `right_at`, or are what a packing kernel makes of it */
     mf_store store;    /* at a row and a column, of a value made from MF_MULTIPLIED */
     bool by_library;   /* then the right operand and the result are plain matrices too: */
     mf_matrix right, result;
@@ -116,6 +123,7 @@ typedef enum {
     MF_PRODUCT_KERNEL,   /* for each iteration of the outer loop, a matrix product */
     MF_SCAN_KERNEL,      /* a row kernel whose rows come in sequences. Its locals last through a sequence */
     MF_ATTENTION_KERNEL, /* for each iteration of the outer loop, sums over keys, a tile at a time */
+    MF_PACK_KERNEL,      /* packs a product's right operand, and does no more */
 } mf_skeleton;
 
 typedef struct mf_kernel mf_kernel;
@@ -149,11 +157,12 @@ typedef struct mf_plan {
     mf_pool *pool;
     const char *purpose; /* its name */
     bool fused;
-    bool in_bfloat16;      /* the operands of its product kernels are rounded to that */
+    mf_dtype precision;    /* the operands of its product kernels are rounded to this */
     const mf_graph *graph; /* as it was lowered */
     MF_LIST(mf_fired_rewrite) rewrites;
 
     MF_LIST(mf_kernel) kernels;
+    int load_count;   /* the first kernels are the load-time program, and no part of a step */
     int first_update; /* the kernels from this one on write weights, and run only if there was no fault */
     MF_LIST(mf_planned_launch) launches; /* on a GPU */
 

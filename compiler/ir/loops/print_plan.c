@@ -66,6 +66,19 @@ static void print_matrix(const char *name, const mf_matrix *matrix, FILE *out)
             matrix->row_stride->id, matrix->column_stride->id);
 }
 
+static void print_panels(const mf_panels *panels, FILE *out)
+{
+    fprintf(out, "    panels: argument %d, of %" PRId64 " lines\n", panels->argument, panels->lines);
+}
+
+static void print_packing(const mf_product *product, FILE *out)
+{
+    fprintf(out, "  packing of e%d\n", product->right_at->id);
+    print_loop(&product->columns, out);
+    print_loop(&product->depth, out);
+    print_panels(&product->panels, out);
+}
+
 static void print_product(const mf_product *product, FILE *out)
 {
     fprintf(out, "  product\n");
@@ -76,6 +89,8 @@ static void print_product(const mf_product *product, FILE *out)
     if (product->by_library) {
         print_matrix("right", &product->right, out);
         print_matrix("result", &product->result, out);
+    } else if (product->panels.lines) {
+        print_panels(&product->panels, out);
     } else {
         fprintf(out, "    right: e%d\n", product->right_at->id);
     }
@@ -130,8 +145,8 @@ static void print_nest(const mf_nest *nest, FILE *out)
 void mf_print_kernel(const mf_kernel *kernel, FILE *out)
 {
     MF_EACH (mf_argument, argument, kernel->arguments) {
-        fprintf(out, "  argument %td: %s", argument - kernel->arguments.items,
-                argument->written ? "out" : "in");
+        fprintf(out, "  argument %td: %s %s", argument - kernel->arguments.items,
+                argument->written ? "out" : "in", mf_type_of(argument->node->dtype)->name);
         if (argument->feeds_library)
             fprintf(out, ", for a library");
         if (argument->buffer == MF_LOCAL)
@@ -151,6 +166,8 @@ void mf_print_kernel(const mf_kernel *kernel, FILE *out)
         print_attention(&kernel->attention, out);
     else if (kernel->skeleton == MF_PRODUCT_KERNEL)
         print_product(&kernel->product, out);
+    else if (kernel->skeleton == MF_PACK_KERNEL)
+        print_packing(&kernel->product, out);
 }
 
 static void print_launch(const mf_plan *plan, const mf_planned_launch *launch, FILE *out)

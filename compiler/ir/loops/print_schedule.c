@@ -1,4 +1,6 @@
 /* A kernel's schedule in words: a line for the kernel, and one for each of its nests. */
+#include <inttypes.h>
+
 #include "ir/loops/plan.h"
 
 static const char *plural(double count)
@@ -34,6 +36,7 @@ static void print_share(const mf_kernel *kernel, FILE *out)
     case MF_SHARE_INNER:
         fprintf(out, "threads share %s",
                 kernel->skeleton == MF_MAP_KERNEL       ? "the outermost loop"
+                : kernel->skeleton == MF_PACK_KERNEL    ? "the panels"
                 : kernel->skeleton == MF_PRODUCT_KERNEL ? "each product"
                                                         : "the tiles of rows, which lie along the lanes");
         break;
@@ -56,6 +59,11 @@ static void print_register_tiles(const mf_cpu_schedule *schedule, bool by_librar
             tile->vectors, plural(tile->vectors));
     if (tile->last_vectors != tile->vectors)
         fprintf(out, ", and by %d in the last panel", tile->last_vectors);
+    if (product->block.lines)
+        fprintf(out,
+                "; the right operand was packed at load, and is taken in blocks of up to %" PRId64
+                " rows, %" PRId64 " columns and %" PRId64 " lines",
+                product->block.rows, product->block.columns, product->block.lines);
     if (tile->copies_left)
         fputs("; the left operand is copied", out);
     if (product->packs_along_depth)

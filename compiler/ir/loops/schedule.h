@@ -45,11 +45,17 @@ typedef struct {
     bool copies_left, paired;
 } mf_register_tile;
 
+/* The most that a block takes, as in mf_start_packed_blocks. */
+typedef struct {
+    int64_t rows, columns, lines;
+} mf_block_limits;
+
 typedef struct {
     bool has_tiles; /* false if only the library computes it */
     mf_register_tile tile;
     bool packs_along_depth; /* the right operand is read along its depth, and transposed in registers */
     bool sums_over_batch;   /* as in mf_product_shape */
+    mf_block_limits block;  /* if the right operand is packed already */
 } mf_cpu_product;
 
 typedef struct {

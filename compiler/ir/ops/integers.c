@@ -14,7 +14,7 @@ bool mf_is_unbounded(const mf_node *node)
 
 mf_node *mf_as_float(mf_graph *graph, mf_node *x)
 {
-    if (!x || x->dtype == MF_FLOAT)
+    if (!x || x->dtype != MF_INT)
         return x;
     const mf_node *source = x->op == &mf_reshape_op ? x->args[0] : x; /* as keepdim leaves it */
     if (!mf_is_map(source, "checked_fit"))

@@ -137,7 +137,6 @@ MEANING(cos, cos(x[0]))                     GRADIENT(cos, NEG(MUL(g, OF("sin", A
 MEANING(floor, floor(x[0]))
 MEANING(to_float, (float)x[0])
 MEANING(to_int, isnan(x[0]) ? 0 : fmax(INT32_MIN, fmin(trunc(x[0]), INT32_MAX)) + 0.0)
-MEANING(to_bfloat16, isnormal(x[0]) ? x[0] - remainder(x[0], ldexp(1, ilogb(x[0]) - 7)) : x[0])
 MEANING(add, x[0] + x[1])                   GRADIENT(add, g)
 MEANING(subtract, x[0] - x[1])              GRADIENT(subtract, which == 0 ? g : NEG(g))
 MEANING(multiply, x[0] * x[1])              GRADIENT(multiply, MUL(g, which == 0 ? B : A))
@@ -258,9 +257,6 @@ static const mf_op maps[] = {
           "a sum or a power of integers is not a 32-bit integer",
           "mf_checked_fit($0, $1, $!)", .linearity = MF_LINEAR),
 };
-
-/* Not in the table, since only a pass may make one. */
-const mf_op mf_to_bfloat16_op = MAP(to_bfloat16, 1, MF_ON_FLOATS, NULL, 4, "rounded", "mf_to_bfloat16($0)");
 /* clang-format on */
 
 const mf_op *mf_find_map(const char *name)

@@ -26,6 +26,7 @@ typedef enum {
     MF_PRODUCT,
     MF_RECURRENT,
     MF_ATTENTION,
+    MF_PACKING,
     MF_MARKER, /* is gone before fusion */
 } mf_fusion_class;
 
@@ -89,6 +90,7 @@ struct mf_op {
     bool takes_indices;      /* arguments 1, 3 and so on name rows of the axis that mf_indexed_axis gives */
     bool is_positional;      /* an element depends on its position along with.axis */
     bool moves_nothing;      /* its elements lie in memory just as its argument's do */
+    bool varies_by_step;     /* though it has no arguments and no count */
     bool is_anonymous;       /* so many lines make the same node that it has no line or name of its own */
 
     /* Of a reduction or a scatter. Generated code takes a reduction's terms with the accumulator mf_NAME_of,
@@ -118,7 +120,7 @@ extern const mf_op mf_reshape_op, mf_transpose_op, mf_broadcast_op, mf_slice_op,
 extern const mf_op mf_sum_op, mf_max_op, mf_argmax_op;
 extern const mf_op mf_gather_op, mf_scatter_add_op, mf_scatter_max_op;
 extern const mf_op mf_contraction_op, mf_previous_op, mf_attention_op, mf_logsumexp_op;
-extern const mf_op mf_to_bfloat16_op; /* a map that is stored in 16 bits, for a library alone to read */
+extern const mf_op mf_convert_op, mf_pack_op;
 extern const mf_op mf_stop_gradient_op, mf_if_training_op, mf_gradient_of_op;
 
 /* Whether it is an input, a parameter or a state. */
@@ -184,6 +186,9 @@ mf_node *mf_zero_unless(mf_graph *graph, mf_node *condition, mf_node *x);
 /* For parts of a larger sum: unlike those of build.h, these let integers wrap round. */
 mf_node *mf_partial_sum(mf_graph *graph, mf_node *x, unsigned axes);
 mf_node *mf_partial_scatter_add(mf_graph *graph, mf_node *values, int axis, mf_node *indices, mf_axis size);
+
+/* `op` is mf_convert_op or mf_pack_op. */
+mf_node *mf_store_as(mf_graph *graph, const mf_op *op, mf_node *x, mf_dtype dtype);
 
 /* A whole number modulo 2^32, as integer arithmetic leaves it. */
 double mf_wrapped(double value);

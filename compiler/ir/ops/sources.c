@@ -173,6 +173,7 @@ const mf_op mf_random_op = {.name = "random",
                             .fusion = MF_GENERATOR,
                             .interpret = interpret_random,
                             .element = random_element,
+                            .varies_by_step = true,
                             .cost = 12};
 
 mf_node *mf_random(mf_graph *graph, mf_shape shape)
@@ -204,6 +205,7 @@ const mf_op mf_size_op = {.name = "size",
                           .fusion = MF_GENERATOR,
                           .interpret = interpret_size,
                           .element = size_element,
+                          .varies_by_step = true,
                           .bounds = size_bounds,
                           .is_additive = true};
 
@@ -230,10 +232,16 @@ static mf_expr *clock_element(mf_reader *reader, const mf_node *node, const mf_p
     return mf_leaf(reader->exprs, node->op == &mf_step_number_op ? MF_STEP_NUMBER : MF_TOTAL_STEPS, 0);
 }
 
-const mf_op mf_step_number_op = {
-    .name = "step_number", .fusion = MF_GENERATOR, .interpret = interpret_clock, .element = clock_element};
-const mf_op mf_total_steps_op = {
-    .name = "total_steps", .fusion = MF_GENERATOR, .interpret = interpret_clock, .element = clock_element};
+const mf_op mf_step_number_op = {.name = "step_number",
+                                 .fusion = MF_GENERATOR,
+                                 .interpret = interpret_clock,
+                                 .element = clock_element,
+                                 .varies_by_step = true};
+const mf_op mf_total_steps_op = {.name = "total_steps",
+                                 .fusion = MF_GENERATOR,
+                                 .interpret = interpret_clock,
+                                 .element = clock_element,
+                                 .varies_by_step = true};
 
 mf_node *mf_step_number(mf_graph *graph)
 {

@@ -128,17 +128,18 @@ static mf_outcome choose_settings(const common_fields *given, mf_settings *setti
     if (given->dump_after && !mf_is_pass_name(given->dump_after))
         return MF_MISUSE(error, "--dump-after: there is no pass \"%s\"; try \"all\"", given->dump_after);
     *settings = (mf_settings){.device = strcmp(given->target, "cuda") == 0 ? MF_CUDA : MF_CPU,
-                              .precision = strcmp(given->precision, "bf16") == 0 ? MF_BF16 : MF_F32,
                               .isa = mf_best_isa(),
                               .fuse = !given->no_fuse,
                               .dump_after = given->dump_after};
+    mf_find_type(given->precision, &settings->precision); /* which is one of the option's choices */
     if (strcmp(given->blas, "auto") != 0)
         settings->blas = strcmp(given->blas, "always") == 0 ? MF_BLAS_ALWAYS : MF_BLAS_NEVER;
     if (given->isa && !mf_parse_isa(given->isa, &settings->isa, error))
         return MF_FAILED;
-    if (settings->precision == MF_BF16 && settings->device == MF_CPU && !mf_isa_has_bf16(settings->isa))
-        mf_send_note("note: without AVX-512 BF16, bfloat16 products are emulated: they round alike, and are "
-                     "slower than f32");
+    if (settings->device == MF_CPU && mf_isa_emulates(settings->isa, settings->precision))
+        mf_send_note(
+            "note: without AVX-512 BF16, %s products are emulated: they round alike, and are slower than f32",
+            given->precision);
     return MF_DONE;
 }
 

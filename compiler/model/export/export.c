@@ -134,6 +134,7 @@ static bool write_export(export_job *job, mf_error *error)
     mf_settings settings = job->request->execution.settings;
     settings.blas = MF_BLAS_NEVER;
     settings.for_any_machine = true;
+    settings.fixes_weights = true;
     const mf_plan *plan = mf_plan_program(model->script.graph, MF_INFER, &settings, error);
     if (!plan)
         return false;

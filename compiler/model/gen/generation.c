@@ -8,8 +8,7 @@ mf_generation mf_start_generation(mf_script *script, const mf_settings *settings
 {
     const bool for_cuda = settings->device == MF_CUDA;
     return (mf_generation){.for_cuda = for_cuda,
-                           .isa_flags =
-                               for_cuda ? "" : mf_isa_flags(settings->isa, settings->precision == MF_BF16),
+                           .isa_flags = for_cuda ? "" : mf_isa_flags(settings->isa, settings->precision),
                            .pool = &script->pool,
                            .settings = settings,
                            .script = script,

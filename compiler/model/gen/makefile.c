@@ -129,7 +129,8 @@ static void print_training_settings(printer *to)
         fputs("\nGEN_FLAGS = --target cuda", out);
     else
         fprintf(out, "\nGEN_FLAGS = --isa %s", mf_isa_name(request->execution.settings.isa));
-    print_flag(to, "--precision", request->execution.settings.precision == MF_BF16 ? "bf16" : NULL);
+    const mf_dtype precision = request->execution.settings.precision;
+    print_flag(to, "--precision", precision == MF_FLOAT ? NULL : mf_type_of(precision)->name);
     MF_EACH (mf_definition, option, request->graph.definitions)
         print_flag(to, "-D", mf_format(generation->pool, "%s=%s", option->key, option->value));
     MF_EACH (const char *, pattern, request->graph.freeze)

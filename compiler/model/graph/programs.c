@@ -48,7 +48,7 @@ json_t *mf_describe_code_flags(const mf_code_request *code)
     MF_EACH (const char *const, pattern, code->freeze)
         json_array_append_new(frozen, json_string(*pattern));
     return json_pack("{s:o, s:s}", "freeze", frozen, "precision",
-                     code->settings->precision == MF_BF16 ? "bf16" : "f32");
+                     mf_type_of(code->settings->precision)->name);
 }
 
 const char *mf_describe_origin(const mf_code_request *code)

@@ -19,8 +19,10 @@ bool mf_open_workload(mf_workload *workload, const mf_workload_request *request,
 {
     *workload = (mf_workload){
         .request = request,
+        .settings = request->execution.settings,
         .step = {.number = 1, .total_steps = request->steps > 0 ? request->steps : 1},
     };
+    workload->settings.fixes_weights = true;
     if (request->graph.tensors && !mf_read_tensors(&workload->weights, request->graph.tensors, error))
         return false;
     if (!mf_recall_step(&workload->weights, &workload->step, error))
@@ -49,14 +51,14 @@ static bool keep_programs(mf_workload *workload, const mf_program *const *progra
 bool mf_load_for(mf_workload *workload, mf_plan *const *plans, int count, const mf_program **programs,
                  mf_error *error)
 {
-    return mf_load_plans(plans, count, &workload->request->execution.settings, programs, error) &&
+    return mf_load_plans(plans, count, &workload->settings, programs, error) &&
            keep_programs(workload, programs, count);
 }
 
 bool mf_compile_for(mf_workload *workload, const mf_graph *graph, const mf_purpose *purposes, int count,
                     const mf_program **programs, mf_error *error)
 {
-    return mf_compile(graph, purposes, count, &workload->request->execution.settings, programs, error) &&
+    return mf_compile(graph, purposes, count, &workload->settings, programs, error) &&
            keep_programs(workload, programs, count);
 }
 
@@ -180,6 +182,13 @@ bool mf_fill_workload(mf_workload *workload, const mf_program *const *programs, 
 {
     return mf_fill_batch(workload, programs, program_count, random, error) &&
            mf_fill_weights(workload, programs, program_count, error);
+}
+
+bool mf_prepare_workload(mf_workload *workload, const mf_program *program, mf_purpose purpose,
+                         mf_error *error)
+{
+    return purpose == MF_TRAIN ||
+           mf_prepare_weights(&workload->weights, program, workload->request->execution.threads, error);
 }
 
 bool mf_open_workload_runner(mf_runner *runner, const mf_workload *workload, const mf_program *program,

@@ -18,7 +18,8 @@ mf_purpose mf_chosen_purpose(const mf_workload_request *request, const mf_graph 
 
 typedef struct {
     const mf_workload_request *request; /* borrowed */
-    mf_tensors weights;                 /* and whatever else the file holds */
+    mf_settings settings; /* the request's, for weights that change only while no runner is open */
+    mf_tensors weights;   /* and whatever else the file holds */
     mf_batch batch;
     mf_step step;                         /* its seed, number and total_steps */
     bool has_starting_weights;            /* and not those of a file */
@@ -30,7 +31,7 @@ typedef struct {
 bool mf_open_workload(mf_workload *workload, const mf_workload_request *request, mf_error *error);
 void mf_close_workload(mf_workload *workload);
 
-/* mf_load_plans and mf_compile, with the request's settings. The programs last until the workload is closed.
+/* mf_load_plans and mf_compile, with the workload's settings. The programs last until the workload is closed.
  */
 bool mf_load_for(mf_workload *workload, mf_plan *const *plans, int count, const mf_program **programs,
                  mf_error *error);
@@ -59,6 +60,11 @@ bool mf_fill_weights(mf_workload *workload, const mf_program *const *programs, i
 /* Makes the batch alone, in place of any earlier one. */
 bool mf_fill_batch(mf_workload *workload, const mf_program *const *programs, int program_count,
                    mf_random_request random, mf_error *error);
+
+/* For a workload that will run this program alone, as a model that is served does: see mf_prepare_weights.
+ * Training keeps its frozen weights, to save them. */
+bool mf_prepare_workload(mf_workload *workload, const mf_program *program, mf_purpose purpose,
+                         mf_error *error);
 
 /* Opens a runner on some weights, with the workload's threads and step. Close it even if this fails. */
 bool mf_open_workload_runner(mf_runner *runner, const mf_workload *workload, const mf_program *program,

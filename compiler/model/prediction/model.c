@@ -67,7 +67,10 @@ bool mf_prepare_runner(mf_model *model, mf_purpose purpose, mf_error *error)
     if (model->runner.program && model->purpose == purpose)
         return true;
     const mf_model_request *request = model->request;
-    const mf_code_request code = {&model->script, request->graph.freeze, &request->execution.settings};
+    mf_settings settings = request->execution.settings;
+    settings.fixes_weights = !request->library; /* whose code is checked against that of `gen` */
+    const mf_code_request code = {&model->script, request->graph.freeze, &settings};
+    const bool has_one_program = mf_has_task(&model->script) || !model->script.graph->loss;
     close_runner(model);
     model->program = purpose == MF_INFER ? request->program : NULL;
     model->purpose = purpose;
@@ -76,6 +79,8 @@ bool mf_prepare_runner(mf_model *model, mf_purpose purpose, mf_error *error)
          mf_obtain_programs(request->library, &code, &purpose, 1, &model->program, error)) &&
         (mf_check_weights(model->program, &model->weights, error) ||
          mf_fail_in(error, "%s", weights_path(model).text)) &&
+        (!has_one_program ||
+         mf_prepare_weights(&model->weights, model->program, request->execution.threads, error)) &&
         mf_open_runner(&model->runner, model->program, &model->weights, request->execution.threads, error);
     if (!ok)
         close_runner(model);

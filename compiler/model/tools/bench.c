@@ -24,11 +24,13 @@ static mf_outcome time_steps(mf_workload *workload, mf_script *script, const voi
     const stopwatch *watch = context;
     const mf_workload_request *request = workload->request;
     const mf_purpose purpose = mf_chosen_purpose(request, script->graph);
+    workload->settings.fixes_weights = purpose != MF_DIFFERENTIATE; /* which is a part of training */
     mf_runner runner = {0};
     const mf_program *program = NULL;
     const bool ok =
         mf_compile_for(workload, script->graph, &purpose, 1, &program, error) &&
         mf_fill_workload(workload, &program, 1, (mf_random_request){.rows = request->batch}, error) &&
+        mf_prepare_workload(workload, program, purpose, error) &&
         mf_open_workload_runner(&runner, workload, program, &workload->weights, error) &&
         mf_time_steps(&runner, &workload->batch, watch->since, MF_BENCH_SECONDS, watch->timing, error);
     if (runner.step.faults && !request->graph.tensors)

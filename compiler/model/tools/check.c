@@ -125,10 +125,10 @@ static bool fail_with_difference(const mf_oracle *oracle, const mf_result *resul
     const mf_program *program = NULL;
     const mf_result *first = NULL;
     mf_oracle closer = {0};
-    const bool looked = mf_compile(graph, &(mf_purpose){MF_INFER}, 1,
-                                   &oracle->workload->request->execution.settings, &program, error) &&
-                        mf_open_oracle(&closer, graph, oracle->workload, error) &&
-                        run_and_compare(&closer, program, &first, error);
+    const bool looked =
+        mf_compile(graph, &(mf_purpose){MF_INFER}, 1, &oracle->workload->settings, &program, error) &&
+        mf_open_oracle(&closer, graph, oracle->workload, error) &&
+        run_and_compare(&closer, program, &first, error);
     const char *summary = mf_format(graph->pool, "%s\"%s\" differs from the interpreter",
                                     result->old ? "the update of " : "", result->name);
     if (!looked)
@@ -232,8 +232,5 @@ static mf_outcome check_workload(mf_workload *workload, mf_script *script, const
 
 mf_outcome mf_check_graph(const mf_workload_request *workload, FILE *out, mf_error *error)
 {
-    if (workload->execution.settings.precision != MF_F32)
-        return MF_MISUSE(error,
-                         "check holds code to float32's rounding, so it cannot go with --precision bf16");
     return mf_use_workload(workload, check_workload, (const void *)&out, error);
 }

@@ -41,7 +41,8 @@ static bool explain_graph(mf_workload *workload, const mf_graph *graph, const ex
     const mf_workload_request *request = workload->request;
     FILE *out = job->wanted->out;
     const mf_purpose purpose = mf_chosen_purpose(request, graph);
-    mf_plan *plan = mf_plan_program(graph, purpose, &request->execution.settings, error);
+    workload->settings.fixes_weights = purpose != MF_DIFFERENTIATE; /* which is a part of training */
+    mf_plan *plan = mf_plan_program(graph, purpose, &workload->settings, error);
     mf_profile profile = {0};
     if (!plan || (job->wanted->profiles && !measure(workload, plan, job->began, &profile, error)))
         return false;

@@ -17,15 +17,20 @@ static void draw_kernel(const mf_plan *plan, int index, const double *kernel_sec
     fprintf(out, "\"];\n");
 }
 
+static bool is_between_kernels(const mf_buffer *buffer)
+{
+    return buffer->role == MF_TEMPORARY || buffer->role == MF_DERIVED;
+}
+
 static void draw_edges(const mf_plan *plan, int index, int *writers, FILE *out)
 {
     MF_EACH (mf_argument, argument, plan->kernels.items[index].arguments) {
         const mf_buffer *buffer = argument->buffer >= 0 ? &plan->buffers.items[argument->buffer] : NULL;
         if (!buffer || buffer->role == MF_STATE)
             continue;
-        if (buffer->role == MF_TEMPORARY && argument->written)
+        if (is_between_kernels(buffer) && argument->written)
             writers[argument->buffer] = index;
-        else if (buffer->role == MF_TEMPORARY)
+        else if (is_between_kernels(buffer))
             fprintf(out, "  kernel%d -> kernel%d [label=\"%s\"];\n", writers[argument->buffer], index,
                     mf_identifier(plan->pool, buffer->name));
         else if (argument->written)
@@ -40,7 +45,7 @@ void mf_print_drawing(const mf_plan *plan, const double *kernel_seconds, FILE *o
 {
     fprintf(out, "digraph \"%s\" {\n", mf_identifier(plan->pool, plan->graph->name));
     MF_EACH (mf_buffer, buffer, plan->buffers)
-        if (buffer->role != MF_TEMPORARY && buffer->role != MF_STATE)
+        if (!is_between_kernels(buffer) && buffer->role != MF_STATE)
             fprintf(out, "  buffer%td [label=\"%s\"];\n", buffer - plan->buffers.items,
                     mf_identifier(plan->pool, buffer->name));
     int *writers = MF_NEW(plan->pool, int, plan->buffers.count);

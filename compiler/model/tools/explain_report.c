@@ -120,6 +120,8 @@ static void print_skeleton(const mf_kernel *kernel, FILE *out)
     else if (kernel->skeleton == MF_ROW_KERNEL)
         fprintf(out, "row, %.0f row%s through %d loops", kernel->outer.typical, plural(kernel->outer.typical),
                 kernel->nests.count);
+    else if (kernel->skeleton == MF_PACK_KERNEL)
+        fprintf(out, "packing, %.0f x %.0f", product->depth.typical, product->columns.typical);
     else if (kernel->skeleton == MF_SCAN_KERNEL)
         print_scan(kernel, out);
     else if (kernel->skeleton == MF_ATTENTION_KERNEL)
@@ -162,6 +164,13 @@ static void print_kernel(const mf_plan *plan, int index, const mf_profile *profi
         mf_print_schedule(kernel, "        ", out);
 }
 
+static void print_load_time_kernels(const mf_plan *plan, FILE *out)
+{
+    fputs(plan->load_count > 0 ? "\nRun once, at load\n" : "", out);
+    for (int index = 0; index < plan->load_count; index++)
+        print_kernel(plan, index, &(mf_profile){0}, out);
+}
+
 static void print_kernels(const mf_plan *plan, const mf_profile *profile, FILE *out)
 {
     const double *kernel_seconds = profile->kernel_seconds;
@@ -170,13 +179,13 @@ static void print_kernels(const mf_plan *plan, const mf_profile *profile, FILE *
     double seconds = 0;
     fprintf(out, "\nKernels%s\n",
             kernel_seconds ? ", with the FLOPs and bytes of the batch that was timed" : "");
-    for (int index = 0; index < plan->kernels.count; index++) {
+    for (int index = plan->load_count; index < plan->kernels.count; index++) {
         print_kernel(plan, index, profile, out);
         flops += plan->kernels.items[index].flops;
         bytes += plan->kernels.items[index].bytes;
         seconds += kernel_seconds ? kernel_seconds[index] : 0;
     }
-    fprintf(out, "  %d kernels: %s, and %s of buffers passed", plan->kernels.count,
+    fprintf(out, "  %d kernels: %s, and %s of buffers passed", plan->kernels.count - plan->load_count,
             amount(flops, "FLOP").text, amount(bytes, "B").text);
     if (kernel_seconds)
         fprintf(out, ", in %.3f ms\n  the program was ready in %.2f s", 1e3 * seconds,
@@ -192,6 +201,8 @@ typedef struct {
     double *slot_bytes;
     const char **holders;
     double arena_bytes, unshared_bytes, weight_bytes;
+    double derived_bytes,
+        replaced_bytes; /* what the load-time program leaves, and the weights that it alone reads */
 } footprint;
 
 static footprint footprint_of(const mf_plan *plan)
@@ -199,8 +210,10 @@ static footprint footprint_of(const mf_plan *plan)
     footprint all = {.slot_bytes = MF_NEW(plan->pool, double, plan->slot_count),
                      .holders = MF_NEW(plan->pool, const char *, plan->slot_count)};
     MF_EACH (mf_buffer, buffer, plan->buffers) {
-        all.weight_bytes +=
-            buffer->role == MF_PARAMETER || buffer->role == MF_STATE ? bytes_of(plan, buffer) : 0;
+        const bool is_weight = buffer->role == MF_PARAMETER || buffer->role == MF_STATE;
+        all.weight_bytes += is_weight ? bytes_of(plan, buffer) : 0;
+        all.replaced_bytes += is_weight && buffer->freed_after ? bytes_of(plan, buffer) : 0;
+        all.derived_bytes += buffer->role == MF_DERIVED && !buffer->freed_after ? bytes_of(plan, buffer) : 0;
         if (buffer->role != MF_OUTPUT && buffer->role != MF_TEMPORARY)
             continue;
         const char **holders = &all.holders[buffer->slot];
@@ -216,7 +229,7 @@ static footprint footprint_of(const mf_plan *plan)
 double mf_typical_footprint_bytes(const mf_plan *plan)
 {
     const footprint all = footprint_of(plan);
-    return all.arena_bytes + all.weight_bytes;
+    return all.arena_bytes + all.weight_bytes + all.derived_bytes - all.replaced_bytes;
 }
 
 static void print_memory(const mf_plan *plan, FILE *out)
@@ -229,13 +242,19 @@ static void print_memory(const mf_plan *plan, FILE *out)
     fprintf(out, "  arena: %s, for %s of buffers\n", amount(all.arena_bytes, "B").text,
             amount(all.unshared_bytes, "B").text);
     fprintf(out, "  parameters and optimizer state: %s\n", amount(all.weight_bytes, "B").text);
+    if (plan->load_count > 0)
+        fprintf(out, "  made at load: %s, which steps read in place of %s of those\n",
+                amount(all.derived_bytes, "B").text, amount(all.replaced_bytes, "B").text);
 }
 
 void mf_print_report(const mf_plan *plan, const mf_target *target, double written_flops,
                      const mf_profile *profile, FILE *out)
 {
     fprintf(out, "The \"%s\" program of %s, %s%s\n", plan->purpose, plan->graph->name,
-            plan->fused ? "fused" : "unfused", plan->in_bfloat16 ? ", with products in bfloat16" : "");
+            plan->fused ? "fused" : "unfused",
+            plan->precision != MF_FLOAT
+                ? mf_format(plan->pool, ", with products in %s", mf_type_of(plan->precision)->name)
+                : "");
     print_target(target, out);
     if (plan->graph->counts.count > 0)
         print_counts(&plan->graph->counts, profile->kernel_seconds != NULL, out);
@@ -243,6 +262,7 @@ void mf_print_report(const mf_plan *plan, const mf_target *target, double writte
     print_role(plan, MF_PARAMETER, "\nParameters\n", out);
     print_role(plan, MF_OUTPUT, "\nOutputs\n", out);
     print_rewrites(plan, written_flops, out);
+    print_load_time_kernels(plan, out);
     print_kernels(plan, profile, out);
     print_memory(plan, out);
 }

@@ -15,6 +15,9 @@
  * exp. */
 static const double relative_tolerance = 2e-5, noise_margin = 16;
 
+/* With a narrower precision the noise is that of the operands, which is imitated directly. */
+static const double narrow_margin = 4;
+
 /* Later roundings are random, and are tried only while some result seems to differ. Integers have no margin,
  * so for them the last ones are coarse: they move each value by the whole of it. */
 enum { NEAREST = 0, FIRST_COARSE = 8, ROUNDINGS = 40 };
@@ -46,6 +49,35 @@ static double round_result(double value, int rounding)
     if (rounds_up(value, rounding) == (nearest > value))
         return nearest;
     return nextafterf(nearest, nearest > value ? -INFINITY : INFINITY);
+}
+
+/* Likewise in a narrower type. Rounding its operands is most of what such a product gets wrong, so only the
+ * last roundings need a margin. */
+static double round_operand(double value, mf_dtype dtype, int rounding)
+{
+    const double nearest = mf_round_to_type(dtype, value);
+    if (rounding == NEAREST || !isnormal(nearest) || nearest == value)
+        return nearest;
+    const double reach = rounding >= FIRST_COARSE ? narrow_margin : 0.5;
+    const double step = reach * mf_type_of(dtype)->epsilon * ldexp(1, ilogb(value));
+    return mf_round_to_type(dtype, value + (rounds_up(value, rounding) ? step : -step));
+}
+
+static double round_node(const void *context, const mf_node *node, double value)
+{
+    const mf_oracle *oracle = context;
+    if (oracle->is_narrow[node->id])
+        return round_operand(value, oracle->workload->settings.precision, oracle->rounding);
+    return node->arg_count > 0 ? round_result(value, oracle->rounding) : (float)value;
+}
+
+static bool *find_narrow(const mf_graph *graph, mf_dtype precision)
+{
+    bool *narrow = MF_NEW(graph->pool, bool, graph->nodes.count);
+    MF_EACH (mf_node *, node, graph->nodes)
+        for (int k = 0; precision != MF_FLOAT && mf_is_product(*node) && k < (*node)->arg_count; k++)
+            narrow[(*node)->args[k]->id] = true;
+    return narrow;
 }
 
 /* Inputs are floats already, so a sum of them would show no noise unless they moved. Round numbers, such as a
@@ -94,8 +126,9 @@ static void interpret_rounded(mf_oracle *oracle, int rounding)
 {
     mf_interpreter *interpreter = &oracle->interpreter;
     load_declared(oracle, rounding);
-    interpreter->round = round_result;
-    interpreter->rounding = rounding;
+    interpreter->round = round_node;
+    interpreter->context = oracle;
+    oracle->rounding = rounding;
     const mf_interpreter exact = *interpreter;
     mf_interpret(interpreter);
     interpreter->faults = exact.faults;
@@ -131,16 +164,18 @@ static bool keep_exact(const mf_oracle *oracle, mf_result *result, mf_error *err
         }
     }
     if (is_float)
-        result->allowed = relative_tolerance * change + 2 * FLT_EPSILON * result->largest + FLT_MIN;
+        result->allowed =
+            fmax(relative_tolerance, mf_type_of(oracle->workload->settings.precision)->epsilon) * change +
+            2 * FLT_EPSILON * result->largest + FLT_MIN;
     return true;
 }
 
-static void widen_tolerance(mf_result *result, const double *rounded, int64_t count)
+static void widen_tolerance(mf_result *result, const double *rounded, int64_t count, double margin)
 {
     for (int64_t at = 0; at < count; at++) {
         const double noise = distance(rounded[at], result->exact[at]);
         if (isfinite(noise))
-            result->allowed = fmax(result->allowed, noise_margin * noise);
+            result->allowed = fmax(result->allowed, margin * noise);
     }
 }
 
@@ -161,14 +196,18 @@ static void allow_for_noise(mf_oracle *oracle, int rounding)
         if (result->low && (rounding == NEAREST || rounding >= FIRST_COARSE))
             note_integers_seen(result, rounded, count);
         else if (!result->low && rounding < FIRST_COARSE)
-            widen_tolerance(result, rounded, count);
+            widen_tolerance(result, rounded, count,
+                            oracle->workload->settings.precision == MF_FLOAT ? noise_margin : narrow_margin);
     }
 }
 
 bool mf_open_oracle(mf_oracle *oracle, const mf_graph *graph, const mf_workload *workload, mf_error *error)
 {
     const mf_step *step = &workload->step;
-    *oracle = (mf_oracle){.graph = graph, .workload = workload, .is_summed = find_summed(graph)};
+    *oracle = (mf_oracle){.graph = graph,
+                          .workload = workload,
+                          .is_summed = find_summed(graph),
+                          .is_narrow = find_narrow(graph, workload->settings.precision)};
     oracle->interpreter = (mf_interpreter){.graph = graph,
                                            .sizes = workload->batch.sizes,
                                            .seed = step->seed,

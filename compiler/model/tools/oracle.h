@@ -2,7 +2,7 @@
  *
  * How far float32 may stray from float64 depends on the graph: a gradient that cancels to zero is all noise,
  * and Adam magnifies noise. So the oracle measures it, by interpreting again with every value rounded to a
- * float.
+ * float. With a narrower precision, the operands of products are rounded to that as well.
  *
  * An integer must be exact. One that is decided by floats, near a tie or a threshold, may also be near what
  * it is seen to become when those floats stray. */
@@ -30,6 +30,8 @@ typedef struct {
     const mf_workload *workload;
     mf_interpreter interpreter;
     bool *is_summed; /* by id: whether a sum of floats, whose own steps round too, depends on the node */
+    bool *is_narrow; /* by id: whether a product reads the node in a type that is narrower than a float */
+    int rounding;    /* the one that is being tried */
     MF_LIST(mf_result) results; /* the graph's outputs, then its updates under their targets' names */
 } mf_oracle;
 

@@ -59,10 +59,12 @@ static bool run_graph(mf_workload *workload, const mf_graph *graph, const mf_run
         purposes[0] = request->steps > 0 || mf_can_compute_loss(workload, graph) ? MF_EVALUATE : MF_INFER;
     const int count = request->steps > 0 ? 2 : 1;
     const mf_program *programs[2];
+    workload->settings.fixes_weights = !run->adds_gradients; /* which should come as they do in training */
     return mf_compile_for(workload, graph, purposes, count, programs, error) &&
            mf_fill_workload(workload, programs, count, (mf_random_request){0}, error) &&
            mf_check_unedited(&workload->weights, request->graph.name, error) &&
            (count == 1 || make_updates(workload, programs[1], error)) &&
+           mf_prepare_workload(workload, programs[0], purposes[0], error) &&
            write_outputs(workload, programs[0], run->out, error);
 }
 

@@ -18,6 +18,17 @@ void mf_declare_buffers(mf_lowering *lowering)
         lowering->buffers[update->value->id] = lowering->buffers[update->target->id];
 }
 
+static mf_buffer derived_buffer(const mf_lowering *lowering, const mf_node *node)
+{
+    const bool is_packed = node->op->fusion == MF_PACKING;
+    return (mf_buffer){.name = lowering->names[node->id],
+                       .role = MF_DERIVED,
+                       .dtype = node->dtype,
+                       .shape =
+                           is_packed ? mf_packed_shape(lowering->compilation->target, node) : node->shape,
+                       .made_after = lowering->compilation->decisions[node->id].group};
+}
+
 static mf_buffer arena_buffer(const mf_graph *graph, const mf_node *node, const char *name)
 {
     mf_buffer buffer = {.name = name, .role = MF_TEMPORARY, .dtype = node->dtype, .shape = node->shape};
@@ -45,8 +56,11 @@ static void add_compact_buffers(mf_lowering *lowering, const mf_node *node, mf_b
 int mf_buffer_of(mf_lowering *lowering, const mf_node *node)
 {
     if (!lowering->buffers[node->id]) {
-        const mf_buffer buffer = arena_buffer(lowering->compilation->graph, node, lowering->names[node->id]);
-        if (lowering->compilation->decisions[node->id].placement == MF_COMPACT)
+        const mf_decision *decision = &lowering->compilation->decisions[node->id];
+        const mf_buffer buffer =
+            decision->at_load ? derived_buffer(lowering, node)
+                              : arena_buffer(lowering->compilation->graph, node, lowering->names[node->id]);
+        if (decision->placement == MF_COMPACT)
             add_compact_buffers(lowering, node, buffer);
         else
             add_buffer(lowering, node, buffer);
@@ -89,8 +103,17 @@ static void list_check(mf_plan *plan, const mf_node *node, const mf_node *indice
     MF_PUSH(plan->pool, plan->checks, check);
 }
 
+static void find_dead_after_load(mf_plan *plan)
+{
+    for (int index = 0; index < plan->kernels.count; index++)
+        MF_EACH (mf_argument, argument, plan->kernels.items[index].arguments)
+            if (argument->buffer >= 0)
+                plan->buffers.items[argument->buffer].freed_after = index < plan->load_count ? index + 1 : 0;
+}
+
 void mf_list_requirements(mf_plan *plan)
 {
+    find_dead_after_load(plan);
     MF_EACH (mf_kernel, kernel, plan->kernels)
         list_packings(plan, kernel);
     MF_EACH (mf_node *, each, plan->graph->nodes) {

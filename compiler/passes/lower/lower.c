@@ -64,6 +64,8 @@ bool mf_lower(mf_compilation *compilation)
             mf_lower_attention(&lowering, group);
         else if (compilation->decisions[first->id].product)
             mf_lower_product(&lowering, first);
+        else if (first->op->fusion == MF_PACKING)
+            mf_lower_pack(&lowering, first);
         else
             mf_lower_rows(&lowering, group);
         if (index == plan->first_update)

@@ -117,12 +117,19 @@ static const char *name_by_parameter(const namer *n, const mf_node *node)
     return mf_format(n->pool, node->origin.backward ? "d_%.*s_input" : "%.*s", (int)(last_dot - name), name);
 }
 
+static const mf_node *under_views(const mf_node *node)
+{
+    while (node->op->fusion == MF_VIEW && !node->name)
+        node = node->args[0];
+    return node;
+}
+
 static const char *name_of(namer *n, const mf_node *node)
 {
     if (node->with.declared || node->name)
         return node->with.declared ? node->with.declared->name : node->name;
-    if (node->op == &mf_to_bfloat16_op)
-        return mf_format(n->pool, "%s_rounded", name_of(n, node->args[0]));
+    if (node->op == &mf_convert_op || node->op == &mf_pack_op)
+        return mf_format(n->pool, "%s_%s", name_of(n, under_views(node->args[0])), node->op->noun);
     const char *name = name_by_parameter(n, node);
     if (name)
         return name;

@@ -65,7 +65,10 @@ void mf_lower_product(mf_lowering *lowering, const mf_node *root)
     const mf_point result = point_of(&layout, &layout.result, &labels);
     product->left = mf_loaded_matrix(exprs, mf_read(lowering, layout.left.node, &left), MF_ROW_VARIABLE,
                                      MF_DEPTH_VARIABLE);
-    product->right_at = mf_read(lowering, layout.right.node, &right);
+    if (mf_has_packed_right(&layout))
+        product->panels = mf_panels_of(lowering, mf_under_reshapes(layout.right.node));
+    else
+        product->right_at = mf_read(lowering, layout.right.node, &right);
     product->store = mf_store_at(lowering, root, &result, mf_read(lowering, root, &result));
     product->by_library = mf_goes_to_library(lowering->compilation->target, &layout);
     if (product->by_library) {

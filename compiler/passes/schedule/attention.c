@@ -102,8 +102,7 @@ static void find_escapes(const mf_compilation *compilation, facts *known)
         const mf_node *node = compilation->graph->nodes.items[id];
         const mf_decision *decision = &compilation->decisions[id];
         known[id].escapes |= !known[id].leads_to_scores || decision->placement == MF_STORED ||
-                             node->op == &mf_to_bfloat16_op || decision->scan ||
-                             known[id].height > LONGEST_CHAIN;
+                             node->op == &mf_convert_op || decision->scan || known[id].height > LONGEST_CHAIN;
         for (int k = 0; k < node->arg_count; k++) {
             facts *arg = &known[node->args[k]->id];
             arg->escapes |= !takes_by_tiles(compilation, known, node, k);

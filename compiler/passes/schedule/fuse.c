@@ -164,9 +164,11 @@ static bool has_rows_to_share(const fuser *f, const mf_node *node, int row_axes)
             (work_of(f, node) <= LIGHT_ROW * rows && has_even_rows(f, node, row_axes)));
 }
 
-static bool has_own_skeleton(const mf_decision *decision)
+static bool has_own_skeleton(const fuser *f, const mf_node *node)
 {
-    return decision->product || decision->scan || decision->attention.weights;
+    const mf_decision *decision = &f->decisions[node->id];
+    return node->op->fusion == MF_PACKING || decision->product || decision->scan ||
+           decision->attention.weights;
 }
 
 /* Whether it is an optimizer's work on one tensor, on a target that keeps those apart. */
@@ -181,7 +183,7 @@ static bool is_per_tensor(const fuser *f, const mf_node *node)
 static bool can_join(const fuser *f, int index, const mf_node *node)
 {
     const mf_group *group = &f->compilation->groups.items[index];
-    if (has_own_skeleton(&f->decisions[first_of(group)->id]) || group->nests.count >= MOST_NESTS ||
+    if (has_own_skeleton(f, first_of(group)) || group->nests.count >= MOST_NESTS ||
         (is_per_tensor(f, first_of(group)) && !is_per_tensor(f, node)))
         return false;
     const int row_axes = row_axes_with(f, index, node);
@@ -242,7 +244,8 @@ static void add_node(fuser *f, const mf_node *node)
     const mf_compilation *compilation = f->compilation;
     const mf_decision *decision = &f->decisions[node->id];
     make_current(f, node);
-    int index = -1; /* the kernel that makes its last operand */
+    const int first = compilation->plan->load_count; /* of the kernels that it may join */
+    int index = first - 1;                           /* the kernel that makes its last operand */
     MF_EACH (reading, read, f->readings) {
         const mf_decision *made = &f->decisions[read->node->id];
         index = made->group > index ? made->group : index;
@@ -254,12 +257,12 @@ static void add_node(fuser *f, const mf_node *node)
     } else if (decision->attention.weights) {
         for (index++; index < compilation->groups.count && !shares_tiles(f, index, node);)
             index++;
-    } else if (!compilation->plan->fused || decision->product) {
+    } else if (!compilation->plan->fused || has_own_skeleton(f, node)) {
         index = compilation->groups.count;
     } else if (is_per_tensor(f, node)) {
-        index = index >= 0 && can_join(f, index, node) ? index : compilation->groups.count;
+        index = index >= first && can_join(f, index, node) ? index : compilation->groups.count;
     } else {
-        for (index += index < 0; index < compilation->groups.count && !can_join(f, index, node);)
+        for (index += index < first; index < compilation->groups.count && !can_join(f, index, node);)
             index++;
     }
     if (index == compilation->groups.count)
@@ -303,19 +306,26 @@ static void add_updates(fuser *f)
     }
 }
 
+static void add_stored_nodes(fuser *f, bool at_load)
+{
+    MF_EACH (mf_node *, each, f->compilation->graph->nodes) {
+        const mf_node *node = *each;
+        const mf_decision *decision = &f->decisions[node->id];
+        if ((decision->placement == MF_STORED || decision->placement == MF_COMPACT) &&
+            decision->at_load == at_load && node->op->fusion != MF_SOURCE && !mf_is_update(node))
+            add_node(f, node);
+    }
+}
+
 bool mf_fuse(mf_compilation *compilation)
 {
     const mf_graph *graph = compilation->graph;
     fuser f = {compilation, compilation->decisions,
                .visits = MF_NEW(compilation->pool, reading, graph->nodes.count),
                .follows_gradient = MF_NEW(compilation->pool, bool, graph->nodes.count)};
-    MF_EACH (mf_node *, each, graph->nodes) {
-        const mf_node *node = *each;
-        const mf_placement placement = f.decisions[node->id].placement;
-        if ((placement == MF_STORED || placement == MF_COMPACT) && node->op->fusion != MF_SOURCE &&
-            !mf_is_update(node))
-            add_node(&f, node);
-    }
+    add_stored_nodes(&f, true);
+    compilation->plan->load_count = compilation->groups.count;
+    add_stored_nodes(&f, false);
     read_back_edges(&f);
     compilation->plan->first_update = compilation->groups.count;
     add_updates(&f);

@@ -14,6 +14,7 @@
 #include "moonfuse/kernel/guards.h"
 #include "moonfuse/kernel/integers.h"
 #include "moonfuse/kernel/maths.h"
+#include "moonfuse/kernel/packed.h"
 #include "moonfuse/kernel/product.h"
 #include "moonfuse/kernel/scan.h"
 #include "moonfuse/kernel/threads.h"

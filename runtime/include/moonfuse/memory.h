@@ -11,6 +11,9 @@
 void *mf_allocate_aligned(int64_t count, size_t item_bytes, mf_error *error);
 void *mf_allocate_zeros(int64_t count, size_t item_bytes, mf_error *error);
 
+/* As free(), which by itself may keep the pages for later allocations. */
+void mf_free_at_once(void *memory, size_t size_bytes);
+
 typedef struct {
     double total_bytes, free_bytes;
 } mf_memory;

@@ -2,7 +2,10 @@
  *
  * A generated file exports one mf_program: tables that say what it needs, and a function that runs a thread's
  * share of one step. The runtime binds buffers by name, lays out the arena, checks the inputs and fills in an
- * mf_step. */
+ * mf_step.
+ *
+ * A program's first kernels may be its load-time program, which computes what depends only on weights that do
+ * not change: their packed forms, above all. Those run once, before any step. */
 #ifndef MOONFUSE_PROGRAM_H
 #define MOONFUSE_PROGRAM_H
 
@@ -17,6 +20,7 @@ typedef enum {
     MF_STATE,     /* memory that is not learned, such as an optimizer's or a batch norm's; likewise */
     MF_OUTPUT,    /* in the arena, valid until the next step: "loss", the graph's outputs, "grad.NAME" */
     MF_TEMPORARY, /* in the arena, and dead after the step */
+    MF_DERIVED,   /* made by the load-time program */
 } mf_role;
 
 /* How a parameter or state starts: centre + spread * a draw from N(0, 1) or from U(-1, 1). */
@@ -35,6 +39,10 @@ typedef struct {
     bool is_in_model; /* of a state: inference reads it */
     mf_init init;     /* of a parameter or state */
     mf_axis into;     /* of an input that holds row numbers of a top-level count: that count, otherwise 0 */
+
+    /* These count the load-time kernels that have run. */
+    int made_after;  /* of a derived buffer: when it is first needed */
+    int freed_after; /* of one that no step reads, or of such a weight: when it is dead. Otherwise 0 */
 } mf_buffer;
 
 /* Whether a trained model must keep it. */
@@ -149,6 +157,7 @@ typedef struct mf_program {
     const mf_index_check *checks;
     int check_count;
     int kernel_count;
+    int load_count;             /* of those, the load-time ones */
     void (*run)(mf_step *step); /* of a program for the CPU. Every thread calls it */
     mf_calls calls;             /* that `run` makes, if it is generated */
     int features;               /* that it was compiled with */

@@ -37,7 +37,8 @@ typedef struct {
     const struct mf_backend *backend;
     void *state; /* the back end's own */
     const mf_tensors *all_weights;
-    mf_tensor **weights; /* for each of the program's buffers, or NULL */
+    mf_tensor **weights;        /* for each of the program's buffers, or NULL */
+    struct mf_derived *derived; /* unless the weights have them */
     bool accepts_fewer_threads;
     int queued; /* steps that have not been awaited */
 } mf_runner;
@@ -50,6 +51,11 @@ typedef struct {
 bool mf_open_runner(mf_runner *runner, const mf_program *program, const mf_tensors *weights, int threads,
                     mf_error *error);
 void mf_close_runner(mf_runner *runner);
+
+/* Runs the program's load-time part, if it has one, for all the runners that will be opened on these weights.
+ * They are then for this program alone: each weight that only the load-time part reads is freed as soon as it
+ * has been read. Without this call, every runner runs that part as it opens, and keeps its own results. */
+bool mf_prepare_weights(mf_tensors *weights, const mf_program *program, int threads, mf_error *error);
 
 /* Runs one step. If it fails, the weights are as they were. */
 bool mf_run_step(mf_runner *runner, const mf_batch *batch, mf_error *error);

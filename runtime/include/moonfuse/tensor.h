@@ -20,6 +20,7 @@ typedef struct {
     int64_t capacity; /* elements that `data` has room for */
     int64_t *wide;    /* if a file held integers past 32 bits, all as they were; `data` has them clamped */
     bool shared;      /* `data` belongs to another */
+    bool is_replaced; /* by what a load-time program made of it, so that it has no data */
     char foreign_type[16]; /* if a file held it in a type that cannot be read: that type, and it has no
                               elements */
     struct mf_device_copy *device_copy; /* private */
@@ -42,6 +43,7 @@ typedef struct {
     int count;
     void *index; /* private */
     mf_metadata metadata;
+    struct mf_derived *derived; /* private: see mf_prepare_weights */
 } mf_tensors;
 
 static inline size_t mf_tensor_bytes(const mf_tensor *tensor)

@@ -15,7 +15,7 @@ typedef struct {
     const char *c_type;     /* of an element in memory, in C and CUDA */
     int size_bytes;
     mf_dtype computed_as; /* the type of arithmetic on its values */
-    double tolerance;     /* the relative error that `check` expects of a model whose products take it */
+    double epsilon;       /* the distance from 1 to the next value */
 
     /* To and from a double. Writing rounds to the nearest value. */
     double (*read)(const void *elements, int64_t at);

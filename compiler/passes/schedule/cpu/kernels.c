@@ -145,6 +145,9 @@ mf_cpu_schedule mf_schedule_for_cpu(const mf_target *target, const mf_plan *plan
     case MF_PRODUCT_KERNEL:
         mf_schedule_cpu_product(target, kernel, &schedule);
         break;
+    case MF_PACK_KERNEL:
+        mf_schedule_cpu_packing(target, kernel, &schedule);
+        break;
     case MF_SCAN_KERNEL:
         schedule.share = MF_SHARE_SEQUENCES;
         schedule.slots = count_slots(&target->cpu, kernel);

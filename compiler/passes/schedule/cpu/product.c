@@ -8,10 +8,12 @@ static mf_register_tile choose_tile(const mf_target *target, const mf_product *p
 {
     const int lanes = target->cpu.lanes, widest = mf_widest_tile(target);
     mf_register_tile size = {.vectors = (int)fmin(widest, ceil(product->columns.typical / lanes))};
-    size.rows = size.vectors == widest ? 6 : 8;
-    /* With few rows, a lower tile may overhang less. */
+    size.rows = mf_tallest_tile(target, product->panels.lines ? widest : size.vectors);
+    /* With few rows, a lower tile may overhang less. It must save a round tenth, and keep the eight sums that
+     * two multipliers of four cycles need to stay busy. Packed products have tiles of every height. */
     const double rows = product->rows.typical;
-    for (int lower = 5; lower >= 4 && mf_is_constant_index(product->rows.extent); lower--)
+    for (int lower = 5; lower >= 4 && mf_is_constant_index(product->rows.extent) && !product->panels.lines;
+         lower--)
         if (ceil(rows / lower) * lower < 0.9 * ceil(rows / size.rows) * size.rows &&
             lower * size.vectors >= 8)
             size.rows = lower;
@@ -21,7 +23,7 @@ static mf_register_tile choose_tile(const mf_target *target, const mf_product *p
         mf_is_constant_index(columns) ? (int)((columns->number + lanes - 1) / lanes % size.vectors) : 0;
     size.last_vectors = spare ? spare : size.vectors;
     size.copies_left = !mf_index_is(product->left.column_stride, 1);
-    size.paired = target->precision == MF_BF16;
+    size.paired = mf_steps_per_lane(target->precision) == 2;
     return size;
 }
 
@@ -45,6 +47,27 @@ static bool runs_along_depth(const mf_kernel *kernel)
     return votes > 0;
 }
 
+/* L2 holds the current piece of the weights, the next one as it arrives, the block's sums and passing rows of
+ * the left operand, so each gets a fifth of it. A tile's rows of the left operand should stay in a quarter of
+ * L1. Any width from 64 to 256 columns measured alike on a Zen 5. */
+static mf_block_limits choose_packed_block(const mf_target *target, int tile_rows)
+{
+    enum { COLUMNS = 128, SHARES_OF_L2 = 5, SHARES_OF_L1 = 4 };
+    const mf_cpu_core *core = &target->cpu;
+    const int64_t fitting = core->l2_bytes / SHARES_OF_L2 / (COLUMNS * (int64_t)sizeof(float));
+    const int64_t in_l1 = core->l1_bytes / SHARES_OF_L1 / (tile_rows * (int64_t)sizeof(float));
+    const int64_t lines = fitting < in_l1 ? fitting : in_l1;
+    return (mf_block_limits){fitting > tile_rows ? fitting : tile_rows, COLUMNS,
+                             lines > core->lanes ? lines : core->lanes};
+}
+
+void mf_schedule_cpu_packing(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule)
+{
+    schedule->share = MF_SHARE_INNER;
+    schedule->product = (mf_cpu_product){.tile.paired = mf_steps_per_lane(target->precision) == 2,
+                                         .packs_along_depth = runs_along_depth(kernel)};
+}
+
 void mf_schedule_cpu_product(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule)
 {
     /* With this many products in a batch, a round figure, each thread takes whole ones. */
@@ -56,6 +79,8 @@ void mf_schedule_cpu_product(const mf_target *target, const mf_kernel *kernel, m
         /* Unless OpenBLAS is insisted on, the machine that runs the code decides whether it is fit to use. */
         .has_tiles = !product->by_library || target->blas != MF_BLAS_ALWAYS,
         .tile = choose_tile(target, product),
-        .packs_along_depth = runs_along_depth(kernel),
+        .packs_along_depth = product->right_at && runs_along_depth(kernel),
         .sums_over_batch = mf_is_count(first_summed) && !mf_is_ragged(kernel->exprs->counts, first_summed)};
+    if (product->panels.lines)
+        schedule->product.block = choose_packed_block(target, schedule->product.tile.rows);
 }

@@ -2,7 +2,8 @@
  * other's run side by side. Most kernels of a small model fill only a part of a GPU: the two directions of a
  * BiLSTM, say, or a weight's gradient.
  *
- * It runs after memory is planned, since two buffers that share a slot put their kernels in order too. */
+ * It runs after memory is planned, since two buffers that share a slot put their kernels in order too. The
+ * load-time kernels keep stream 0, and are over before any step. */
 #include "moonfuse/cuda/program.h"
 #include "passes/passes.h"
 
@@ -56,7 +57,7 @@ static launch_numbers find_needs(assigner *a, int index, int first_update)
     MF_EACH (mf_argument, argument, kernel->arguments)
         if (argument->buffer >= 0)
             use_buffer(a, index, argument->buffer, argument->written, &needs);
-    for (int earlier = 0; index >= first_update && earlier < first_update; earlier++)
+    for (int earlier = 1 + a->plan->load_count; index >= first_update && earlier < first_update; earlier++)
         MF_PUSH(a->pool, needs, earlier); /* any of them may raise a fault */
     return needs;
 }
@@ -143,7 +144,7 @@ bool mf_overlap_launches(mf_compilation *compilation)
     for (int stream = 0; stream < MF_STREAMS; stream++)
         a.latest[stream] = -1;
     assign(&a, 0, (launch_numbers){0});
-    for (int index = 1; index < plan->launches.count; index++)
+    for (int index = 1 + plan->load_count; index < plan->launches.count; index++)
         assign(&a, index, find_needs(&a, index, first_update));
     return true;
 }

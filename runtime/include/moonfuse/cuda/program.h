@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     mf_shape rows, columns, depth;
     mf_device_matrix left, right, result;
-    bool in_bfloat16; /* the operands are stored so */
+    mf_dtype operands; /* the result is of floats */
 } mf_device_product;
 
 enum { MF_STREAMS = 8 };
@@ -56,11 +56,12 @@ typedef struct {
 } mf_launch;
 
 /* mf_program.device_code points to one. Its first launch is always mf_load_batch, in stream 0, and all others
- * follow it. */
+ * follow it. Those of the load-time kernels come next, one each, and are no part of a step. */
 typedef struct mf_cuda_program {
     const void *image; /* a cubin, a fatbin or PTX */
     const mf_launch *launches;
     int launch_count;
+    int load_count;
     bool keeps_weights; /* it updates none, so they need not be copied back */
 } mf_cuda_program;
 

@@ -5,6 +5,7 @@
 
 #include "moonfuse/kernel/vector.h"
 
+typedef uint16_t mf_bfloat16;
 typedef uint16_t mf_bfloat16s __attribute__((vector_size(MF_LANES * sizeof(uint16_t)), may_alias));
 
 #ifdef __AVX512BF16__

@@ -1,8 +1,23 @@
-/* How threads go through a matrix product.
+/* How threads go through a matrix product, result = left x right.
  *
- * Each thread owns a rectangle of the result, which it takes a block at a time. For each block, generated
- * code packs the right operand's columns into panels as wide as a register tile, multiplies (product.h), and
- * makes what it wants of the sums once they are complete.
+ * A micro-kernel keeps a tile of the result in registers: with AVX-512, up to 6 rows by 64 columns. It needs
+ * those 64 columns of the right operand as a panel: one line for each step of the depth, end to end. Each
+ * thread owns a rectangle of the result, and takes it a block of tiles at a time.
+ *
+ * Take y = relu(x W), where x is 1200 by 768 and W is 768 by 512, on two threads. Each gets 600 rows. The
+ * whole depth of 128 columns fits in its L2 cache as two panels, so a block is 128 columns by 48 rows, whose
+ * sums fit in L1. The generated kernel is this loop, which each thread goes round 4 x 13 times:
+ *
+ *     for (mf_start_blocks(&block, shape, team, step); mf_next_block(&block);) {
+ *         if (block.needs_packing)         once in 13, when the block moves on to other columns
+ *             mf_pack(&block, ...);        for each vector of those columns of W
+ *         mf_multiply_block(&block, ...);  8 x 2 calls of the micro-kernel (product.h)
+ *         if (block.completes)             always, since the depth is one piece
+ *             y = relu(mf_multiplied(&block, row, col));    the epilogue
+ *     }
+ *
+ * With a depth of 3072, each block would come round once for each piece of it, and complete at the last. If W
+ * never changes it is packed once, at load, and packed.h takes the place of these blocks.
  *
  * A weight's gradient sums over the batch's rows, which each thread has in its own cache, and a line that
  * another core has read costs 10 to 50 ns to write again. So there the operands stay put and the sums travel:
@@ -16,8 +31,11 @@ enum {
     MF_PANEL_VECTORS = MF_LANES == 8 ? 2 : 4, /* AVX2 has 16 registers, and the others 32 */
     MF_PANEL_COLUMNS = MF_PANEL_VECTORS * MF_LANES,
     MF_NARROWEST_BLOCK = 64, /* shorter runs of a row would leave the prefetchers idle */
-    MF_WIDEST_BLOCK = 512,
-    MF_DEEPEST_BLOCK = 1024, /* in lines, each of which is one step of the depth, or two in bfloat16 */
+    MF_WIDEST_BLOCK = 512,   /* wider ones would leave room in L1 for under two tiles' rows of sums */
+
+    /* In lines, each of which is one step of the depth, or two in bfloat16. A tile's rows of the left operand
+     * then take 24 KB, and stay in L1. */
+    MF_DEEPEST_BLOCK = 1024,
 
     /* Panels and sums share a room that stays in L2. Most processors with AVX-512 have a mebibyte of that. */
     MF_PANEL_FLOATS = MF_LANES == 16 ? 1 << 17 : 1 << 16,
@@ -59,13 +77,17 @@ typedef struct {
     bool resumes;       /* `sums` hold earlier pieces */
     bool completes;     /* after this piece they are whole */
     mf_vec *sums;
+    mf_vec *panels;      /* those of the current columns, from the current depth on */
+    int64_t panel_lines; /* from the start of one panel to that of the next */
 
     mf_product_shape shape;
     mf_extents cut; /* of a whole piece, with its depth in lines */
     mf_team team;
     const mf_step *step;
-    int ring_size;  /* 1 if each thread does all the depth of its own blocks */
-    mf_range depth; /* this thread's part */
+    int ring_size;      /* 1 if each thread does all the depth of its own blocks */
+    mf_range depth;     /* this thread's part */
+    mf_rectangle share; /* of a product of packed.h: this thread's */
+    mf_vec *all_panels; /* and the start of its right operand */
     int64_t row_blocks, iteration, iterations;
     mf_vec *own_sums;                       /* in the rest of the room, laid out as panels are */
     mf_vec *ring[MF_LARGEST_RING];          /* every member's own_sums */

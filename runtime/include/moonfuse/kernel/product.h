@@ -18,7 +18,7 @@ MF_INLINE int64_t mf_in_panels(const mf_block *block, int64_t line, int64_t col,
 
 MF_INLINE mf_vec *mf_packed(mf_block *block, int64_t line, int64_t col)
 {
-    return block->room + mf_in_panels(block, line, col, block->cut.depth + 1);
+    return block->panels + mf_in_panels(block, line, col, block->panel_lines);
 }
 
 MF_INLINE mf_vec mf_only_live(mf_vec x, int lanes)
@@ -85,10 +85,20 @@ typedef struct {
     bool paired; /* each element of an operand is two bfloat16s */
 } mf_tile_shape;
 
-/* One tile. With a constant shape the loops over it unroll, and `tile` is all registers. */
-MF_INLINE void mf_multiply_tile(mf_tile_shape shape, mf_vec *sums, bool resumes, const float *const *left,
-                                int64_t k_stride, const float *panel, int64_t depth)
+/* Memory to bring into L2 while a tile is multiplied, a little at each step of the depth. */
+typedef struct {
+    const char *next;
+    int64_t step_bytes;
+} mf_prefetch;
+
+/* One tile. With a constant shape the loops over it unroll, and `tile` is all registers. `prefetch` may be
+ * NULL. */
+MF_INLINE void mf_multiply_tile_ahead(mf_tile_shape shape, mf_vec *sums, bool resumes,
+                                      const float *const *left, int64_t k_stride, const float *panel,
+                                      int64_t depth, const mf_prefetch *prefetch)
 {
+    const char *ahead = prefetch ? prefetch->next : NULL;
+    const int64_t ahead_bytes = prefetch ? prefetch->step_bytes : 0;
     const int rows = shape.rows;
     const int vectors = shape.vectors;
     mf_vec tile[MF_MOST_TILE_ROWS][MF_PANEL_VECTORS];
@@ -99,6 +109,10 @@ MF_INLINE void mf_multiply_tile(mf_tile_shape shape, mf_vec *sums, bool resumes,
             tile[r][v] = resumes ? sums[r * shape.stride + v] : mf_splat(0.0F);
     }
     for (int64_t k = 0; k < depth; k++, panel += shape.stride * MF_LANES) {
+        if (prefetch) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += ahead_bytes;
+        }
         MF_UNROLLED
         for (int r = 0; r < rows; r++) {
             const mf_vec factor = mf_splat(left[r][k * k_stride]);
@@ -116,6 +130,12 @@ MF_INLINE void mf_multiply_tile(mf_tile_shape shape, mf_vec *sums, bool resumes,
         for (int v = 0; v < vectors; v++)
             sums[r * shape.stride + v] = tile[r][v];
     }
+}
+
+MF_INLINE void mf_multiply_tile(mf_tile_shape shape, mf_vec *sums, bool resumes, const float *const *left,
+                                int64_t k_stride, const float *panel, int64_t depth)
+{
+    mf_multiply_tile_ahead(shape, sums, resumes, left, k_stride, panel, depth, NULL);
 }
 
 /* A micro-kernel multiplies one tile's rows of the left operand by the panels of some columns. `left` has a

@@ -90,6 +90,8 @@ MF_ROUTINE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_team
     block->iterations = mf_pieces(share.columns, block->cut.columns) * block->row_blocks * block->ring_size;
     block->iteration = block->col = block->k = -1;
     block->k_end = block->depth.end;
+    block->panels = block->room;
+    block->panel_lines = block->cut.depth + 1;
     block->own_sums = block->room + mf_panels_floats(block->cut) / MF_LANES;
     if (ring)
         mf_form_ring(block);

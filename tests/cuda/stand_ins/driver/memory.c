@@ -166,16 +166,18 @@ CUresult cuMemsetD32Async(CUdeviceptr to, unsigned word, size_t count, CUstream 
     return issue(stream, &(operation){.request = request});
 }
 
-static CUresult check_matrix(uint64_t address, bool transposed, size_t rows, size_t columns, size_t stride)
+static CUresult check_matrix(uint64_t address, bool transposed, size_t rows, size_t columns, size_t stride,
+                             size_t element_bytes)
 {
     const size_t last = transposed ? (rows - 1) * stride + columns : (columns - 1) * stride + rows;
-    return check_device_range(address, rows && columns ? last * sizeof(float) : 0);
+    return check_device_range(address, rows && columns ? last * element_bytes : 0);
 }
 
 CUresult issue_product(CUstream stream, const gpu_product *product)
 {
-    TRY(check_matrix(product->a, product->transpose_a, product->m, product->k, product->lda));
-    TRY(check_matrix(product->b, product->transpose_b, product->k, product->n, product->ldb));
-    TRY(check_matrix(product->c, false, product->m, product->n, product->ldc));
+    const size_t operand_bytes = product->operands == GPU_BF16 ? 2 : sizeof(float);
+    TRY(check_matrix(product->a, product->transpose_a, product->m, product->k, product->lda, operand_bytes));
+    TRY(check_matrix(product->b, product->transpose_b, product->k, product->n, product->ldb, operand_bytes));
+    TRY(check_matrix(product->c, false, product->m, product->n, product->ldc, sizeof(float)));
     return issue(stream, &(operation){.request = {.verb = GPU_MULTIPLY, .product = *product}});
 }

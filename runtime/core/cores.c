@@ -4,8 +4,8 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "../core/groups.h"
-#include "../core/internal.h"
+#include "groups.h"
+#include "internal.h"
 #include "moonfuse/threads.h"
 
 static double quota_cores;
