@@ -93,7 +93,7 @@ function Cursor:parse(may_wrap)
   local after, object, detail, column = text.read_json_object(self.line, first, next_line)
   self.at = after
   local parsed = { object = object, column = column, lines = lines, first = first, after = after }
-  parsed[object and "keys" or "problem"] = detail
+  parsed.keys, parsed.problem = type(detail) == "table" and detail or {}, type(detail) == "string" and detail or nil
   return parsed
 end
 

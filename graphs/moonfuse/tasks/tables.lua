@@ -25,8 +25,7 @@ local MAX_ROW_LINES = 100 -- a round figure: more would let one stray quote hold
 ---@return "open quote"|"stray quote"|nil problem
 local function split(row, separator, keeps_spaces)
   local fields, problem = text.split_row(row, separator, keeps_spaces, true)
-  return fields, --[[@as string[] ]]
-    problem
+  return assert(fields), problem
 end
 
 ---@alias mf.FindColumns fun(cells: string[]): places: table<string, integer>, repeated: string?
