@@ -22,13 +22,7 @@ MF_KERNEL matmul_hidden(mf_step *step, float *restrict hidden, const float *rest
     mf_block block;
     for (mf_start_blocks(&block, shape, mf_whole_team(step), step); mf_next_block(&block);) {
         if (block.needs_packing) {
-            for (int64_t col = block.col; col < block.col_end; col++) {
-                for (int64_t k = block.k; k < block.k_end; k += MF_LANES) {
-                    const int lanes = mf_lanes(block.k_end - k);
-                    mf_pack_transposed(&block, k, col, mf_load(hidden_weight + col * 64 + k, lanes), lanes);
-                }
-            }
-            mf_transpose_panels(&block);
+            mf_pack_transposed_matrix(&block, hidden_weight, 64);
         }
         mf_multiply_block(&block, tiling, (mf_operand_matrix){x, 64, 1});
         if (!block.completes)
@@ -60,14 +54,7 @@ MF_KERNEL matmul_logits(mf_step *step, float *restrict logits, const float *rest
     mf_block block;
     for (mf_start_blocks(&block, shape, mf_whole_team(step), step); mf_next_block(&block);) {
         if (block.needs_packing) {
-            for (int64_t col = block.col; col < block.col_end; col++) {
-                for (int64_t k = block.k; k < block.k_end; k += MF_LANES) {
-                    const int lanes = mf_lanes(block.k_end - k);
-                    const mf_vec classify_weight_at = mf_load(classify_weight + col * 128 + k, lanes);
-                    mf_pack_transposed(&block, k, col, classify_weight_at, lanes);
-                }
-            }
-            mf_transpose_panels(&block);
+            mf_pack_transposed_matrix(&block, classify_weight, 128);
         }
         mf_multiply_block(&block, tiling, (mf_operand_matrix){hidden, 128, 1});
         if (!block.completes)

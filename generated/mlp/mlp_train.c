@@ -22,13 +22,7 @@ MF_KERNEL matmul_hidden(mf_step *step, float *restrict hidden, const float *rest
     mf_block block;
     for (mf_start_blocks(&block, shape, mf_whole_team(step), step); mf_next_block(&block);) {
         if (block.needs_packing) {
-            for (int64_t col = block.col; col < block.col_end; col++) {
-                for (int64_t k = block.k; k < block.k_end; k += MF_LANES) {
-                    const int lanes = mf_lanes(block.k_end - k);
-                    mf_pack_transposed(&block, k, col, mf_load(hidden_weight + col * 64 + k, lanes), lanes);
-                }
-            }
-            mf_transpose_panels(&block);
+            mf_pack_transposed_matrix(&block, hidden_weight, 64);
         }
         mf_multiply_block(&block, tiling, (mf_operand_matrix){x, 64, 1});
         if (!block.completes)
@@ -60,14 +54,7 @@ MF_KERNEL matmul_logits(mf_step *step, float *restrict logits, const float *rest
     mf_block block;
     for (mf_start_blocks(&block, shape, mf_whole_team(step), step); mf_next_block(&block);) {
         if (block.needs_packing) {
-            for (int64_t col = block.col; col < block.col_end; col++) {
-                for (int64_t k = block.k; k < block.k_end; k += MF_LANES) {
-                    const int lanes = mf_lanes(block.k_end - k);
-                    const mf_vec classify_weight_at = mf_load(classify_weight + col * 128 + k, lanes);
-                    mf_pack_transposed(&block, k, col, classify_weight_at, lanes);
-                }
-            }
-            mf_transpose_panels(&block);
+            mf_pack_transposed_matrix(&block, classify_weight, 128);
         }
         mf_multiply_block(&block, tiling, (mf_operand_matrix){hidden, 128, 1});
         if (!block.completes)
@@ -262,24 +249,12 @@ MF_KERNEL matmul_d_classify_weight(mf_step *step, float *restrict d_classify_wei
     mf_block block;
     for (mf_start_blocks(&block, shape, mf_whole_team(step), step); mf_next_block(&block);) {
         if (block.needs_packing) {
-            for (int64_t k = block.k; k < block.k_end; k++) {
-                for (int64_t col = block.col; col < block.col_end; col += MF_LANES) {
-                    const int lanes = mf_lanes(block.col_end - col);
-                    mf_pack(&block, k, col, mf_load(hidden + k * 128 + col, lanes), lanes);
-                }
-            }
+            mf_pack_matrix(&block, hidden, 128);
         }
         mf_multiply_block(&block, tiling, (mf_operand_matrix){d_logits, 1, 10});
         if (!block.completes)
             continue;
-        for (int64_t row = block.row; row < block.row_end; row++) {
-            for (int64_t col = block.col; col < block.col_end; col += MF_LANES) {
-                const int lanes = mf_lanes(block.col_end - col);
-                const mf_vec new_d_classify_weight = mf_multiplied(&block, row, col);
-                mf_watch_lanes(new_d_classify_weight, lanes, step);
-                mf_store(d_classify_weight + row * 128 + col, new_d_classify_weight, lanes);
-            }
-        }
+        mf_store_sums(&block, d_classify_weight, 128, step);
     }
 }
 static MF_ENTRY(enter_matmul_d_classify_weight, matmul_d_classify_weight(step, pointers[0], pointers[1],
@@ -301,13 +276,7 @@ MF_KERNEL matmul_d_hidden_chosen(mf_step *step, float *restrict d_hidden_chosen,
     mf_block block;
     for (mf_start_blocks(&block, shape, mf_whole_team(step), step); mf_next_block(&block);) {
         if (block.needs_packing) {
-            for (int64_t k = block.k; k < block.k_end; k++) {
-                for (int64_t col = block.col; col < block.col_end; col += MF_LANES) {
-                    const int lanes = mf_lanes(block.col_end - col);
-                    const mf_vec classify_weight_at = mf_load(classify_weight + k * 128 + col, lanes);
-                    mf_pack(&block, k, col, classify_weight_at, lanes);
-                }
-            }
+            mf_pack_matrix(&block, classify_weight, 128);
         }
         mf_multiply_block(&block, tiling, (mf_operand_matrix){d_logits, 10, 1});
         if (!block.completes)
@@ -365,24 +334,12 @@ MF_KERNEL matmul_d_hidden_weight(mf_step *step, float *restrict d_hidden_weight,
     mf_block block;
     for (mf_start_blocks(&block, shape, mf_whole_team(step), step); mf_next_block(&block);) {
         if (block.needs_packing) {
-            for (int64_t k = block.k; k < block.k_end; k++) {
-                for (int64_t col = block.col; col < block.col_end; col += MF_LANES) {
-                    const int lanes = mf_lanes(block.col_end - col);
-                    mf_pack(&block, k, col, mf_load(x + k * 64 + col, lanes), lanes);
-                }
-            }
+            mf_pack_matrix(&block, x, 64);
         }
         mf_multiply_block(&block, tiling, (mf_operand_matrix){d_hidden_chosen, 1, 128});
         if (!block.completes)
             continue;
-        for (int64_t row = block.row; row < block.row_end; row++) {
-            for (int64_t col = block.col; col < block.col_end; col += MF_LANES) {
-                const int lanes = mf_lanes(block.col_end - col);
-                const mf_vec new_d_hidden_weight = mf_multiplied(&block, row, col);
-                mf_watch_lanes(new_d_hidden_weight, lanes, step);
-                mf_store(d_hidden_weight + row * 64 + col, new_d_hidden_weight, lanes);
-            }
-        }
+        mf_store_sums(&block, d_hidden_weight, 64, step);
     }
 }
 static MF_ENTRY(enter_matmul_d_hidden_weight, matmul_d_hidden_weight(step, pointers[0], pointers[1],

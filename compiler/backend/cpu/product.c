@@ -21,10 +21,55 @@ static mf_scope open_packing_loop(mf_printer *printer, const mf_product *product
     return scope;
 }
 
+/* The pointer and the outer stride of a matrix of floats that is contiguous along the inner loop, as the
+ * routines of product.h take them. NULL if the address is not of that form. */
+static const char *plain_matrix_text(const mf_printer *printer, int argument, mf_expr *address, int outer,
+                                     int inner)
+{
+    mf_exprs *exprs = printer->kernel->exprs;
+    const mf_expr *inner_stride = mf_stride(exprs, address, inner);
+    mf_expr *stride = mf_stride(exprs, address, outer);
+    if (printer->kernel->arguments.items[argument].node->dtype != MF_FLOAT || !inner_stride ||
+        !mf_index_is(inner_stride, 1) || !stride)
+        return NULL;
+    mf_expr *moving = mf_plus(exprs, mf_times(exprs, stride, mf_loop_variable(exprs, outer)),
+                              mf_loop_variable(exprs, inner));
+    const mf_expr *start = mf_minus(exprs, address, moving);
+    if ((start->loops | stride->loops) & ~printer->open)
+        return NULL;
+    return mf_listed(printer->pool, mf_spell_pointer(printer, argument, start), mf_spell(printer, stride));
+}
+
+static bool write_plain_packing(mf_printer *printer, const mf_expr *right_at, bool transposed)
+{
+    const int outer = transposed ? MF_COLUMN_VARIABLE : MF_DEPTH_VARIABLE;
+    const int inner = transposed ? MF_DEPTH_VARIABLE : MF_COLUMN_VARIABLE;
+    const char *matrix = right_at->kind == MF_LOAD ? plain_matrix_text(printer, (int)right_at->number,
+                                                                       right_at->args[0], outer, inner)
+                                                   : NULL;
+    if (matrix)
+        mf_line(printer->writer, "mf_pack%s_matrix(&block, %s);", transposed ? "_transposed" : "", matrix);
+    return matrix != NULL;
+}
+
+static bool write_plain_results(mf_printer *printer, const mf_store *store)
+{
+    const bool is_unchanged =
+        store->value->kind == MF_MULTIPLIED && (!store->watched || store->watched == store->value);
+    const char *matrix = is_unchanged ? plain_matrix_text(printer, store->argument, store->address,
+                                                          MF_ROW_VARIABLE, MF_COLUMN_VARIABLE)
+                                      : NULL;
+    if (matrix)
+        mf_line(printer->writer, "mf_store_sums(&block, %s, %s);", matrix, store->watched ? "step" : "NULL");
+    return matrix != NULL;
+}
+
 static void write_packing(mf_printer *printer, const mf_product *product, const mf_cpu_product *schedule)
 {
     take(printer, product->right_at, NULL);
     const bool transposed = schedule->packs_along_depth;
+    if (write_plain_packing(printer, product->right_at, transposed))
+        return;
     printer->vector = transposed ? MF_DEPTH_VARIABLE : MF_COLUMN_VARIABLE;
     const mf_scope outer = open_packing_loop(printer, product, !transposed);
     const mf_scope inner = open_packing_loop(printer, product, transposed);
@@ -41,6 +86,8 @@ static void write_results(mf_printer *printer, const mf_product *product)
 {
     mf_line(printer->writer, "if (!block.completes)");
     mf_line(printer->writer, "    continue;");
+    if (write_plain_results(printer, &product->store))
+        return;
     printer->vector = MF_COLUMN_VARIABLE;
     take(printer, product->store.address, product->store.value);
     const mf_scope rows = mf_open_c_loop(printer, &product->rows, "row", "block.row", "block.row_end");

@@ -71,6 +71,14 @@ MF_INLINE mf_vec mf_multiplied(const mf_block *block, int64_t row, int64_t col)
     return block->sums[mf_in_panels(block, row - block->row, col, block->cut.rows)];
 }
 
+/* Most right operands are plain matrices, and many results are stored as they are, so these loops need not be
+ * generated. Each goes through the current block. The matrix has a stride of 1 along its other axis. */
+MF_ROUTINE void mf_pack_matrix(mf_block *block, const float *right, int64_t k_stride);
+MF_ROUTINE void mf_pack_transposed_matrix(mf_block *block, const float *right, int64_t column_stride);
+
+/* If `watcher` is not NULL, a sum that is not finite is a fault of that step. */
+MF_ROUTINE void mf_store_sums(const mf_block *block, float *result, int64_t row_stride, mf_step *watcher);
+
 #define MF_UNROLLED _Pragma("GCC unroll 8")
 
 /* One stride is 1, or belongs to an axis of one element, if a library is to take it. */

@@ -5,6 +5,7 @@
 #define MOONFUSE_KERNEL_TYPES_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef float mf_vec __attribute__((vector_size(4 * MF_LANES)));

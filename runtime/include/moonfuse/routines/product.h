@@ -2,6 +2,7 @@
 #ifndef MOONFUSE_ROUTINES_PRODUCT_H
 #define MOONFUSE_ROUTINES_PRODUCT_H
 
+#include "moonfuse/kernel/guards.h"
 #include "moonfuse/kernel/product.h"
 
 MF_ROUTINE void mf_transpose_squares(mf_vec *squares, int stride, int64_t depth, int filled)
@@ -18,6 +19,61 @@ MF_ROUTINE void mf_transpose_panels(mf_block *block)
     for (int64_t col = block->col; col < block->col_end; col += MF_LANES)
         mf_transpose_squares(mf_packed(block, 0, col), MF_PANEL_VECTORS, mf_current_lines(block),
                              mf_lanes(block->col_end - col));
+}
+
+MF_INLINE void mf_pack_along_columns(mf_block *block, const float *right, int64_t k_stride, bool paired)
+{
+    for (int64_t k = block->k; k < block->k_end; k++)
+        for (int64_t col = block->col; col < block->col_end; col += MF_LANES) {
+            const int lanes = mf_lanes(block->col_end - col);
+            const mf_vec x = mf_load(right + k * k_stride + col, lanes);
+            if (paired)
+                mf_pack_pairs(block, k, col, x, lanes);
+            else
+                mf_pack(block, k, col, x, lanes);
+        }
+}
+
+MF_ROUTINE void mf_pack_matrix(mf_block *block, const float *right, int64_t k_stride)
+{
+    if (block->shape.paired)
+        mf_pack_along_columns(block, right, k_stride, true);
+    else
+        mf_pack_along_columns(block, right, k_stride, false);
+}
+
+MF_INLINE void mf_pack_along_depth(mf_block *block, const float *right, int64_t column_stride, bool paired)
+{
+    for (int64_t col = block->col; col < block->col_end; col++)
+        for (int64_t k = block->k; k < block->k_end; k += MF_LANES) {
+            const int lanes = mf_lanes(block->k_end - k);
+            const mf_vec x = mf_load(right + col * column_stride + k, lanes);
+            if (paired)
+                mf_pack_pairs_transposed(block, k, col, x, lanes);
+            else
+                mf_pack_transposed(block, k, col, x, lanes);
+        }
+}
+
+MF_ROUTINE void mf_pack_transposed_matrix(mf_block *block, const float *right, int64_t column_stride)
+{
+    if (block->shape.paired)
+        mf_pack_along_depth(block, right, column_stride, true);
+    else
+        mf_pack_along_depth(block, right, column_stride, false);
+    mf_transpose_panels(block);
+}
+
+MF_ROUTINE void mf_store_sums(const mf_block *block, float *result, int64_t row_stride, mf_step *watcher)
+{
+    for (int64_t row = block->row; row < block->row_end; row++)
+        for (int64_t col = block->col; col < block->col_end; col += MF_LANES) {
+            const int lanes = mf_lanes(block->col_end - col);
+            const mf_vec sum = mf_multiplied(block, row, col);
+            if (watcher)
+                mf_watch_lanes(sum, lanes, watcher);
+            mf_store(result + row * row_stride + col, sum, lanes);
+        }
 }
 
 /* The tiles that lie side by side at `row`, and share those rows of the left operand. */
