@@ -41,7 +41,7 @@ mf_printer mf_start_printer(mf_source_text *source, const mf_kernel *kernel)
 
 static void write_lines(mf_printer *printer)
 {
-    enum { LONGEST_QUOTE = 100 };
+    enum { LONGEST_QUOTE = 100 }; /* characters, with which the comment fits on a line */
     const mf_origins lines = mf_kernel_lines(printer->pool, printer->kernel);
     const char *opener = "/*";
     MF_EACH (mf_origin, line, lines) {
@@ -61,7 +61,7 @@ static void write_lines(mf_printer *printer)
 
 static void write_buffers(mf_printer *printer, bool written)
 {
-    enum { LONGEST_LIST = 96 };
+    enum { LONGEST_LIST = 96 }; /* characters, likewise */
     const mf_plan *plan = printer->source->plan;
     const char *heading = written ? "Writes" : "Reads";
     const char *list = "";

@@ -21,7 +21,7 @@ void mf_write_enumerators(mf_source_text *source)
 
 static void write_literal(mf_source_text *source, const mf_node *node, const char *qualifiers)
 {
-    enum { IN_A_LINE = 6 };
+    enum { IN_A_LINE = 6 }; /* floats of the greatest length that fit */
     mf_pool *pool = source->pool;
     const int64_t count = (int64_t)mf_typical_elements(&source->plan->graph->counts, &node->shape);
     mf_blank_line(&source->writer);

@@ -70,7 +70,8 @@ mf_graph *mf_finish_rebuild(mf_rebuild *rebuild)
     return graph;
 }
 
-/* A rule that goes on with its own result is one rewrite, so that what lay between is not counted. */
+/* A rule that fires again on its own result counts as one rewrite, so `explain` leaves out the steps between.
+ */
 static void record(mf_compilation *compilation, mf_fired_rewrite fired, bool continues)
 {
     mf_plan *plan = compilation->plan;

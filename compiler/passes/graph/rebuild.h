@@ -1,4 +1,4 @@
-/* How a pass makes a new graph from an old one. */
+/* How a pass makes a new graph from an old one. The old graph's nodes are freed once the pass has ended. */
 #ifndef MF_PASSES_GRAPH_REBUILD_H
 #define MF_PASSES_GRAPH_REBUILD_H
 
@@ -13,7 +13,7 @@ typedef struct {
 
 mf_rebuild mf_start_rebuild(const mf_graph *old, mf_error *error);
 
-/* Makes the node again from its arguments' copies, and records it as its own. NULL on failure. */
+/* Makes the node again from its arguments' copies, and records the result as its copy. NULL on failure. */
 mf_node *mf_copy_node(mf_rebuild *rebuild, const mf_node *old);
 
 /* Lets another node stand for an old one, and take its name. */

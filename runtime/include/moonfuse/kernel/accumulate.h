@@ -19,8 +19,9 @@ MF_INLINE mf_ivec mf_swap_int_lanes(mf_ivec x, int distance)
     return (mf_ivec)mf_swap_lanes((mf_vec)x, distance);
 }
 
-/* In double, since a million floats of 0.1 add up to 100958. Widening costs several additions, so a few terms
- * at a time are first added as floats. */
+/* Sums are kept in double, since a million floats of 0.1 add up to 100958. Widening costs several additions,
+ * so a few terms at a time are first added as floats. With more of them, widening would cost less and
+ * rounding more. */
 enum { MF_TERMS_IN_FLOAT = 16 };
 
 typedef struct {

@@ -7,7 +7,10 @@
 /* Independent multiply-adds, all in registers. Gives this thread's operations. */
 MF_INLINE double mf_burn_arithmetic(float *sink, bool paired)
 {
-    enum { CHAINS = MF_LANES == 8 ? 12 : 24, ROUNDS = 200000 };
+    enum {
+        CHAINS = MF_LANES == 8 ? 12 : 24, /* as many sums as a product's tile keeps in registers */
+        ROUNDS = 200000,                  /* a round figure, which makes a trial far longer than a barrier */
+    };
     const mf_vec factor = mf_splat(*sink);
     mf_vec sums[CHAINS];
 #pragma GCC unroll 24
@@ -33,7 +36,8 @@ static inline double mf_burn_bandwidth(float *memory, mf_range share)
     return 2.0 * sizeof *memory * (double)(share.end - share.first);
 }
 
-/* Trials go on long enough to outlast a busy spell of the machine. All threads get the same answer. */
+/* Trials go on for a quarter of a second, a round figure, to outlast a busy spell of the machine. All threads
+ * get the same answer. */
 static inline bool mf_wants_another_trial(const mf_step *step, int done, double began)
 {
     enum { FEWEST = 3 };
