@@ -4,7 +4,7 @@
 set(moonfuse "${PROJECT_BINARY_DIR}/moonfuse")
 set(timeout 900)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
-  set(timeout 3600) # continuous integration gives these only its idle time
+  set(timeout 3600)
   set(moonfuse "${PROJECT_BINARY_DIR}/moonfuse-emulated")
   file(GENERATE OUTPUT "${moonfuse}"
        CONTENT "#!/bin/sh\nexec ${CMAKE_CROSSCOMPILING_EMULATOR} \"\${0%-emulated}\" \"$@\"\n"
@@ -14,9 +14,10 @@ endif()
 if(MOONFUSE_SANITIZE) # optimising instrumented code takes far longer than the tests run it
   string(JOIN " " generated_code_flags ${sanitizer_flags} -O0)
 endif()
+set(MOONFUSE_TEST_CACHE "${PROJECT_BINARY_DIR}/cache" CACHE PATH "The compile cache of the tests")
 set(environment
   "MOONFUSE=${moonfuse}"
-  "MOONFUSE_CACHE=${PROJECT_BINARY_DIR}/cache"
+  "MOONFUSE_CACHE=${MOONFUSE_TEST_CACHE}"
   "MOONFUSE_CFLAGS=${generated_code_flags}"
   "CC=${CMAKE_C_COMPILER}"
   "OMP_WAIT_POLICY=passive") # tests run side by side, so a spinning thread would take another test's core
@@ -105,14 +106,6 @@ foreach(file IN LISTS files)
     add_c_test(${name} ${file})
   endif()
 endforeach()
-
-# Under qemu all of graphs/cases takes minutes, so continuous integration runs these parts of it.
-if(CMAKE_CROSSCOMPILING)
-  register_test(neon/fused_cases graphs_cases_test "*_fused")
-  register_test(neon/bfloat16_cases graphs_cases_test bfloat16_bf16)
-  set_property(TEST neon/fused_cases neon/bfloat16_cases APPEND PROPERTY
-               FAIL_REGULAR_EXPRESSION "PASSED +. 0 test.*PASSED +. 0 test") # neither group has one of that name
-endif()
 
 # The graph tests again, on the emulated GPU. They spend their time in kernels, where no sanitizer looks.
 if(NOT MOONFUSE_SANITIZE)

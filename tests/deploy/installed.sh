@@ -2,7 +2,7 @@
 # Moonfuse away from its checkout. The package and FetchContent tests each build the last commit afresh.
 source tests/support/test.sh
 
-export MOONFUSE_CFLAGS=-O0 MOONFUSE_CACHE=$scratch/cache
+export MOONFUSE_CFLAGS=-O0 MOONFUSE_CACHE=$scratch/cache CCACHE_BASEDIR=$scratch
 cp graphs/samples/sentences.txt "$scratch"
 
 trains_and_predicts() {

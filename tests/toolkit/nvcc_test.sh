@@ -20,13 +20,27 @@ loads_are_fresh() { python3 "$root/tests/toolkit/cached_loads.py" out/*.ptx; }
 
 make_quietly() { make -C out -j2 --output-sync "$@" >report 2>&1 || fail "$(tail -n 30 report)"; }
 
+# make_kernels MAKE_ARGUMENT...: the report and the PTX are cached, under all that nvcc is given.
+make_kernels() {
+  local kept
+  kept=$MOONFUSE_CACHE/nvcc/$({
+    "${NVCC:-nvcc}" --version && echo "$NVCCFLAGS $*" && grep -v "$root" out/Makefile
+    cat out/*.cu "$root"/runtime/include/moonfuse/{*.h,cuda/*.*,cuda/kernel/*}
+  } | sha256sum | cut -c 1-32).tar
+  [[ ! -e $kept ]] || { tar -xf "$kept" && return; }
+  make_quietly kernels "$@"
+  mkdir -p "${kept%/*}"
+  tar -cf "$kept.$$" report out/*.ptx
+  mv "$kept.$$" "$kept"
+}
+
 # The source does not depend on the architecture, so one PTX serves both.
 test_every_graph_builds_for_sm_80_and_sm_90() {
   local graph
   for graph in "$root"/graphs/*.lua; do
     rm -rf out
     moonfuse gen "$graph" --target cuda --out out
-    make_quietly kernels ARCH_FLAGS="-gencode 'arch=compute_80,code=[sm_80,sm_90]'"
+    make_kernels ARCH_FLAGS="-gencode 'arch=compute_80,code=[sm_80,sm_90]'"
     fits_the_gpu report 80 90
     loads_are_fresh
   done
@@ -59,7 +73,7 @@ END
 test_bfloat16_builds() {
   moonfuse gen mlp --target cuda --precision bf16 --blas always --out out
   expect_contains "$(<out/mlp_train.cu)" "mf_bfloat16 *"
-  make_quietly kernels CUDA_ARCHITECTURES="80 90"
+  make_kernels CUDA_ARCHITECTURES="80 90"
   fits_the_gpu report 80 90
   loads_are_fresh
 }

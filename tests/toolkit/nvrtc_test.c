@@ -12,6 +12,8 @@
 
 enum { MOST_SOURCES = 5 };
 
+static mf_path lasting_cache;
+
 static const char *source_of(mf_script *script, mf_purpose purpose, bool fuse)
 {
     mf_error error;
@@ -23,11 +25,11 @@ static const char *source_of(mf_script *script, mf_purpose purpose, bool fuse)
     return mf_finish_text(&script->pool, &text);
 }
 
-/* Compiles into an empty cache, and fails with NVRTC's words if it has any. */
-static bool compile_cleanly(mf_pool *pool, const char *const *sources, int count, int architecture,
-                            mf_cuda_image *images, mf_error *error)
+/* Fails with NVRTC's words if it has any, and then empties the cache. So what it keeps has compiled cleanly.
+ */
+static bool compile_cleanly(const char *cache, mf_pool *pool, const char *const *sources, int count,
+                            int architecture, mf_cuda_image *images, mf_error *error)
 {
-    const char *cache = scratch_path("cache");
     setenv("MOONFUSE_CACHE", cache, true);
     setenv("MOONFUSE_NVRTC_FLAGS", "--ptxas-options=--warn-on-spills", true);
     const mf_gpu gpu = {.architecture = architecture, .driver_version = 13000};
@@ -39,7 +41,10 @@ static bool compile_cleanly(mf_pool *pool, const char *const *sources, int count
         free(log);
     }
     globfree(&logs);
-    return mf_remove_tree(cache, error) && ok;
+    mf_error ignored;
+    if (!ok)
+        mf_remove_tree(cache, &ignored);
+    return ok;
 }
 
 static void compile_graph(const char *path, int architecture, bool unfused_too)
@@ -57,7 +62,7 @@ static void compile_graph(const char *path, int architecture, bool unfused_too)
     sources[count++] = source_of(&script, MF_INFER, true);
 
     mf_cuda_image images[MOST_SOURCES];
-    if (!compile_cleanly(&script.pool, sources, count, architecture, images, &error))
+    if (!compile_cleanly(lasting_cache.text, &script.pool, sources, count, architecture, images, &error))
         fail_msg("%s for sm_%d: %s", path, architecture, error.message);
     for (int at = 0; at < count; at++)
         assert_int_equal(((const Elf64_Ehdr *)images[at].bytes)->e_machine, EM_CUDA);
@@ -110,7 +115,7 @@ static void a_gpu_newer_than_nvrtc_gets_ptx(void **state)
     mf_pool pool = {0};
     const char *source = "#include \"moonfuse/cuda/kernel.cuh\"\n";
     mf_cuda_image image;
-    assert_succeeds(compile_cleanly(&pool, &source, 1, 990, &image, &error), error);
+    assert_succeeds(compile_cleanly(scratch_path("cache"), &pool, &source, 1, 990, &image, &error), error);
     assert_contains(image.bytes, ".entry mf_load_batch");
     mf_free_pool(&pool);
 }
@@ -120,7 +125,7 @@ static void assert_refused(const char *source, const char *cause)
     mf_error error;
     mf_pool pool = {0};
     mf_cuda_image image;
-    assert_false(compile_cleanly(&pool, &source, 1, 90, &image, &error));
+    assert_false(compile_cleanly(scratch_path("cache"), &pool, &source, 1, 90, &image, &error));
     assert_contains(error.message, cause);
     mf_free_pool(&pool);
 }
@@ -141,6 +146,8 @@ static void each_fault_would_be_noticed(void **state)
 
 int main(void)
 {
+    const char *shared = getenv("MOONFUSE_CACHE");
+    lasting_cache = mf_join_path(shared ? shared : "build/cache", "nvrtc-without-warnings");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_fault_would_be_noticed),
         cmocka_unit_test(every_graph_compiles_for_sm_80),
