@@ -89,6 +89,22 @@ test_too_little_memory() {
 }
 
 # They share a cache, and the stand-in driver refuses an image that the card could not run.
+test_a_moved_script_reuses_its_kernels_unless_they_are_damaged() {
+  export MOONFUSE_CACHE=$PWD/cache
+  mkdir first second
+  printf '%s\n' 'local mf = require "moonfuse"' \
+    'return mf.model { outputs = { y = mf.parameter("w", { 3 }, 1):exp() } }' >first/graph.lua
+  sed '1i -- A comment moves every line.' first/graph.lua >second/graph.lua
+  moonfuse check first/graph.lua --target cuda
+  rm cache/*.cu # which each compile writes
+  moonfuse check second/graph.lua --target cuda
+  expect_empty "$(find cache -name '*.cu')"
+
+  truncate -s 100 cache/*.compiled
+  moonfuse check second/graph.lua --target cuda
+  expect_contains "$(ls cache)" .cu
+}
+
 test_each_card_gets_code_that_it_can_run() {
   local architecture
   for architecture in 75 90 101 130; do
