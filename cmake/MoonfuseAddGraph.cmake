@@ -38,7 +38,7 @@ function(moonfuse_add_graph target)
             --overwrite --depfile "${folder}/scripts.d"
     ${compile_kernels}
     COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${folder}" -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/name_sources.cmake"
-    DEPENDS "${script}" ${library} Moonfuse::moonfuse
+    DEPENDS "${script}" ${library} Moonfuse::moonfuse Moonfuse::library
     DEPFILE "${folder}/scripts.d"
     COMMENT "Generating code from ${arg_GRAPH}"
     VERBATIM)

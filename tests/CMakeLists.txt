@@ -117,6 +117,10 @@ if(NOT MOONFUSE_SANITIZE)
   register_test(cuda/clustering.sh bash tests/pipeline/clustering_test.sh test_dec_works_by_itself
                 test_an_empty_cluster_is_reseeded)
 endif()
+foreach(test library_api_test library_exhaustion_test)
+  target_link_libraries(${test} PRIVATE moonfuse_library)
+endforeach()
+set_target_properties(library_exhaustion_test PROPERTIES ENABLE_EXPORTS ON) # its malloc is the library's too
 target_sources(script_budget_test PRIVATE ../compiler/cli/watchdog.c)
 target_link_libraries(cuda_stand_ins_test PRIVATE cuda_stand_in cublas_stand_in nvrtc_stand_in)
 add_dependencies(cuda_driver_test stand_ins)

@@ -55,6 +55,35 @@ void mf_run_out_of_memory(void)
     longjmp(*catcher, 1);
 }
 
+void mf_find_more_memory(void)
+{
+    if (!mf_spend_reserve())
+        mf_run_out_of_memory();
+}
+
+typedef struct {
+    mf_call *call;
+    void *context;
+    bool succeeded;
+} guarded_call;
+
+static bool call_to_the_end(void *context, mf_error *error)
+{
+    guarded_call *guarded = context;
+    guarded->succeeded = guarded->call(guarded->context, error);
+    return true;
+}
+
+bool mf_call_and_release(mf_call *call, void (*release)(void *context), void *context, mf_error *error)
+{
+    guarded_call guarded = {call, context, false};
+    const bool has_returned = mf_catch_exhaustion(call_to_the_end, &guarded, error);
+    release(context);
+    if (!has_returned)
+        mf_run_out_of_memory();
+    return guarded.succeeded;
+}
+
 /* Past a control group's limit malloc still succeeds, and the kernel kills the process later. So a large pool
  * asks how much is free. */
 static bool has_room_to_grow(size_t block_number)
@@ -180,9 +209,9 @@ static int close_text(void *context)
 FILE *mf_start_text(mf_text *text)
 {
     const cookie_io_functions_t functions = {.write = add_to_text, .close = close_text};
-    *text = (mf_text){fopencookie(text, "w", functions), .catcher = catcher, .earlier = open_texts};
-    if (!text->stream && !(mf_spend_reserve() && (text->stream = fopencookie(text, "w", functions))))
-        mf_run_out_of_memory();
+    *text = (mf_text){.catcher = catcher, .earlier = open_texts};
+    while (!(text->stream = fopencookie(text, "w", functions)))
+        mf_find_more_memory();
     open_texts = text;
     return text->stream;
 }

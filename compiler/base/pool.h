@@ -31,6 +31,14 @@ mf_pool *mf_new_child_pool(mf_pool *parent);
 bool mf_catch_exhaustion(mf_call *call, void *context, mf_error *error);
 _Noreturn void mf_run_out_of_memory(void);
 
+/* For an allocation that has failed and must not: after this, try it again. It spends the reserve, and leaves
+ * as above if there is none. */
+void mf_find_more_memory(void);
+
+/* Makes the call and then `release`, even if the call is abandoned on the way to an outer catch. No Lua
+ * error may leave the call. */
+bool mf_call_and_release(mf_call *call, void (*release)(void *context), void *context, mf_error *error);
+
 /* A stream whose text ends up in a pool. */
 typedef struct mf_text {
     FILE *stream;

@@ -74,7 +74,7 @@ typedef struct {
 
     void (*progress)(void *context, const moonfuse_progress *progress);
 
-    /* Asked after each step of training, and after each batch of answers. */
+    /* Asked between steps of training, and after each batch of answers. */
     bool (*should_stop)(void *context);
 
     /* For a watchdog. The library ends a script that passes its limits, but cannot interrupt a single Lua

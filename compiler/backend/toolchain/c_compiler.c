@@ -45,10 +45,11 @@ static bool start(const mf_c_compiler *compiler, word_list command, mf_process *
         return fail_to_run(compiler, strerror(errno), error);
     posix_spawn_file_actions_t streams;
     posix_spawn_file_actions_init(&streams);
-    posix_spawn_file_actions_adddup2(&streams, child->output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&streams, child->output, STDERR_FILENO);
-    const char *name = command.items[0];
-    const int failure = posix_spawnp(&child->id, name, &streams, NULL, (char **)command.items, environ);
+    int failure = posix_spawn_file_actions_adddup2(&streams, child->output, STDOUT_FILENO);
+    if (failure == 0)
+        failure = posix_spawn_file_actions_adddup2(&streams, child->output, STDERR_FILENO);
+    if (failure == 0)
+        failure = posix_spawnp(&child->id, command.items[0], &streams, NULL, (char **)command.items, environ);
     posix_spawn_file_actions_destroy(&streams);
     if (failure == 0)
         return true;
@@ -157,7 +158,8 @@ static const char *read_headers(mf_pool *pool, mf_error *error)
 static const char *stamp_of(mf_pool *pool, const char *headers)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)headers, strlen(headers), digest);
+    while (!SHA256((const unsigned char *)headers, strlen(headers), digest))
+        mf_find_more_memory();
     char *stamp = mf_allocate(pool, 2 * sizeof digest + 1);
     for (size_t at = 0; at < sizeof digest; at++)
         snprintf(stamp + 2 * at, sizeof "ff", "%02x", digest[at]);

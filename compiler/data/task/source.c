@@ -178,13 +178,29 @@ bool mf_read_records(const mf_task *task, mf_lines *lines, bool labelled, mf_rec
     return ok;
 }
 
+typedef struct {
+    const mf_task *task;
+    mf_records *records;
+    mf_lines lines;
+} labelled_file;
+
+static bool read_labelled(void *context, mf_error *error)
+{
+    labelled_file *file = context;
+    return mf_read_records(file->task, &file->lines, true, file->records, NULL, error);
+}
+
+static void close_labelled(void *file)
+{
+    mf_close_lines(&((labelled_file *)file)->lines);
+}
+
 bool mf_read_labelled(const mf_task *task, const char *path, mf_records *records, mf_error *error)
 {
-    mf_lines lines;
-    if (!mf_open_lines(&lines, path, error))
+    labelled_file file = {task, .records = records};
+    if (!mf_open_lines(&file.lines, path, error))
         return false;
-    const bool ok = mf_read_records(task, &lines, true, records, NULL, error);
-    mf_close_lines(&lines);
+    const bool ok = mf_call_and_release(read_labelled, close_labelled, &file, error);
     mf_report_notes(task->script->lua);
     return ok && (records->count > 0 || mf_fail(error, "%s has no examples%s", path,
                                                 task->ids_are_left_out ? " but those of --dev-ids" : ""));

@@ -1,7 +1,9 @@
 /* Splits rows with libcsv. */
 #include <csv.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/pool.h"
 #include "data/text/functions.h"
 
 static const char open_quote[] = "open quote", stray_quote[] = "stray quote";
@@ -28,6 +30,15 @@ static int is_never_space(unsigned char byte)
     return 0;
 }
 
+/* A failure would pass for a stray quote. */
+static void *grow_buffer(void *buffer, size_t size_bytes)
+{
+    void *larger = NULL;
+    while (!(larger = realloc(buffer, size_bytes)))
+        mf_find_more_memory();
+    return larger;
+}
+
 /* Adds the field that starts at *at, and moves past its separator, or to NULL if it is the last. Returns the
  * problem if libcsv refuses it. The parser gets the text a separator at a time, so that it stops after one
  * field. */
@@ -35,6 +46,7 @@ static const char *parse_field(row *whole, const char **at, unsigned char quote)
 {
     struct csv_parser parser;
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
+    csv_set_realloc_func(&parser, grow_buffer);
     csv_set_delim(&parser, (unsigned char)whole->separator);
     csv_set_quote(&parser, quote);
     csv_set_space_func(&parser, whole->keeps_spaces ? is_never_space : NULL);

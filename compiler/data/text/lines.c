@@ -27,7 +27,10 @@ bool mf_open_lines(mf_lines *lines, const char *path, mf_error *error)
     lines->is_folder = path && S_ISDIR(mode);
     /* zlib reads ahead, which on a pipe would hold back answers. */
     lines->file = S_ISREG(mode) ? gzdopen(descriptor, "rb") : NULL;
-    return true;
+    if (lines->file || !S_ISREG(mode))
+        return true;
+    close(descriptor);
+    return mf_fail(error, "%s: out of memory", lines->name);
 }
 
 bool mf_open_text_lines(mf_lines *lines, const char *text, mf_error *error)

@@ -1,5 +1,6 @@
 /* The tokenizer. It steps by grapheme, so that an accent or a joiner stays with the character before it. */
 #include "data/text/tokenize.h"
+#include "base/pool.h"
 
 #include <utf8proc.h>
 
@@ -82,7 +83,9 @@ static int32_t lower(int32_t code, void *unused)
 char *mf_fold_word(const char *word, size_t size_bytes)
 {
     uint8_t *folded = NULL;
-    utf8proc_map_custom((const uint8_t *)word, (utf8proc_ssize_t)size_bytes, &folded,
-                        UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_IGNORE, lower, NULL);
+    const utf8proc_option_t options = UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_IGNORE;
+    while (utf8proc_map_custom((const uint8_t *)word, (utf8proc_ssize_t)size_bytes, &folded, options, lower,
+                               NULL) == UTF8PROC_ERROR_NOMEM)
+        mf_find_more_memory(); /* since NULL means that the word is not UTF-8 */
     return (char *)folded;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "base/pool.h"
 #include "data/text/functions.h"
 #include "data/text/tokenize.h"
 
@@ -85,8 +86,10 @@ static int push_mapped(lua_State *lua, utf8proc_option_t options, utf8proc_custo
     if (options & UTF8PROC_DECOMPOSE)
         spend_for_marks(lua, text, size_bytes);
     uint8_t *mapped = NULL;
-    const utf8proc_ssize_t made = utf8proc_map_custom((const uint8_t *)text, (utf8proc_ssize_t)size_bytes,
-                                                      &mapped, options, change, NULL);
+    utf8proc_ssize_t made = 0;
+    while ((made = utf8proc_map_custom((const uint8_t *)text, (utf8proc_ssize_t)size_bytes, &mapped, options,
+                                       change, NULL)) == UTF8PROC_ERROR_NOMEM)
+        mf_find_more_memory();
     luaL_argcheck(lua, made >= 0, 1, "not UTF-8 text");
     push_and_free(lua, (char *)mapped, (size_t)made);
     return 1;

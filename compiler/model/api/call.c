@@ -109,10 +109,10 @@ static json_malloc_t allocate_as_before;
 static void *allocate_json(size_t size_bytes)
 {
     void *memory = allocate_as_before(size_bytes);
-    if (memory || !current || current->is_in_host)
-        return memory;
-    if (!mf_spend_reserve() || !(memory = allocate_as_before(size_bytes)))
-        mf_run_out_of_memory();
+    while (!memory && current && !current->is_in_host) {
+        mf_find_more_memory();
+        memory = allocate_as_before(size_bytes);
+    }
     return memory;
 }
 

@@ -1,5 +1,4 @@
 #include "model/folder/folder.h"
-#include "base/reserve.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -39,8 +38,7 @@ static json_t *peek_json(const char *folder, const char *path)
         json_t *value = load_json(folder, path, &unread);
         if (value || errno != ENOMEM)
             return value;
-        if (!mf_spend_reserve())
-            mf_run_out_of_memory();
+        mf_find_more_memory();
     }
 }
 

@@ -169,7 +169,8 @@ static void print_sources(printer *to)
           to->out);
     MF_EACH (const mf_source_file, source, generation->script->sources) {
         unsigned char digest[SHA256_DIGEST_LENGTH];
-        SHA256((const unsigned char *)source->text, source->size_bytes, digest);
+        while (!SHA256((const unsigned char *)source->text, source->size_bytes, digest))
+            mf_find_more_memory();
         fputs(" \\\n  ", to->out);
         for (int at = 0; at < SHA256_DIGEST_LENGTH; at++)
             fprintf(to->out, "%02x", digest[at]);

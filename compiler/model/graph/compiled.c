@@ -2,11 +2,20 @@
  * runners that did not make the change. */
 #include "model/graph/compiled.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "ir/graph/model_states.h"
 #include "ir/ops/ops.h"
 #include "model/folder/weights.h"
+
+static bool reads_total_steps(const mf_graph *graph)
+{
+    MF_EACH (mf_node *, node, graph->nodes)
+        if ((*node)->op == &mf_total_steps_op)
+            return true;
+    return false;
+}
 
 mf_outcome mf_open_compiled(mf_compiled_graph *graph, const mf_workload_request *request, mf_error *error)
 {
@@ -24,6 +33,7 @@ mf_outcome mf_open_compiled(mf_compiled_graph *graph, const mf_workload_request 
         return MF_FAILED;
     graph->inference = programs[0];
     graph->update = programs[1];
+    graph->has_schedule = reads_total_steps(written);
     return mf_outcome_of(mf_fill_weights(&graph->workload, programs, count, error) &&
                          mf_check_unedited(&graph->workload.weights, request->graph.name, error));
 }
@@ -73,14 +83,6 @@ static mf_outcome run_program(mf_compiled_graph *graph, const mf_program *progra
     return mf_outcome_of(mf_run_step(runner, &workload->batch, error));
 }
 
-static bool reads_total_steps(const mf_graph *graph)
-{
-    MF_EACH (mf_node *, node, graph->nodes)
-        if ((*node)->op == &mf_total_steps_op)
-            return true;
-    return false;
-}
-
 mf_outcome mf_step_compiled(mf_compiled_graph *graph, const mf_tensors *inputs, double *loss, mf_error *error)
 {
     const mf_graph *written = graph->script.graph;
@@ -88,10 +90,11 @@ mf_outcome mf_step_compiled(mf_compiled_graph *graph, const mf_tensors *inputs, 
         return MF_MISUSE(error, "%s %s, so it cannot take a step", written->name,
                          written->updates.count ? "was compiled for inference"
                                                 : "has no loss or no optimizer");
-    if (!graph->workload.request->steps && !graph->updating.program && reads_total_steps(written))
-        return MF_MISUSE(error,
-                         "%s has a schedule, which needs the length of the run: compile it with steps=N",
-                         written->name);
+    if (graph->has_schedule && graph->workload.step.number > graph->workload.request->steps)
+        return MF_MISUSE(
+            error,
+            "%s has a schedule, which needs the length of the run: compile it with steps=%" PRId64 " or more",
+            written->name, graph->workload.step.number);
     mf_close_runner(&graph->inferring);
     const mf_outcome outcome = run_program(graph, graph->update, &graph->updating, inputs, error);
     if (outcome == MF_DONE) {

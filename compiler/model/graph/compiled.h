@@ -10,6 +10,7 @@ typedef struct {
     mf_workload workload;                 /* its weights, its step and the latest batch */
     const mf_program *inference, *update; /* the second is NULL if it does not train */
     mf_runner inferring, updating;        /* each is opened when it is needed */
+    bool has_schedule;                    /* it reads the length of the run */
 } mf_compiled_graph;
 
 /* The request is borrowed. Close the graph even if this fails. */
