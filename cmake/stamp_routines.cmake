@@ -1,10 +1,10 @@
-# Run by routines.cmake. Records the headers that the routines are built from, as the SHA-256 of their texts in the
-# order of their paths, so that Moonfuse never calls them from code that was compiled with other headers.
+# Run by routines.cmake. Records the texts of the headers that the routines are built from, in the order of their
+# paths, so that Moonfuse never calls the routines from code that was compiled with other headers.
 list(SORT HEADERS)
-set(texts "")
+set(source "const char mf_routines_stamp[] =\n")
 foreach(header IN LISTS HEADERS)
-  file(READ "${header}" text)
-  string(APPEND texts "${text}")
+  file(READ "${header}" digits HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escapes "${digits}")
+  string(APPEND source "\"${escapes}\"\n")
 endforeach()
-string(SHA256 stamp "${texts}")
-file(WRITE routines_stamp.c "const char mf_routines_stamp[] = \"${stamp}\";\n")
+file(WRITE routines_stamp.c "${source};\n")

@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <openssl/sha.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -154,28 +153,16 @@ static const char *read_headers(mf_pool *pool, mf_error *error)
     return ok ? texts : NULL;
 }
 
-/* As cmake/stamp_routines.cmake makes it. */
-static const char *stamp_of(mf_pool *pool, const char *headers)
-{
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    while (!SHA256((const unsigned char *)headers, strlen(headers), digest))
-        mf_find_more_memory();
-    char *stamp = mf_allocate(pool, 2 * sizeof digest + 1);
-    for (size_t at = 0; at < sizeof digest; at++)
-        snprintf(stamp + 2 * at, sizeof "ff", "%02x", digest[at]);
-    return stamp;
-}
-
-/* Headers that were edited after the library was built may lay out a struct differently, so it is then left
- * alone. An image names the library without its folder, and finds it because it is loaded already. */
+/* The library holds the headers that it was built from (cmake/stamp_routines.cmake). Headers that were edited
+ * after the library was built may lay out a struct differently, so it is then left alone. An image names the
+ * library without its folder, and finds it because it is loaded already. */
 static void load_routines(mf_c_compiler *compiler, const char *headers)
 {
     compiler->routines_path = mf_format(compiler->pool, "%s/libmoonfuse_routines_%s.so", mf_program_folder(),
                                         compiler->routines_name);
-    const char *wanted = stamp_of(compiler->pool, headers);
     compiler->routines = dlopen(compiler->routines_path, RTLD_NOW | RTLD_LOCAL);
     const char *stamp = compiler->routines ? dlsym(compiler->routines, "mf_routines_stamp") : NULL;
-    if (!stamp || strcmp(stamp, wanted) != 0)
+    if (!stamp || strcmp(stamp, headers) != 0)
         mf_close_c_compiler(compiler);
 }
 
