@@ -13,7 +13,7 @@
 #include "moonfuse/program.h"
 
 enum { MOST_AT_ONCE = 1 << 28 };          /* MPI counts in ints */
-enum { LONGEST_SHORT_MESSAGE = 1 << 14 }; /* in elements */
+enum { LONGEST_SHORT_MESSAGE = 1 << 14 }; /* elements; a round figure, below which a nap delays little */
 
 static int piece(int64_t remaining)
 {

@@ -15,7 +15,10 @@
 #include "../core/internal.h"
 #include "moonfuse/files.h"
 
-enum { MIN_SAMPLES = 3, MAX_SAMPLES = 20000 };
+enum {
+    MIN_SAMPLES = 3,
+    MAX_SAMPLES = 20000
+}; /* the fewest with a real median, and a round bound on memory */
 
 double mf_now(void)
 {

@@ -60,8 +60,8 @@ test_a_generated_folder_builds_against_it() {
   expect_empty "$(grep -F "$root/" out/Makefile || true)"
   # shellcheck source=tests/bundle/env.sh
   source "$bundle/env.sh"
-  expect_contains "$(make -C out -j2 line_bench LDFLAGS=-Wl,--trace)" "$bundle/build/libmoonfuse_runtime.a"
-  expect_contains "$(ldd out/line_bench)" "$bundle/lib/libjansson"
+  expect_contains "$(make -C out -j2 line_bench LDFLAGS=-Wl,--trace)" "$bundle/build/libmoonfuse_runtime.a" \
+    "$bundle/lib/libjansson"
 }
 
 run_tests "$@"

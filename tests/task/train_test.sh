@@ -11,6 +11,22 @@ test_a_trained_model_scores_its_data() {
   expect_equal "$(wc -l <"$model/metrics.jsonl")" 8
 }
 
+test_the_metrics_have_the_figures_and_not_the_lists() {
+  expect_contains "$(moonfuse eval "$model" "$data" --json)" '"relations": ['
+  expect_contains "$(<"$model/metrics.jsonl")" '"micro_f1": '
+  expect_lacks '[' cat "$model/metrics.jsonl"
+}
+
+test_a_list_of_ids_may_have_a_heading() {
+  local heading
+  for heading in ID text_id 'Sentence id'; do
+    printf '%s\n' "$heading" 1 3 >ids
+    expect_contains "$(moonfuse eval "$model" "$root/graphs/samples/sentences.txt" --ids ids --json)" '"examples": 2,'
+  done
+  printf '%s\n' valid 1 >ids
+  expect_failure 1 'nothing with the id "valid"' moonfuse eval "$model" "$root/graphs/samples/sentences.txt" --ids ids
+}
+
 test_predictions_quote_the_text() {
   expect_contains "$(moonfuse predict "$model" <<<"$line")" \
     '{"id": "1", "relations": [{"head": "Lid", "tail": "crème pot", "relation": "on", "score": 0.'

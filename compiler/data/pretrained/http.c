@@ -7,6 +7,8 @@
 #include <strings.h>
 #include <time.h>
 
+/* Round figures. The first three are far past what a working server needs, and the retries, whose waits
+ * double, outlast a hiccup of about fifteen seconds. */
 enum { MOST_REDIRECTS = 10, SLOWEST_BYTES_PER_SECOND = 256, LONGEST_PAGE_BYTES = 1 << 20 };
 enum { MOST_RETRIES = 5, MOST_SILENCES = 3, FIRST_WAIT_MILLISECONDS = 500 };
 enum { LONGEST_WAIT_SECONDS = 300 }; /* the hub counts requests in windows of five minutes */

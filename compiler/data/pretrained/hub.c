@@ -13,7 +13,7 @@
 
 typedef struct {
     mf_model_source *source;
-    const char *name, *title; /* the file's, and the same with the model's */
+    const char *name, *title; /* the file's name, and for messages that with the model's name */
     mf_pool *pool;
     mf_hub_settings settings;
     mf_hub_cache cache;
@@ -24,7 +24,7 @@ static bool starts_word(const char *text)
     return isalnum((unsigned char)*text) || *text == '_';
 }
 
-/* With "--", two names would share a folder of the cache. */
+/* A name may not have "--", which stands for a slash in the cache's folders. */
 bool mf_is_hub_name(const char *model)
 {
     const char *slash = strchr(model, '/');

@@ -10,8 +10,8 @@
 typedef struct {
     const char *name;
     char commit[MF_NAME_BYTES]; /* which all of its files come from */
-    bool has_answered;          /* whether the hub has */
-    bool is_offline;            /* whether the user asked for that */
+    bool has_answered;          /* whether the hub has answered any request */
+    bool is_offline;            /* whether the user has forbidden requests */
     mf_error why_unasked;       /* if it has a message, the cache alone is used */
 } mf_model_source;
 

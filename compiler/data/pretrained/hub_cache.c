@@ -15,6 +15,8 @@
 #include "moonfuse/files.h"
 #include "moonfuse/notes.h"
 
+/* Round figures: a lock is retried often enough to add no delay that a person sees, and its holder is given
+ * up on only after it has had time for several retries of its own. */
 enum { POLLS_PER_SECOND = 10, TIMEOUTS_TO_WAIT = 5 };
 
 typedef struct {
@@ -127,14 +129,14 @@ static bool is_there(const blob *wanted)
     return is_sound;
 }
 
-/* Processes on several machines may share the cache, so a process's number would not do. */
+/* Processes on several machines may share the cache, so a process's id would not make a name unique. */
 static unsigned nonce(void)
 {
     unsigned bits = 0;
     return getentropy(&bits, sizeof bits) == 0 ? bits : (unsigned)getpid();
 }
 
-/* What a failure leaves is for the next run to go on from, which is safe only under the lock. */
+/* A failed download is kept for the next run to continue, but only under the lock, which makes that safe. */
 static bool download_blob(mf_pool *pool, const blob *wanted, bool is_locked, mf_error *error)
 {
     const char *own = is_locked ? "" : mf_format(pool, ".%08x", nonce());

@@ -9,6 +9,7 @@
 
 #include "moonfuse/files.h"
 
+/* Round figures, which trade the wait for a dead server against giving up on a slow one. */
 enum { ETAG_TIMEOUT_SECONDS = 10, DOWNLOAD_TIMEOUT_SECONDS = 60, LONGEST_TIMEOUT_SECONDS = 3600 };
 
 /* An empty one counts as unset. */
@@ -39,7 +40,7 @@ static long seconds_in(const char *name, long usual)
     return seconds <= 0 ? usual : seconds < LONGEST_TIMEOUT_SECONDS ? seconds : LONGEST_TIMEOUT_SECONDS;
 }
 
-/* Of ~ or ~USER, at the start of a path. */
+/* Expands ~ or ~USER at the start of a path. */
 static const char *expand_home(mf_pool *pool, const char *path)
 {
     if (path[0] != '~')
@@ -54,7 +55,7 @@ static const char *expand_home(mf_pool *pool, const char *path)
     return home ? mf_format(pool, "%s%s", home, path + 1 + length) : path;
 }
 
-/* Of $NAME and ${NAME}. One that is not set stays as it is. */
+/* Expands $NAME and ${NAME}. One that is not set stays as it is. */
 static const char *expand_variables(mf_pool *pool, const char *path)
 {
     const char *done = "";
