@@ -47,8 +47,8 @@ void mf_run_out_of_memory(void)
 {
     if (!catcher)
         abort();
-    while (open_texts && open_texts->catcher == catcher) { /* or exit would flush them into a dead frame */
-        mf_text *text = open_texts;
+    /* A stream that stayed open would be flushed at exit, into a frame that is gone. */
+    for (mf_text *text = open_texts; text && text->catcher == catcher; text = text->earlier) {
         fclose(text->stream);
         free(text->bytes);
     }

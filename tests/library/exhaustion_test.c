@@ -97,28 +97,28 @@ EARLY void *malloc(size_t size)
     return FAILS ? NULL : counted(REAL(malloc)(size));
 }
 
-EARLY void *calloc(size_t count, size_t size)
+EARLY void *calloc(size_t nmemb, size_t size)
 {
-    return FAILS ? NULL : counted(REAL(calloc)(count, size));
+    return FAILS ? NULL : counted(REAL(calloc)(nmemb, size));
 }
 
-EARLY void *realloc(void *block, size_t size)
+EARLY void *realloc(void *ptr, size_t size)
 {
     if (FAILS)
         return NULL;
-    return block ? REAL(realloc)(block, size) : counted(REAL(malloc)(size));
+    return ptr ? REAL(realloc)(ptr, size) : counted(REAL(malloc)(size));
 }
 
-EARLY int posix_memalign(void **block, size_t alignment, size_t size)
+EARLY int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
-    *block = FAILS ? NULL : counted(REAL(memalign)(alignment, size));
-    return *block ? 0 : ENOMEM;
+    *memptr = FAILS ? NULL : counted(REAL(memalign)(alignment, size));
+    return *memptr ? 0 : ENOMEM;
 }
 
-EARLY void free(void *block)
+EARLY void free(void *ptr)
 {
-    live_blocks -= block != NULL;
-    REAL(free)(block);
+    live_blocks -= ptr != NULL;
+    REAL(free)(ptr);
 }
 
 /* Trials */

@@ -23,6 +23,7 @@ test_the_documented_program_trains_and_predicts() {
 
 test_cmake_finds_the_library() {
   printf '%s\n' 'cmake_minimum_required(VERSION 3.21)' 'project(app LANGUAGES C)' "add_executable(app $scratch/app.c)" >CMakeLists.txt
+  # shellcheck disable=SC2016 # the backquotes are Markdown's
   sed -n '/^```cmake$/,/^```$/{/^```/!p}' "$root/docs/library.md" >>CMakeLists.txt
   CFLAGS=$flags cmake -B build -DCMAKE_PREFIX_PATH="$prefix"
   cmake --build build
