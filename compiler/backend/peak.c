@@ -7,9 +7,9 @@
 #include "moonfuse/memory.h"
 #include "moonfuse/threads.h"
 
-#define PROBE(paired)                                                           \
-    "#include \"moonfuse/kernel/peak.h\"\n"                                     \
-    "static void run(mf_step *step) { mf_measure_peaks(step, " #paired "); }\n" \
+#define PROBE                                                          \
+    "#include \"moonfuse/kernel/peak.h\"\n"                            \
+    "static void run(mf_step *step) { mf_measure_peaks(step, %s); }\n" \
     "const mf_program probe = {.version = MF_PROGRAM_VERSION, .run = run};\n"
 
 bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_bytes, mf_peaks *peaks,
@@ -18,9 +18,11 @@ bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_byte
     /* Both are round figures. A shorter pass is too quick to time, and a longer one only takes more memory.
      */
     const double least_bytes = 0x1p18 * threads, past_any_cache_bytes = 0x1p29;
-    const bool paired =
-        mf_steps_per_lane(settings->precision) == 2 && !mf_isa_emulates(settings->isa, settings->precision);
-    const mf_unit unit = {.text = paired ? PROBE(1) : PROBE(0), .symbol = "probe"};
+    const mf_dtype fastest =
+        mf_isa_emulates(settings->isa, settings->precision) ? MF_FLOAT : settings->precision;
+    mf_short_text text;
+    snprintf(text.text, sizeof text.text, PROBE, mf_type_of(fastest)->enumerator);
+    const mf_unit unit = {.text = text.text, .symbol = "probe"};
     const int64_t count =
         (int64_t)(fmax(least_bytes, fmin(memory_bytes, past_any_cache_bytes)) / sizeof(float));
     const mf_program *probe = mf_build_and_load(&unit, settings, error);

@@ -77,7 +77,7 @@ static bool suits_gpu_library(mf_product_size size)
 bool mf_prefers_library(const mf_target *target, mf_product_size size)
 {
     const bool on_gpu = target->device == MF_CUDA;
-    if (!(target->library.operand_types >> target->precision & 1) || (on_gpu && size.batched))
+    if (!target->library.multiplies(target->precision) || (on_gpu && size.batched))
         return false;
     if (target->blas != MF_BLAS_BY_SHAPE)
         return target->blas == MF_BLAS_ALWAYS;

@@ -31,8 +31,8 @@ typedef struct {
 
 /* The library of matrix products that a program may call. */
 typedef struct {
-    bool outruns_tiles;     /* by so much that it pays to copy a large operand into an order that it takes */
-    unsigned operand_types; /* a bit for each mf_dtype that it multiplies */
+    bool outruns_tiles; /* by so much that it pays to copy a large operand into an order that it takes */
+    bool (*multiplies)(mf_dtype operands);
 } mf_blas_library;
 
 typedef struct {

@@ -50,8 +50,6 @@ typedef struct {
     X(CUBLAS_DEFAULT_MATH, 0)                           \
     X(CUBLAS_COMPUTE_32F, 68)                           \
     X(CUBLAS_GEMM_DEFAULT, -1)                          \
-    X(CUDA_R_16BF, 14)                                  \
-    X(CUDA_R_32F, 0)                                    \
     X(CUBLAS_OP_N, 0)                                   \
     X(CUBLAS_OP_T, 1)
 

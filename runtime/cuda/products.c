@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "memory.h"
+#include "moonfuse/cuda/program.h"
 
 /* With a workspace of its own cuBLAS allocates nothing during a capture, and its choices are repeatable. Each
  * stream has one. */
@@ -92,12 +93,12 @@ bool mf_multiply(const mf_multiplier *multiplier, mf_gpu_matrix left, mf_gpu_mat
                        " is past cuBLAS's limit of %d: use a smaller batch",
                        rows, depth, columns, INT_MAX);
     const float one = 1, zero = 0;
-    if (operands == MF_BFLOAT16)
+    if (operands != MF_FLOAT)
         return CALL(error, cublasGemmEx, multiplier->handle, a.operation, b.operation, (int)columns,
-                    (int)rows, (int)depth, &one, mf_as_pointer(right.address), MF_CUDA_R_16BF, (int)a.leading,
-                    mf_as_pointer(left.address), MF_CUDA_R_16BF, (int)b.leading, &zero,
-                    mf_as_pointer(result.address), MF_CUDA_R_32F, (int)c.leading, MF_CUBLAS_COMPUTE_32F,
-                    MF_CUBLAS_GEMM_DEFAULT);
+                    (int)rows, (int)depth, &one, mf_as_pointer(right.address), mf_cublas_type(operands),
+                    (int)a.leading, mf_as_pointer(left.address), mf_cublas_type(operands), (int)b.leading,
+                    &zero, mf_as_pointer(result.address), mf_cublas_type(MF_FLOAT), (int)c.leading,
+                    MF_CUBLAS_COMPUTE_32F, MF_CUBLAS_GEMM_DEFAULT);
     return CALL(error, cublasSgemm_v2, multiplier->handle, a.operation, b.operation, (int)columns, (int)rows,
                 (int)depth, &one, mf_as_pointer(right.address), (int)a.leading, mf_as_pointer(left.address),
                 (int)b.leading, &zero, mf_as_pointer(result.address), (int)c.leading);

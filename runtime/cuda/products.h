@@ -22,7 +22,7 @@ typedef struct {
     int64_t rows, columns, row_stride, column_stride;
 } mf_gpu_matrix;
 
-/* Queues result = left x right. `in_bfloat16` says how the operands are stored; the result is float32. */
+/* Queues result = left x right. `operands` says how the operands are stored; the result is float32. */
 bool mf_multiply(const mf_multiplier *multiplier, mf_gpu_matrix left, mf_gpu_matrix right,
                  mf_gpu_matrix result, mf_dtype operands, mf_error *error);
 

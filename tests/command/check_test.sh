@@ -49,6 +49,7 @@ test_bfloat16_is_allowed_its_rounding_and_little_more() {
   graph 'local y = mf.einsum("bi,ij->bj", mf.input("a", { mf.count "rows", 40 }), mf.parameter("m", { 40, 24 }, mf.normal(0, 0.1)))' \
     'return mf.model { outputs = { y = y:tanh() } }'
   expect_contains "$(moonfuse check graph.lua --precision bf16 2>&1)" agrees
+  expect_contains "$(moonfuse check mlp --precision bf16 2>&1)" agrees # though rounding flips one of its ReLUs
   factor=1.1 miscompile mf_tanh
   expect_failure 1 '"y" differs' moonfuse check graph.lua --precision bf16
 }

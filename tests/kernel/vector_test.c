@@ -258,14 +258,18 @@ static void bfloat16_rounds_ties_to_even_and_keeps_nan(void **state)
     const float wanted[] = {1, 0x1.04p0F, -0x1.02p0F, INFINITY, INFINITY, NAN};
     for (size_t at = 0; at < sizeof given / sizeof *given; at++) {
         const mf_vec x = mf_splat(given[at]), one = mf_splat(1.0F);
-        assert_same_float(mf_add_pair_products(mf_pair(x, zero), mf_pair(one, zero), zero)[0], wanted[at]);
-        assert_same_float(mf_add_pair_products(mf_pair(zero, x), mf_pair(zero, one), zero)[0], wanted[at]);
+        assert_same_float(
+            mf_add_products_of_bfloat16(mf_pair_bfloat16(x, zero), mf_pair_bfloat16(one, zero), zero)[0],
+            wanted[at]);
+        assert_same_float(
+            mf_add_products_of_bfloat16(mf_pair_bfloat16(zero, x), mf_pair_bfloat16(zero, one), zero)[0],
+            wanted[at]);
         const mf_uvec bits = __builtin_convertvector(mf_round_to_bfloat16(x), mf_uvec);
         assert_same_float(((mf_vec)(bits << 16))[MF_LANES - 1], wanted[at]);
     }
     const mf_vec lanes = mf_to_float(mf_iota(0, 1));
-    const mf_vec sums =
-        mf_add_pair_products(mf_pair(lanes, lanes + 1), mf_pair(zero + 2, zero + 64), zero + 0.5F);
+    const mf_vec sums = mf_add_products_of_bfloat16(mf_pair_bfloat16(lanes, lanes + 1),
+                                                    mf_pair_bfloat16(zero + 2, zero + 64), zero + 0.5F);
     for (int lane = 0; lane < MF_LANES; lane++)
         assert_same_float(sums[lane], 66 * (float)lane + 64.5F);
 }

@@ -10,7 +10,7 @@ test_code_for_avx512_compiles_to_its_instructions() {
 }
 
 test_emulation_is_announced() {
-  expect_contains "$(moonfuse explain mlp --isa avx2 --precision bf16 2>&1)" "note: without AVX-512 BF16"
+  expect_contains "$(moonfuse explain mlp --isa avx2 --precision bf16 2>&1)" "bf16 products are emulated"
 }
 
 test_an_encoders_arena_is_no_larger_than_in_float32() {

@@ -10,6 +10,7 @@
 #endif
 
 #include "../../runtime/cuda/api.h"
+#include "moonfuse/cuda/program.h"
 #include "support/test.h"
 
 #define SAME_VALUE(name, value) static_assert(name == value, #name);
@@ -58,9 +59,17 @@ static void cublas_exports_each_function_in_its_current_version(void **state)
     assert_exported(CUBLAS_LIBRARY, (const symbol[]){MF_CUBLAS_FUNCTIONS(AS_SYMBOL){0}});
 }
 
+static void element_types_have_cublas_numbers(void **state)
+{
+    (void)state;
+    assert_int_equal(mf_cublas_type(MF_FLOAT), CUDA_R_32F);
+    assert_int_equal(mf_cublas_type(MF_BFLOAT16), CUDA_R_16BF);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(element_types_have_cublas_numbers),
         cmocka_unit_test(the_driver_exports_each_function_in_its_current_version),
         cmocka_unit_test(cublas_exports_each_function_in_its_current_version),
     };

@@ -40,7 +40,13 @@ static int64_t size_here(int name, int64_t typical_bytes)
     return bytes > 0 ? bytes : typical_bytes;
 }
 
-/* Its library is OpenBLAS, which the tiles match, and whose usual builds have no bfloat16. */
+/* Its usual builds have no bfloat16. */
+static bool openblas_multiplies(mf_dtype operands)
+{
+    return operands == MF_FLOAT;
+}
+
+/* Its library is OpenBLAS, which the tiles match. */
 mf_target mf_isa_target(mf_isa isa, bool for_any_machine)
 {
     mf_cpu_core core = isas[isa].typical;
@@ -50,7 +56,7 @@ mf_target mf_isa_target(mf_isa isa, bool for_any_machine)
         core.l2_bytes = size_here(_SC_LEVEL2_CACHE_SIZE, core.l2_bytes);
     }
     return (mf_target){
-        .name = isas[isa].name, .device = MF_CPU, .cpu = core, .library.operand_types = 1U << MF_FLOAT};
+        .name = isas[isa].name, .device = MF_CPU, .cpu = core, .library.multiplies = openblas_multiplies};
 }
 
 bool mf_parse_isa(const char *name, mf_isa *isa, mf_error *error)
@@ -114,7 +120,7 @@ bool mf_check_isa(mf_isa isa, mf_error *error)
 
 bool mf_isa_emulates(mf_isa isa, mf_dtype precision)
 {
-    return precision == MF_BFLOAT16 && !has_bf16(isa);
+    return precision != MF_FLOAT && !(precision == MF_BFLOAT16 && has_bf16(isa));
 }
 
 const char *mf_isa_flags(mf_isa isa, mf_dtype precision)

@@ -3,6 +3,14 @@
 
 #include "backend/cpu/cpu.h"
 
+/* Floats need not be named. */
+static const char *operands_field(const mf_printer *printer, mf_dtype operands)
+{
+    return operands == MF_FLOAT
+               ? ""
+               : mf_format(printer->pool, ", .operands = %s", mf_type_of(operands)->enumerator);
+}
+
 static void take(mf_printer *printer, mf_expr *first, mf_expr *second)
 {
     mf_expr_list roots = {0};
@@ -73,9 +81,10 @@ static void write_packing(mf_printer *printer, const mf_product *product, const 
     printer->vector = transposed ? MF_DEPTH_VARIABLE : MF_COLUMN_VARIABLE;
     const mf_scope outer = open_packing_loop(printer, product, !transposed);
     const mf_scope inner = open_packing_loop(printer, product, transposed);
-    mf_line(printer->writer, "mf_pack%s%s(&block, %s, %s, %s, lanes);", schedule->tile.paired ? "_pairs" : "",
-            transposed ? "_transposed" : "", mf_variable_name(printer, MF_DEPTH_VARIABLE),
-            mf_variable_name(printer, MF_COLUMN_VARIABLE), mf_spell_as_vector(printer, product->right_at));
+    mf_line(printer->writer, "mf_pack%s%s(&block, %s, %s, %s, lanes);",
+            mf_steps_per_lane(schedule->tile.operands) == 2 ? "_pairs" : "", transposed ? "_transposed" : "",
+            mf_variable_name(printer, MF_DEPTH_VARIABLE), mf_variable_name(printer, MF_COLUMN_VARIABLE),
+            mf_spell_as_vector(printer, product->right_at));
     mf_close_c_loop(printer, inner);
     mf_close_c_loop(printer, outer);
     if (transposed)
@@ -114,7 +123,7 @@ static const char *matrix_text(const mf_printer *printer, const mf_matrix *matri
 static void declare_tiling_and_block(mf_printer *printer, mf_register_tile size)
 {
     mf_line(printer->writer, "const mf_tiling tiling = {.rows = %d, .vectors = %d, .last_vectors = %d%s};",
-            size.rows, size.vectors, size.last_vectors, size.paired ? ", .paired = true" : "");
+            size.rows, size.vectors, size.last_vectors, operands_field(printer, size.operands));
     mf_line(printer->writer, "mf_block block;");
 }
 
@@ -124,7 +133,7 @@ static void declare_packed_matrix(mf_printer *printer, const mf_product *product
             "const mf_packed_matrix panels = {%s, .depth = %s, .columns = %s, .panel_lines = %" PRId64 "%s};",
             printer->arguments[product->panels.argument], mf_spell(printer, product->depth.extent),
             mf_spell(printer, product->columns.extent), product->panels.lines,
-            printer->kernel->schedule.cpu.product.tile.paired ? ", .paired = true" : "");
+            operands_field(printer, printer->kernel->schedule.cpu.product.tile.operands));
 }
 
 static void write_by_packed_tiles(mf_printer *printer, const mf_product *product, const char *team)
@@ -154,7 +163,7 @@ static void write_by_tiles(mf_printer *printer, const mf_product *product, const
             ".tile_vectors = %d%s%s%s};",
             mf_spell(printer, product->rows.extent), mf_spell(printer, product->columns.extent),
             mf_spell(printer, product->depth.extent), size.rows, size.vectors,
-            size.copies_left ? ", .copies_left = true" : "", size.paired ? ", .paired = true" : "",
+            size.copies_left ? ", .copies_left = true" : "", operands_field(printer, size.operands),
             schedule->sums_over_batch ? ", .sums_over_batch = true" : "");
     declare_tiling_and_block(printer, size);
     mf_open_block(printer->writer, "for (mf_start_blocks(&block, shape, %s, step); mf_next_block(&block);)",

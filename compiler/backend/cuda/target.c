@@ -2,6 +2,11 @@
 #include "backend/cuda/cuda.h"
 #include "moonfuse/cuda/sizes.h"
 
+static bool cublas_multiplies(mf_dtype operands)
+{
+    return mf_cublas_type(operands) >= 0;
+}
+
 /* It is a large card, near an H100, whichever one is present. Kernels stride over any grid, so the code is
  * right on all of them, and its own sums have the same order on all of them. */
 const mf_target mf_cuda_target = {
@@ -13,5 +18,5 @@ const mf_target mf_cuda_target = {
             .registers = 64 * 1024,
             .shared_bytes = 48 * INT64_C(1024)},
     .kernels_at_once = 4 * MF_STREAMS, /* a round figure: one stream may get a few kernels ahead of another */
-    .library = {.outruns_tiles = true, .operand_types = 1U << MF_FLOAT | 1U << MF_BFLOAT16},
+    .library = {.outruns_tiles = true, .multiplies = cublas_multiplies},
 };

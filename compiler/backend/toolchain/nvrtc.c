@@ -107,7 +107,7 @@ static bool read_headers(toolchain *tools, mf_error *error)
                                         "cuda/kernel/accumulate.cuh",
                                         "cuda/kernel/attention.cuh",
                                         "cuda/kernel/batch.cuh",
-                                        "cuda/kernel/bfloat16.cuh",
+                                        "cuda/kernel/types.cuh",
                                         "cuda/kernel/elementwise.cuh",
                                         "cuda/kernel/guards.cuh",
                                         "cuda/kernel/product.cuh",

@@ -42,7 +42,8 @@ typedef enum {
 /* A product's register tile, as in mf_tiling. */
 typedef struct {
     int rows, vectors, last_vectors;
-    bool copies_left, paired;
+    bool copies_left;
+    mf_dtype operands;
 } mf_register_tile;
 
 /* The most that a block takes, as in mf_start_packed_blocks. */

@@ -105,7 +105,7 @@ static const mf_option common_options[] = {
     {"no-fuse", MF_SWITCH_OPTION, AT(no_fuse)},
     {"target", MF_TEXT_OPTION, AT(target), .choices = "cpu|cuda"},
     {"isa", MF_TEXT_OPTION, AT(isa), .choices = "avx512|avx2|neon"},
-    {"precision", MF_TEXT_OPTION, AT(precision), .choices = "f32|bf16"},
+    {"precision", MF_TEXT_OPTION, AT(precision)},
     {"blas", MF_TEXT_OPTION, AT(blas), .choices = "auto|always|never"},
     {"dump-after", MF_TEXT_OPTION, AT(dump_after)},
     {0},
@@ -131,15 +131,18 @@ static mf_outcome choose_settings(const common_fields *given, mf_settings *setti
                               .isa = mf_best_isa(),
                               .fuse = !given->no_fuse,
                               .dump_after = given->dump_after};
-    mf_find_type(given->precision, &settings->precision); /* which is one of the option's choices */
+    if (given->precision && !(mf_find_type(given->precision, &settings->precision) &&
+                              mf_type_of(settings->precision)->computed_as == MF_FLOAT))
+        return MF_MISUSE(error, "--precision takes a type of floats, such as f32 or bf16, and not \"%s\"",
+                         given->precision);
     if (strcmp(given->blas, "auto") != 0)
         settings->blas = strcmp(given->blas, "always") == 0 ? MF_BLAS_ALWAYS : MF_BLAS_NEVER;
     if (given->isa && !mf_parse_isa(given->isa, &settings->isa, error))
         return MF_FAILED;
     if (settings->device == MF_CPU && mf_isa_emulates(settings->isa, settings->precision))
-        mf_send_note(
-            "note: without AVX-512 BF16, %s products are emulated: they round alike, and are slower than f32",
-            given->precision);
+        mf_send_note("note: without instructions for them, %s products are emulated: they round alike, and "
+                     "are slower than f32",
+                     given->precision);
     return MF_DONE;
 }
 

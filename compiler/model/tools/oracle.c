@@ -122,6 +122,18 @@ static void load_declared(mf_oracle *oracle, int rounding)
     }
 }
 
+/* The interpreter rounds only what it computes. */
+static void round_declared_operands(mf_oracle *oracle)
+{
+    MF_EACH (mf_node *, node, oracle->graph->declared) {
+        double *values = oracle->interpreter.values[(*node)->id];
+        const int64_t count =
+            oracle->is_narrow[(*node)->id] ? mf_elements_of(&oracle->interpreter, *node) : 0;
+        for (int64_t at = 0; at < count; at++)
+            values[at] = round_node(oracle, *node, values[at]);
+    }
+}
+
 static void interpret_rounded(mf_oracle *oracle, int rounding)
 {
     mf_interpreter *interpreter = &oracle->interpreter;
@@ -129,6 +141,7 @@ static void interpret_rounded(mf_oracle *oracle, int rounding)
     interpreter->round = round_node;
     interpreter->context = oracle;
     oracle->rounding = rounding;
+    round_declared_operands(oracle);
     const mf_interpreter exact = *interpreter;
     mf_interpret(interpreter);
     interpreter->faults = exact.faults;

@@ -1,13 +1,61 @@
-/* Element types. All that Moonfuse knows of one is its row in the table of core/types.c. */
+/* Element types. All that the compiler and the runtime know of one is its row in this table. */
 #ifndef MOONFUSE_TYPES_H
 #define MOONFUSE_TYPES_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
+static inline double mf_read_float(const void *elements, int64_t at)
+{
+    return ((const float *)elements)[at];
+}
+
+static inline void mf_write_float(void *elements, int64_t at, double value)
+{
+    ((float *)elements)[at] = (float)value;
+}
+
+static inline double mf_read_int32(const void *elements, int64_t at)
+{
+    return ((const int32_t *)elements)[at];
+}
+
+static inline void mf_write_int32(void *elements, int64_t at, double value)
+{
+    ((int32_t *)elements)[at] = (int32_t)__builtin_lrint(value);
+}
+
+typedef union {
+    float value;
+    uint32_t bits;
+} mf_float_bits;
+
+/* A bfloat16 is the upper half of a float. */
+static inline double mf_read_bfloat16(const void *elements, int64_t at)
+{
+    return (mf_float_bits){.bits = (uint32_t)((const uint16_t *)elements)[at] << 16}.value;
+}
+
+/* Ties go to even. A NaN is made quiet, since its other bits may all be in the lower half. */
+static inline void mf_write_bfloat16(void *elements, int64_t at, double value)
+{
+    const uint32_t bits = (mf_float_bits){(float)value}.bits;
+    const uint32_t rounded = __builtin_isnan(value) ? bits | 1U << 22 : bits + 0x7FFF + (bits >> 16 & 1);
+    ((uint16_t *)elements)[at] = (uint16_t)(rounded >> 16);
+}
+
 /* Inputs, weights and outputs are floats or integers, and comparisons give the integers 0 and 1. The other
- * types only hold the operands of matrix products. */
-typedef enum { MF_FLOAT, MF_INT, MF_BFLOAT16 } mf_dtype;
+ * types only hold the operands of matrix products. The columns are those of mf_type_info. */
+/* clang-format off */
+#define MF_EACH_TYPE(F)                                                              \
+    /* dtype       name    in C         bytes  computed as  epsilon  conversions */ \
+    F(MF_FLOAT,    "f32",  float,       4,     MF_FLOAT,    0x1p-23, float)          \
+    F(MF_INT,      "i32",  int32_t,     4,     MF_INT,      1,       int32)          \
+    F(MF_BFLOAT16, "bf16", mf_bfloat16, 2,     MF_FLOAT,    0x1p-7,  bfloat16)
+/* clang-format on */
+
+#define MF_AS_ENUMERATOR(DTYPE, ...) DTYPE,
+typedef enum { MF_EACH_TYPE(MF_AS_ENUMERATOR) } mf_dtype;
 
 typedef struct {
     const char *name;       /* in messages, and for --precision */

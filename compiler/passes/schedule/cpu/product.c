@@ -23,7 +23,7 @@ static mf_register_tile choose_tile(const mf_target *target, const mf_product *p
         mf_is_constant_index(columns) ? (int)((columns->number + lanes - 1) / lanes % size.vectors) : 0;
     size.last_vectors = spare ? spare : size.vectors;
     size.copies_left = !mf_index_is(product->left.column_stride, 1);
-    size.paired = mf_steps_per_lane(target->precision) == 2;
+    size.operands = target->precision;
     return size;
 }
 
@@ -64,8 +64,8 @@ static mf_block_limits choose_packed_block(const mf_target *target, int tile_row
 void mf_schedule_cpu_packing(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule)
 {
     schedule->share = MF_SHARE_INNER;
-    schedule->product = (mf_cpu_product){.tile.paired = mf_steps_per_lane(target->precision) == 2,
-                                         .packs_along_depth = runs_along_depth(kernel)};
+    schedule->product =
+        (mf_cpu_product){.tile.operands = target->precision, .packs_along_depth = runs_along_depth(kernel)};
 }
 
 void mf_schedule_cpu_product(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule)

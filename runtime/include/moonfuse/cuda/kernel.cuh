@@ -28,7 +28,7 @@ typedef unsigned long long uint64_t;
 #include "moonfuse/cuda/kernel/accumulate.cuh"
 #include "moonfuse/cuda/kernel/attention.cuh"
 #include "moonfuse/cuda/kernel/batch.cuh"
-#include "moonfuse/cuda/kernel/bfloat16.cuh"
+#include "moonfuse/cuda/kernel/types.cuh"
 #include "moonfuse/cuda/kernel/elementwise.cuh"
 #include "moonfuse/cuda/kernel/guards.cuh"
 #include "moonfuse/cuda/kernel/product.cuh"

@@ -20,6 +20,12 @@ typedef struct {
     mf_shape row_stride, column_stride;
 } mf_device_matrix;
 
+/* cuBLAS's cudaDataType for operands of a type, or -1 if it multiplies none. */
+static inline int mf_cublas_type(mf_dtype operands)
+{
+    return operands == MF_FLOAT ? 0 : operands == MF_BFLOAT16 ? 14 : -1;
+}
+
 /* result = left x right, never in TF32. The result's rows are contiguous. */
 typedef struct {
     mf_shape rows, columns, depth;

@@ -25,6 +25,7 @@
 #ifndef MOONFUSE_KERNEL_BLOCKS_H
 #define MOONFUSE_KERNEL_BLOCKS_H
 
+#include "moonfuse/kernel/pairs.h"
 #include "moonfuse/kernel/threads.h"
 
 enum {
@@ -33,8 +34,8 @@ enum {
     MF_NARROWEST_BLOCK = 64, /* shorter runs of a row would leave the prefetchers idle */
     MF_WIDEST_BLOCK = 512,   /* wider ones would leave room in L1 for under two tiles' rows of sums */
 
-    /* In lines, each of which is one step of the depth, or two in bfloat16. A tile's rows of the left operand
-     * then take 24 KB, and stay in L1. */
+    /* In lines, each of which is one step of the depth, or two of a paired type. A tile's rows of the left
+     * operand then take 24 KB, and stay in L1. */
     MF_DEEPEST_BLOCK = 1024,
 
     /* Panels and sums share a room that stays in L2. Most processors with AVX-512 have a mebibyte of that. */
@@ -62,7 +63,7 @@ typedef struct {
     int64_t rows, columns, depth;
     int tile_rows, tile_vectors;
     bool copies_left;
-    bool paired; /* a lane holds the bfloat16s of two steps of the depth */
+    mf_dtype operands; /* the type that they are rounded to */
     bool sums_over_batch;
 } mf_product_shape;
 
@@ -101,9 +102,9 @@ static inline int64_t mf_even_piece(int64_t size, int64_t longest, int64_t grain
     return size > 0 ? mf_pieces(mf_pieces(size, mf_pieces(size, longest)), grain) * grain : grain;
 }
 
-static inline int64_t mf_lines_of(int64_t depth, bool paired)
+static inline int64_t mf_lines_of(int64_t depth, mf_dtype operands)
 {
-    return paired ? mf_pieces(depth, 2) : depth;
+    return mf_is_paired(operands) ? mf_pieces(depth, 2) : depth;
 }
 
 /* Each thread packs all the columns of its share, so a cut between rows repeats some packing. It is still the

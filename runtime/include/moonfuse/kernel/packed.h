@@ -12,7 +12,7 @@ typedef struct {
     const void *panels;
     int64_t depth, columns;
     int64_t panel_lines; /* whole vectors of them, since a transposed operand is packed by squares */
-    bool paired;         /* as in mf_product_shape */
+    mf_dtype operands;   /* as in mf_product_shape */
 } mf_packed_matrix;
 
 /* Packing: makes each of this thread's panels in turn the block's current piece, for mf_pack to fill. */
@@ -30,6 +30,7 @@ enum { MF_PACKED_TILE_ROWS = 6 };
 typedef struct {
     mf_vec *sums;
     bool resumes;
+    mf_dtype operands;
     const float *left[MF_PACKED_TILE_ROWS];
     const mf_vec *panel;
     int64_t lines;
@@ -49,13 +50,13 @@ typedef void mf_packed_microkernel(const mf_packed_tile *tile, int rows);
 MF_EACH_WIDTH(MF_DECLARE_PACKED_MICROKERNELS)
 
 /* As mf_microkernel_for. */
-MF_INLINE mf_packed_microkernel *mf_packed_microkernel_for(int vectors, bool paired)
+MF_INLINE mf_packed_microkernel *mf_packed_microkernel_for(int vectors, mf_dtype operands)
 {
 #define MF_PACKED_MICROKERNEL_ROW(VECTORS) \
     [VECTORS] = {mf_packed_microkernel_##VECTORS, mf_paired_packed_microkernel_##VECTORS},
     static mf_packed_microkernel *const table[MF_PANEL_VECTORS + 1][2] = {
         MF_EACH_WIDTH(MF_PACKED_MICROKERNEL_ROW)};
-    return table[vectors][paired];
+    return table[vectors][mf_is_paired(operands)];
 }
 
 /* `last` takes the matrix's last panel. The left operand's rows are contiguous. */
@@ -65,8 +66,8 @@ MF_ROUTINE void mf_run_packed_microkernels(mf_block *block, mf_packed_microkerne
 /* Adds the block's piece of left x panels to its sums. */
 MF_INLINE void mf_multiply_packed_block(mf_block *block, mf_tiling tiling, mf_operand_matrix left)
 {
-    mf_run_packed_microkernels(block, mf_packed_microkernel_for(tiling.vectors, tiling.paired),
-                               mf_packed_microkernel_for(tiling.last_vectors, tiling.paired), left);
+    mf_run_packed_microkernels(block, mf_packed_microkernel_for(tiling.vectors, tiling.operands),
+                               mf_packed_microkernel_for(tiling.last_vectors, tiling.operands), left);
 }
 
 #endif

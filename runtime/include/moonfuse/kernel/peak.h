@@ -5,7 +5,7 @@
 #include "moonfuse/kernel.h"
 
 /* Independent multiply-adds, all in registers. Gives this thread's operations. */
-MF_INLINE double mf_burn_arithmetic(float *sink, bool paired)
+MF_INLINE double mf_burn_arithmetic(float *sink, mf_dtype operands)
 {
     enum {
         CHAINS = MF_LANES == 8 ? 12 : 24, /* as many sums as a product's tile keeps in registers */
@@ -19,13 +19,12 @@ MF_INLINE double mf_burn_arithmetic(float *sink, bool paired)
     for (int round = 0; round < ROUNDS; round++) {
 #pragma GCC unroll 24
         for (int at = 0; at < CHAINS; at++)
-            sums[at] =
-                paired ? mf_add_pair_products(factor, factor, sums[at]) : mf_fma(factor, factor, sums[at]);
+            sums[at] = mf_add_products(factor, factor, sums[at], operands);
     }
 #pragma GCC unroll 24
     for (int at = 0; at < CHAINS; at++)
         *sink += sums[at][0] * factor[0];
-    return (paired ? 4.0 : 2.0) * MF_LANES * CHAINS * ROUNDS;
+    return (mf_is_paired(operands) ? 4.0 : 2.0) * MF_LANES * CHAINS * ROUNDS;
 }
 
 /* Reads and writes some floats. Gives this thread's bytes. */
@@ -53,7 +52,7 @@ static inline bool mf_wants_another_trial(const mf_step *step, int done, double 
 
 /* The step has one buffer of sizes.rows[0] zeros. Its two kernel_seconds get the best of several trials: the
  * time of an operation, and of a byte. */
-MF_INLINE void mf_measure_peaks(mf_step *step, bool paired)
+MF_INLINE void mf_measure_peaks(mf_step *step, mf_dtype operands)
 {
     float *memory = step->buffers[0];
     const mf_team team = mf_whole_team(step);
@@ -64,7 +63,7 @@ MF_INLINE void mf_measure_peaks(mf_step *step, bool paired)
         for (int trial = 0; mf_wants_another_trial(step, trial, began); trial++) {
             const double start = step->team->now();
             mf_barrier(step);
-            const double work = peak == 0 ? mf_burn_arithmetic(memory + share.first, paired)
+            const double work = peak == 0 ? mf_burn_arithmetic(memory + share.first, operands)
                                           : mf_burn_bandwidth(memory, share);
             mf_barrier(step);
             const double seconds = (step->team->now() - start) / (work * team.size);

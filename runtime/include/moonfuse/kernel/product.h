@@ -3,8 +3,8 @@
 #ifndef MOONFUSE_KERNEL_PRODUCT_H
 #define MOONFUSE_KERNEL_PRODUCT_H
 
-#include "moonfuse/kernel/bfloat16.h"
 #include "moonfuse/kernel/blocks.h"
+#include "moonfuse/kernel/pairs.h"
 
 enum { MF_MOST_TILE_ROWS = 8 };
 
@@ -39,12 +39,13 @@ MF_INLINE void mf_pack_transposed(mf_block *block, int64_t k, int64_t col, mf_ve
     *mf_packed(block, k - block->k + lane, col) = mf_only_live(x, lanes);
 }
 
-/* Both again in bfloat16, where a line holds an even step of the depth and the odd one after it. Steps
+/* Both again for a paired type, where a line holds an even step of the depth and the odd one after it. Steps
  * must be given in order. */
 MF_INLINE void mf_pack_pairs(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
 {
     const uint64_t step = (uint64_t)(k - block->k);
-    const mf_uvec bits = __builtin_convertvector(mf_round_to_bfloat16(mf_only_live(x, lanes)), mf_uvec);
+    const mf_uvec bits =
+        __builtin_convertvector(mf_round_to_halves(mf_only_live(x, lanes), block->shape.operands), mf_uvec);
     mf_vec *line = mf_packed(block, (int64_t)(step / 2), col);
     *line = (mf_vec)(step % 2 ? (mf_uvec)*line | bits << 16 : bits);
 }
@@ -52,8 +53,8 @@ MF_INLINE void mf_pack_pairs(mf_block *block, int64_t k, int64_t col, mf_vec x, 
 MF_INLINE void mf_pack_pairs_transposed(mf_block *block, int64_t k, int64_t col, mf_vec x, int lanes)
 {
     const uint64_t half = (uint64_t)(k - block->k) / MF_LANES, lane = (uint64_t)(col - block->col) % MF_LANES;
-    mf_bfloat16s *halves = (mf_bfloat16s *)mf_packed(block, (int64_t)(half / 2 * MF_LANES + lane), col);
-    halves[half % 2] = mf_round_to_bfloat16(mf_only_live(x, lanes));
+    mf_halves *halves = (mf_halves *)mf_packed(block, (int64_t)(half / 2 * MF_LANES + lane), col);
+    halves[half % 2] = mf_round_to_halves(mf_only_live(x, lanes), block->shape.operands);
 }
 
 /* Transposes the squares that stand one under another, whose first `filled` vectors have been given. */
@@ -61,7 +62,7 @@ MF_ROUTINE void mf_transpose_squares(mf_vec *squares, int stride, int64_t depth,
 
 MF_INLINE int64_t mf_current_lines(const mf_block *block)
 {
-    return mf_lines_of(block->k_end - block->k, block->shape.paired);
+    return mf_lines_of(block->k_end - block->k, block->shape.operands);
 }
 
 MF_ROUTINE void mf_transpose_panels(mf_block *block);
@@ -89,8 +90,8 @@ typedef struct {
 
 typedef struct {
     int rows, vectors;
-    int stride;  /* in vectors, between the rows of its sums and of its panel */
-    bool paired; /* each element of an operand is two bfloat16s */
+    int stride; /* in vectors, between the rows of its sums and of its panel */
+    mf_dtype operands;
 } mf_tile_shape;
 
 /* Memory to bring into L2 while a tile is multiplied, a little at each step of the depth. */
@@ -127,8 +128,7 @@ MF_INLINE void mf_multiply_tile_ahead(mf_tile_shape shape, mf_vec *sums, bool re
             MF_UNROLLED
             for (int v = 0; v < vectors; v++) {
                 const mf_vec line = mf_load(panel + v * MF_LANES, MF_LANES);
-                tile[r][v] = shape.paired ? mf_add_pair_products(factor, line, tile[r][v])
-                                          : mf_fma(factor, line, tile[r][v]);
+                tile[r][v] = mf_add_products(factor, line, tile[r][v], shape.operands);
             }
         }
     }
@@ -165,13 +165,13 @@ typedef void mf_microkernel(mf_block *block, int64_t row, mf_range columns, cons
 MF_EACH_TILE(MF_DECLARE_MICROKERNELS)
 
 /* Its arguments are constants, so a self-contained file compiles only the micro-kernels that it uses. */
-MF_INLINE mf_microkernel *mf_microkernel_for(int rows, int vectors, bool paired)
+MF_INLINE mf_microkernel *mf_microkernel_for(int rows, int vectors, mf_dtype operands)
 {
 #define MF_MICROKERNEL_ROW(ROWS, VECTORS) \
     [ROWS][VECTORS] = {mf_microkernel_##ROWS##x##VECTORS, mf_paired_microkernel_##ROWS##x##VECTORS},
     static mf_microkernel *const table[MF_MOST_TILE_ROWS + 1][MF_PANEL_VECTORS + 1][2] = {
         MF_EACH_TILE(MF_MICROKERNEL_ROW)};
-    return table[rows][vectors][paired];
+    return table[rows][vectors][mf_is_paired(operands)];
 }
 
 /* `last` takes the block's last panel, if that has no more than `last_vectors`. */
@@ -185,14 +185,15 @@ MF_ROUTINE void mf_run_microkernels(mf_block *block, mf_microkernels kernels, mf
 /* A product's tiles. If its width is known, the last panel may have a narrower one. */
 typedef struct {
     int rows, vectors, last_vectors;
-    bool copies_left, paired;
+    bool copies_left;
+    mf_dtype operands;
 } mf_tiling;
 
 /* Adds the block's piece of left x panels to its sums. */
 MF_INLINE void mf_multiply_block(mf_block *block, mf_tiling tiling, mf_operand_matrix left)
 {
-    const mf_microkernels kernels = {mf_microkernel_for(tiling.rows, tiling.vectors, tiling.paired),
-                                     mf_microkernel_for(tiling.rows, tiling.last_vectors, tiling.paired),
+    const mf_microkernels kernels = {mf_microkernel_for(tiling.rows, tiling.vectors, tiling.operands),
+                                     mf_microkernel_for(tiling.rows, tiling.last_vectors, tiling.operands),
                                      tiling.last_vectors};
     mf_run_microkernels(block, kernels, left);
 }

@@ -84,7 +84,7 @@ MF_ROUTINE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_team
         mf_share_product(shape.rows, shape.columns, (mf_team){team.size - 1, team.size});
     const mf_extents share = {largest.rows.end - largest.rows.first,
                               largest.columns.end - largest.columns.first,
-                              mf_lines_of(mf_pieces(shape.depth, block->ring_size), shape.paired)};
+                              mf_lines_of(mf_pieces(shape.depth, block->ring_size), shape.operands)};
     block->cut = mf_cut_product(shape, share, ring);
     block->row_blocks = mf_pieces(share.rows, block->cut.rows);
     block->iterations = mf_pieces(share.columns, block->cut.columns) * block->row_blocks * block->ring_size;
@@ -134,7 +134,8 @@ MF_ROUTINE bool mf_next_block(mf_block *block)
         while (!mf_take_block(block));
     }
     const int64_t phase = block->iteration % block->ring_size;
-    block->k_end = mf_least(block->k + block->cut.depth * (block->shape.paired ? 2 : 1), block->depth.end);
+    block->k_end = mf_least(block->k + block->cut.depth * (mf_is_paired(block->shape.operands) ? 2 : 1),
+                            block->depth.end);
     block->resumes = phase > 0 || block->k > block->depth.first;
     block->completes = phase == block->ring_size - 1 && block->k_end == block->depth.end;
     return true;

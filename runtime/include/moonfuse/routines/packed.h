@@ -8,7 +8,7 @@
 static inline void mf_take_matrix(mf_block *block, mf_packed_matrix matrix)
 {
     block->shape =
-        (mf_product_shape){.columns = matrix.columns, .depth = matrix.depth, .paired = matrix.paired};
+        (mf_product_shape){.columns = matrix.columns, .depth = matrix.depth, .operands = matrix.operands};
     block->all_panels = (mf_vec *)matrix.panels;
     block->panel_lines = matrix.panel_lines;
 }
@@ -16,7 +16,7 @@ static inline void mf_take_matrix(mf_block *block, mf_packed_matrix matrix)
 /* The panel that starts at `col`, from the depth `k` on. */
 static inline mf_vec *mf_panel_at(const mf_block *block, int64_t k, int64_t col)
 {
-    const int64_t line = col / MF_PANEL_COLUMNS * block->panel_lines + mf_lines_of(k, block->shape.paired);
+    const int64_t line = col / MF_PANEL_COLUMNS * block->panel_lines + mf_lines_of(k, block->shape.operands);
     return block->all_panels + line * MF_PANEL_VECTORS;
 }
 
@@ -55,7 +55,7 @@ MF_ROUTINE void mf_start_packed_blocks(mf_block *block, int64_t rows, mf_packed_
     const int64_t deepest = mf_least(largest.depth, MF_DEEPEST_BLOCK);
     block->cut =
         (mf_extents){mf_even_piece(block->share.rows.end - block->share.rows.first, tallest, 1),
-                     largest.columns, mf_even_piece(mf_lines_of(matrix.depth, matrix.paired), deepest, 1)};
+                     largest.columns, mf_even_piece(mf_lines_of(matrix.depth, matrix.operands), deepest, 1)};
     block->sums = block->room;
     block->iteration = 0;
 }
@@ -87,45 +87,47 @@ MF_ROUTINE bool mf_next_packed_block(mf_block *block)
     block->col = corner.col;
     block->col_end = mf_least(corner.col + block->cut.columns, share.columns.end);
     block->k = corner.k;
-    block->k_end = mf_least(corner.k + block->cut.depth * (block->shape.paired ? 2 : 1), block->shape.depth);
+    block->k_end = mf_least(corner.k + block->cut.depth * (mf_is_paired(block->shape.operands) ? 2 : 1),
+                            block->shape.depth);
     block->panels = mf_panel_at(block, corner.k, corner.col);
     block->resumes = corner.k > 0;
     block->completes = block->k_end == block->shape.depth;
     return true;
 }
 
-MF_INLINE void mf_multiply_packed_tile(const mf_packed_tile *tile, int rows, int vectors, bool paired)
+MF_INLINE void mf_multiply_packed_tile(const mf_packed_tile *tile, int rows, int vectors, mf_dtype operands)
 {
-    mf_multiply_tile_ahead((mf_tile_shape){rows, vectors, MF_PANEL_VECTORS, paired}, tile->sums,
+    mf_multiply_tile_ahead((mf_tile_shape){rows, vectors, MF_PANEL_VECTORS, operands}, tile->sums,
                            tile->resumes, tile->left, 1, (const float *)tile->panel, tile->lines,
                            &tile->prefetch);
 }
 
 /* Each call has a constant height. */
-MF_INLINE void mf_multiply_any_height(const mf_packed_tile *tile, int rows, int vectors, bool paired)
+MF_INLINE void mf_multiply_any_height(const mf_packed_tile *tile, int rows, int vectors, mf_dtype operands)
 {
     if (rows == 1)
-        mf_multiply_packed_tile(tile, 1, vectors, paired);
+        mf_multiply_packed_tile(tile, 1, vectors, operands);
     else if (rows == 2)
-        mf_multiply_packed_tile(tile, 2, vectors, paired);
+        mf_multiply_packed_tile(tile, 2, vectors, operands);
     else if (rows == 3)
-        mf_multiply_packed_tile(tile, 3, vectors, paired);
+        mf_multiply_packed_tile(tile, 3, vectors, operands);
     else if (rows == 4)
-        mf_multiply_packed_tile(tile, 4, vectors, paired);
+        mf_multiply_packed_tile(tile, 4, vectors, operands);
     else if (rows == 5)
-        mf_multiply_packed_tile(tile, 5, vectors, paired);
+        mf_multiply_packed_tile(tile, 5, vectors, operands);
     else
-        mf_multiply_packed_tile(tile, MF_PACKED_TILE_ROWS, vectors, paired);
+        mf_multiply_packed_tile(tile, MF_PACKED_TILE_ROWS, vectors, operands);
 }
 
-#define MF_DEFINE_PACKED_MICROKERNEL(NAME, VECTORS, PAIRED)    \
-    MF_ROUTINE void NAME(const mf_packed_tile *tile, int rows) \
-    {                                                          \
-        mf_multiply_any_height(tile, rows, VECTORS, PAIRED);   \
+#define MF_DEFINE_PACKED_MICROKERNELS(VECTORS)                                                       \
+    MF_ROUTINE void mf_packed_microkernel_##VECTORS(const mf_packed_tile *tile, int rows)            \
+    {                                                                                                \
+        mf_multiply_any_height(tile, rows, VECTORS, MF_FLOAT);                                       \
+    }                                                                                                \
+    MF_ROUTINE void mf_paired_packed_microkernel_##VECTORS(const mf_packed_tile *tile, int rows)     \
+    {                                                                                                \
+        MF_FOR_PAIRED_TYPE(tile->operands, mf_multiply_any_height(tile, rows, VECTORS, paired_type)) \
     }
-#define MF_DEFINE_PACKED_MICROKERNELS(VECTORS)                                    \
-    MF_DEFINE_PACKED_MICROKERNEL(mf_packed_microkernel_##VECTORS, VECTORS, false) \
-    MF_DEFINE_PACKED_MICROKERNEL(mf_paired_packed_microkernel_##VECTORS, VECTORS, true)
 MF_EACH_WIDTH(MF_DEFINE_PACKED_MICROKERNELS)
 
 /* The tiles under one panel each fetch their part of its successor in the next piece, up to a cache line a
@@ -148,12 +150,13 @@ MF_ROUTINE void mf_run_packed_microkernels(mf_block *block, mf_packed_microkerne
 {
     const int64_t height = block->row_end - block->row, tiles = mf_pieces(height, MF_PACKED_TILE_ROWS);
     const int64_t least_rows = height / tiles, taller_tiles = height % tiles;
-    mf_packed_tile tile = {.resumes = block->resumes, .lines = mf_current_lines(block)};
+    mf_packed_tile tile = {
+        .resumes = block->resumes, .operands = block->shape.operands, .lines = mf_current_lines(block)};
     for (int64_t index = 0, row = 0; index < tiles; index++) {
         const int rows = (int)least_rows + (index < taller_tiles);
         for (int r = 0; r < rows; r++) {
             tile.left[r] = left.start + (block->row + row + r) * left.row_stride + block->k;
-            if (block->shape.paired)
+            if (mf_is_paired(block->shape.operands))
                 tile.left[r] = mf_round_row(block, tile.left[r], r);
         }
         for (int64_t col = block->col; col < block->col_end; col += MF_PANEL_COLUMNS) {

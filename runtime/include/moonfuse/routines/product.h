@@ -21,13 +21,13 @@ MF_ROUTINE void mf_transpose_panels(mf_block *block)
                              mf_lanes(block->col_end - col));
 }
 
-MF_INLINE void mf_pack_along_columns(mf_block *block, const float *right, int64_t k_stride, bool paired)
+MF_INLINE void mf_pack_along_columns(mf_block *block, const float *right, int64_t k_stride, mf_dtype operands)
 {
     for (int64_t k = block->k; k < block->k_end; k++)
         for (int64_t col = block->col; col < block->col_end; col += MF_LANES) {
             const int lanes = mf_lanes(block->col_end - col);
             const mf_vec x = mf_load(right + k * k_stride + col, lanes);
-            if (paired)
+            if (mf_is_paired(operands))
                 mf_pack_pairs(block, k, col, x, lanes);
             else
                 mf_pack(block, k, col, x, lanes);
@@ -36,19 +36,20 @@ MF_INLINE void mf_pack_along_columns(mf_block *block, const float *right, int64_
 
 MF_ROUTINE void mf_pack_matrix(mf_block *block, const float *right, int64_t k_stride)
 {
-    if (block->shape.paired)
-        mf_pack_along_columns(block, right, k_stride, true);
+    if (mf_is_paired(block->shape.operands))
+        mf_pack_along_columns(block, right, k_stride, block->shape.operands);
     else
-        mf_pack_along_columns(block, right, k_stride, false);
+        mf_pack_along_columns(block, right, k_stride, MF_FLOAT);
 }
 
-MF_INLINE void mf_pack_along_depth(mf_block *block, const float *right, int64_t column_stride, bool paired)
+MF_INLINE void mf_pack_along_depth(mf_block *block, const float *right, int64_t column_stride,
+                                   mf_dtype operands)
 {
     for (int64_t col = block->col; col < block->col_end; col++)
         for (int64_t k = block->k; k < block->k_end; k += MF_LANES) {
             const int lanes = mf_lanes(block->k_end - k);
             const mf_vec x = mf_load(right + col * column_stride + k, lanes);
-            if (paired)
+            if (mf_is_paired(operands))
                 mf_pack_pairs_transposed(block, k, col, x, lanes);
             else
                 mf_pack_transposed(block, k, col, x, lanes);
@@ -57,10 +58,10 @@ MF_INLINE void mf_pack_along_depth(mf_block *block, const float *right, int64_t 
 
 MF_ROUTINE void mf_pack_transposed_matrix(mf_block *block, const float *right, int64_t column_stride)
 {
-    if (block->shape.paired)
-        mf_pack_along_depth(block, right, column_stride, true);
+    if (mf_is_paired(block->shape.operands))
+        mf_pack_along_depth(block, right, column_stride, block->shape.operands);
     else
-        mf_pack_along_depth(block, right, column_stride, false);
+        mf_pack_along_depth(block, right, column_stride, MF_FLOAT);
     mf_transpose_panels(block);
 }
 
@@ -87,15 +88,20 @@ MF_INLINE void mf_multiply_across(mf_tile_shape shape, mf_block *block, int64_t 
                          block->resumes, left, k_stride, (const float *)mf_packed(block, 0, col), depth);
 }
 
-#define MF_DEFINE_MICROKERNEL(NAME, ROWS, VECTORS, PAIRED)                                                \
-    MF_ROUTINE void NAME(mf_block *block, int64_t row, mf_range columns, const float *const *left)        \
-    {                                                                                                     \
-        mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_PANEL_VECTORS, PAIRED}, block, row, columns, \
-                           left);                                                                         \
+#define MF_DEFINE_MICROKERNELS(ROWS, VECTORS)                                                                \
+    MF_ROUTINE void mf_microkernel_##ROWS##x##VECTORS(mf_block *block, int64_t row, mf_range columns,        \
+                                                      const float *const *left)                              \
+    {                                                                                                        \
+        mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_PANEL_VECTORS, MF_FLOAT}, block, row, columns,  \
+                           left);                                                                            \
+    }                                                                                                        \
+    MF_ROUTINE void mf_paired_microkernel_##ROWS##x##VECTORS(mf_block *block, int64_t row, mf_range columns, \
+                                                             const float *const *left)                       \
+    {                                                                                                        \
+        MF_FOR_PAIRED_TYPE(block->shape.operands,                                                            \
+                           mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_PANEL_VECTORS, paired_type}, \
+                                              block, row, columns, left))                                    \
     }
-#define MF_DEFINE_MICROKERNELS(ROWS, VECTORS)                                      \
-    MF_DEFINE_MICROKERNEL(mf_microkernel_##ROWS##x##VECTORS, ROWS, VECTORS, false) \
-    MF_DEFINE_MICROKERNEL(mf_paired_microkernel_##ROWS##x##VECTORS, ROWS, VECTORS, true)
 MF_EACH_TILE(MF_DEFINE_MICROKERNELS)
 
 MF_INLINE mf_vec mf_load_down(mf_operand_matrix left, int64_t row, int64_t k, int lanes)
@@ -105,10 +111,10 @@ MF_INLINE mf_vec mf_load_down(mf_operand_matrix left, int64_t row, int64_t k, in
 }
 
 /* Where it lies, a transposed operand takes a new cache line at each depth, and often the same set. */
-MF_INLINE void mf_copy_left(mf_block *block, mf_operand_matrix left, int64_t rows, bool paired)
+MF_INLINE void mf_copy_left(mf_block *block, mf_operand_matrix left, int64_t rows, mf_dtype operands)
 {
     enum { AHEAD = 6 };
-    const int64_t depth = block->k_end - block->k, steps = paired ? 2 : 1;
+    const int64_t depth = block->k_end - block->k, steps = mf_is_paired(operands) ? 2 : 1;
     float *line = block->left_copy;
     for (int64_t k = 0; k < depth; k += steps, line += MF_COPY_STRIDE)
         for (int64_t row = 0; row < rows; row += MF_LANES) {
@@ -117,8 +123,9 @@ MF_INLINE void mf_copy_left(mf_block *block, mf_operand_matrix left, int64_t row
                 __builtin_prefetch(left.start + row * left.row_stride +
                                    mf_least(next, depth - 1) * left.column_stride);
             mf_vec x = mf_load_down(left, row, k, lanes);
-            if (paired)
-                x = mf_pair(x, k + 1 < depth ? mf_load_down(left, row, k + 1, lanes) : mf_splat(0.0F));
+            if (mf_is_paired(operands))
+                x = mf_pair(x, k + 1 < depth ? mf_load_down(left, row, k + 1, lanes) : mf_splat(0.0F),
+                            operands);
             mf_store(line + row, x, MF_LANES);
         }
 }
@@ -131,11 +138,11 @@ static inline const float *mf_round_row(mf_block *block, const float *row, int p
 {
     const int64_t depth = block->k_end - block->k;
     float *pairs = block->left_copy + place * MF_ROUNDED_ROW_FLOATS;
-    mf_bfloat16s *rounded = (mf_bfloat16s *)pairs;
+    mf_halves *rounded = (mf_halves *)pairs;
     int64_t k = 0;
     for (; k + MF_LANES <= depth; k += MF_LANES)
-        *rounded++ = mf_round_to_bfloat16(mf_load(row + k, MF_LANES));
-    *rounded = mf_round_to_bfloat16(mf_load(row + k, (int)(depth - k)));
+        *rounded++ = mf_round_to_halves(mf_load(row + k, MF_LANES), block->shape.operands);
+    *rounded = mf_round_to_halves(mf_load(row + k, (int)(depth - k)), block->shape.operands);
     return pairs;
 }
 
@@ -152,7 +159,7 @@ static inline void mf_multiply_rows(mf_block *block, mf_microkernels kernels, mf
                                     mf_operand_matrix left)
 {
     const int tile_rows = block->shape.tile_rows;
-    const bool rounds = block->shape.paired && !block->shape.copies_left;
+    const bool rounds = mf_is_paired(block->shape.operands) && !block->shape.copies_left;
     const int64_t split = mf_start_of_last(block, kernels);
     for (int64_t row = rows.first; row < rows.end; row += tile_rows) {
         const float *starts[MF_MOST_TILE_ROWS];
@@ -179,10 +186,10 @@ MF_ROUTINE void mf_run_microkernels(mf_block *block, mf_microkernels kernels, mf
         mf_operand_matrix piece = left;
         piece.start += row * left.row_stride + block->k * left.column_stride;
         if (shape->copies_left) {
-            if (shape->paired)
-                mf_copy_left(block, piece, rows.end - rows.first, true);
+            if (mf_is_paired(shape->operands))
+                mf_copy_left(block, piece, rows.end - rows.first, block->shape.operands);
             else
-                mf_copy_left(block, piece, rows.end - rows.first, false);
+                mf_copy_left(block, piece, rows.end - rows.first, MF_FLOAT);
             piece = (mf_operand_matrix){block->left_copy, 1, MF_COPY_STRIDE};
         }
         mf_multiply_rows(block, kernels, rows, piece);

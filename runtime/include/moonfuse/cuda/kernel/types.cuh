@@ -1,7 +1,8 @@
-/* The operands of cuBLAS's products in bfloat16, the upper half of a float. No kernel reads one. */
-#ifndef MOONFUSE_CUDA_KERNEL_BFLOAT16_CUH
-#define MOONFUSE_CUDA_KERNEL_BFLOAT16_CUH
+/* The types that cuBLAS's operands may be stored in, besides float. No kernel reads one. */
+#ifndef MOONFUSE_CUDA_KERNEL_TYPES_CUH
+#define MOONFUSE_CUDA_KERNEL_TYPES_CUH
 
+/* The upper half of a float. */
 struct mf_bfloat16 {
     unsigned short bits;
 
