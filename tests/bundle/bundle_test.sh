@@ -60,8 +60,9 @@ test_a_generated_folder_builds_against_it() {
   expect_empty "$(grep -F "$root/" out/Makefile || true)"
   # shellcheck source=tests/bundle/env.sh
   source "$bundle/env.sh"
-  expect_contains "$(make -C out -j2 line_bench LDFLAGS=-Wl,--trace)" "$bundle/build/libmoonfuse_runtime.a" \
-    "$bundle/lib/libjansson"
+  make -C out -j2 line_bench LDFLAGS=-Wl,--trace >linked
+  expect_contains "$(<linked)" "$bundle/build/libmoonfuse_runtime.a"
+  expect_contains "$(grep /libjansson linked)" "$bundle/lib/"
 }
 
 run_tests "$@"
