@@ -41,6 +41,9 @@ function(register_test name command)
   if(name MATCHES "^kernel/|\\.sh$")
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
   endif()
+  if(name STREQUAL "task/ranks.sh") # ranks spin as they wait, for many times as long if one has no core
+    set_tests_properties(${name} PROPERTIES PROCESSORS 2)
+  endif()
   if(name MATCHES "cases$|random|ranks|cuda/command|^toolkit/nv") # the longest start first
     set_tests_properties(${name} PROPERTIES COST 100)
   elseif(name MATCHES "\\.sh$") # so that the run ends with short ones, and leaves no core idle

@@ -13,8 +13,13 @@ static size_t control_bytes(const char *text, size_t size_bytes)
 
 void mf_mask_controls(char *text)
 {
-    for (size_t at = 0, size_bytes = strlen(text); at < size_bytes; at++)
-        memset(text + at, '?', control_bytes(text + at, size_bytes - at));
+    char *masked = text;
+    for (size_t at = 0, size_bytes = strlen(text); at < size_bytes;) {
+        const size_t masked_bytes = control_bytes(text + at, size_bytes - at);
+        *masked++ = (char)(masked_bytes ? '?' : text[at]);
+        at += masked_bytes ? masked_bytes : 1;
+    }
+    *masked = '\0';
 }
 
 /* Standard error has no buffer, so it gets pieces and not single bytes. */

@@ -49,6 +49,16 @@ test_make_train_equals_train_whatever_the_names_hold() {
   expect_failure 1 "line break" moonfuse gen "${flags[@]}" -D $'note=a\nb' --out other
 }
 
+test_make_train_packs_frozen_weights_as_train_does() {
+  local flags=(acnn --train "$root/graphs/samples/sentences.txt" -D word=4 -D filters=8 --freeze 'conv*' --epochs 1 --threads 1)
+  local -x MOONFUSE_CFLAGS="${MOONFUSE_CFLAGS-} -O0"
+  moonfuse train "${flags[@]}" --out plain
+  moonfuse gen "${flags[@]}" --out out
+  expect_contains "$(<out/acnn_train.c)" MF_DERIVED
+  make -C out -j2 train CFLAGS=-O0
+  cmp plain/weights.safetensors out/model/weights.safetensors
+}
+
 test_make_train_runs_hand_edits_and_spares_a_trained_model() {
   write_task words.lua data.csv
   moonfuse gen words.lua --train data.csv --epochs 1 --out out

@@ -171,12 +171,13 @@ static void a_step_needs_an_update_and_a_schedule_its_length(void **state)
     assert_refuses(moonfuse_step(graph, line_points, 2, NULL, &error), "compiled for inference");
     moonfuse_close_graph(graph);
     graph = compile_line(OPTIONS("define=decays=true"));
-    assert_refuses(moonfuse_step(graph, line_points, 2, NULL, &error), "steps=1 or more");
+    assert_refuses(moonfuse_step(graph, line_points, 2, NULL, &error),
+                   "this is step 1: compile it with steps=N");
     moonfuse_close_graph(graph);
     graph = compile_line(OPTIONS("define=decays=true", "steps=2"));
     for (int step = 0; step < 2; step++)
         assert_succeeds(moonfuse_step(graph, line_points, 2, NULL, &error), error);
-    assert_refuses(moonfuse_step(graph, line_points, 2, NULL, &error), "steps=3 or more");
+    assert_refuses(moonfuse_step(graph, line_points, 2, NULL, &error), "this is step 3");
     moonfuse_close_graph(graph);
 }
 
@@ -317,6 +318,34 @@ static void a_model_answers_and_scores(void **state)
     assert_succeeds(text = moonfuse_score(model, sentence_corpus(), NULL, NULL, &error), error);
     assert_contains(text, "\"score\": 100");
     moonfuse_free(text);
+    moonfuse_close_model(model);
+}
+
+/* Its plain weights are gone once it has answered, so it must keep the program that has the packed ones. */
+static void a_model_without_a_loss_answers_again_after_scoring_fails(void **state)
+{
+    (void)state;
+    const char *script = scratch_file(
+        "lossless.lua", "local mf = require 'moonfuse'\n"
+                        "local x = mf.input('x', { mf.count 'batch', 2 })\n"
+                        "return mf.model { outputs = { y = x:matmul(mf.parameter('w', { 2, 2 })) } }\n");
+    const char header[] = "{\"w\":{\"dtype\":\"F32\",\"shape\":[2,2],\"data_offsets\":[0,16]}}";
+    const char *tensors = scratch_path("w.safetensors"), *folder = scratch_path("lossless");
+    FILE *file = fopen(tensors, "wb");
+    fwrite(&(uint64_t){strlen(header)}, sizeof(uint64_t), 1, file);
+    fputs(header, file);
+    fwrite((float[]){1, 2, 3, 4}, sizeof(float), 4, file);
+    fclose(file);
+    assert_succeeds(moonfuse_import(script, tensors, folder, NULL, NULL, NULL, &error), error);
+    moonfuse_model *model = moonfuse_open(folder, NULL, NULL, &error);
+    for (int round = 0; round < 2; round++) {
+        char answers[256] = "";
+        FILE *out = fmemopen(answers, sizeof answers, "w");
+        assert_succeeds(moonfuse_predict_file(model, tensors, NULL, out, &error), error);
+        fclose(out);
+        assert_contains(answers, "22");
+        assert_fails(moonfuse_score(model, tensors, NULL, NULL, &error), MOONFUSE_FAILED, "no loss");
+    }
     moonfuse_close_model(model);
 }
 
@@ -466,6 +495,7 @@ int main(void)
         TEST(training_reports_stops_and_resumes),
         TEST(what_a_script_prints_is_a_note),
         TEST(a_model_answers_and_scores),
+        TEST(a_model_without_a_loss_answers_again_after_scoring_fails),
         TEST(threads_share_a_model_and_keep_their_own_graphs),
         TEST(a_model_in_use_is_refused_to_its_callback_and_to_a_forked_child),
         TEST(the_callers_locale_holds_in_callbacks_and_afterwards),

@@ -168,7 +168,7 @@ typedef struct {
 /* These are only the starts of suffixes, so that they cover unfinished files too. */
 static bool is_entry(const char *name)
 {
-    static const char *const suffixes[] = {".c", ".so", ".link"};
+    static const char *const suffixes[] = {".c", ".cu", ".compiled", ".so", ".link"};
     const char *suffix = name + strspn(name, "0123456789abcdef");
     for (int at = 0; suffix == name + KEY_DIGITS && at < MF_LENGTH(suffixes); at++)
         if (strncmp(suffix, suffixes[at], strlen(suffixes[at])) == 0)

@@ -62,8 +62,9 @@ static void print_register_tiles(const mf_cpu_schedule *schedule, bool by_librar
     if (product->block.lines)
         fprintf(out,
                 "; the right operand was packed at load, and is taken in blocks of up to %" PRId64
-                " rows, %" PRId64 " columns and %" PRId64 " lines",
-                product->block.rows, product->block.columns, product->block.lines);
+                " rows, %" PRId64 " columns and %" PRId64 " steps of the depth",
+                product->block.rows, product->block.columns,
+                product->block.lines * (int)sizeof(float) / mf_type_of(tile->operands)->size_bytes);
     if (tile->copies_left)
         fputs("; the left operand is copied", out);
     if (product->packs_along_depth)

@@ -91,10 +91,10 @@ mf_outcome mf_step_compiled(mf_compiled_graph *graph, const mf_tensors *inputs, 
                          written->updates.count ? "was compiled for inference"
                                                 : "has no loss or no optimizer");
     if (graph->has_schedule && graph->workload.step.number > graph->workload.request->steps)
-        return MF_MISUSE(
-            error,
-            "%s has a schedule, which needs the length of the run: compile it with steps=%" PRId64 " or more",
-            written->name, graph->workload.step.number);
+        return MF_MISUSE(error,
+                         "%s has a schedule, and this is step %" PRId64
+                         ": compile it with steps=N, where N is the length of the whole run",
+                         written->name, graph->workload.step.number);
     mf_close_runner(&graph->inferring);
     const mf_outcome outcome = run_program(graph, graph->update, &graph->updating, inputs, error);
     if (outcome == MF_DONE) {

@@ -25,7 +25,7 @@ static bool check_fit(const mf_program *program, const mf_graph *graph, mf_purpo
     if (program->version != MF_PROGRAM_VERSION)
         return mf_fail(error, "another version of Moonfuse generated it");
     for (const mf_buffer *own = program->buffers; own < program->buffers + program->buffer_count; own++) {
-        if (mf_is_in_arena(own))
+        if (mf_is_in_arena(own) || own->role == MF_DERIVED)
             continue;
         const mf_buffer *declared = mf_find_declared(graph, own->name, own->role);
         if (!declared)

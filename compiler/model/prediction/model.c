@@ -71,12 +71,13 @@ bool mf_prepare_runner(mf_model *model, mf_purpose purpose, mf_error *error)
     settings.fixes_weights = !request->library; /* whose code is checked against that of `gen` */
     const mf_code_request code = {&model->script, request->graph.freeze, &settings};
     const bool has_one_program = mf_has_task(&model->script) || !model->script.graph->loss;
+    const mf_program *program = purpose == MF_INFER ? request->program : NULL;
+    if (!program && !mf_obtain_programs(request->library, &code, &purpose, 1, &program, error))
+        return false; /* with the old runner still open, whose packed weights may be the only ones left */
     close_runner(model);
-    model->program = purpose == MF_INFER ? request->program : NULL;
+    model->program = program;
     model->purpose = purpose;
     const bool ok =
-        (model->program ||
-         mf_obtain_programs(request->library, &code, &purpose, 1, &model->program, error)) &&
         (mf_check_weights(model->program, &model->weights, error) ||
          mf_fail_in(error, "%s", weights_path(model).text)) &&
         (!has_one_program ||

@@ -65,7 +65,9 @@ static bool copy_outputs(mf_graph *graph)
     MF_EACH (mf_named, output, graph->outputs) {
         mf_node *node = output->node;
         graph->origin = node->origin;
-        if (taken[node->id] || node->op->fusion == MF_SOURCE) {
+        /* A view gets a copy so that it stays a view for others, such as the load-time program. */
+        if (taken[node->id] || node->op->fusion == MF_SOURCE ||
+            (node->op->fusion == MF_VIEW && !mf_has_count(&node->shape))) {
             const mf_attributes distinct = {.offset = output - graph->outputs.items};
             output->node = mf_make_unary(graph, mf_find_map("copy"), node, distinct);
         }

@@ -18,21 +18,17 @@ void mf_declare_buffers(mf_lowering *lowering)
         lowering->buffers[update->value->id] = lowering->buffers[update->target->id];
 }
 
-static mf_buffer derived_buffer(const mf_lowering *lowering, const mf_node *node)
+static mf_buffer buffer_for(const mf_lowering *lowering, const mf_node *node)
 {
-    const bool is_packed = node->op->fusion == MF_PACKING;
-    return (mf_buffer){.name = lowering->names[node->id],
-                       .role = MF_DERIVED,
-                       .dtype = node->dtype,
-                       .shape =
-                           is_packed ? mf_packed_shape(lowering->compilation->target, node) : node->shape,
-                       .made_after = lowering->compilation->decisions[node->id].group};
-}
-
-static mf_buffer arena_buffer(const mf_graph *graph, const mf_node *node, const char *name)
-{
-    mf_buffer buffer = {.name = name, .role = MF_TEMPORARY, .dtype = node->dtype, .shape = node->shape};
-    MF_EACH (mf_named, output, graph->outputs)
+    const mf_compilation *compilation = lowering->compilation;
+    const mf_decision *decision = &compilation->decisions[node->id];
+    mf_buffer buffer = {.name = lowering->names[node->id],
+                        .role = decision->at_load ? MF_DERIVED : MF_TEMPORARY,
+                        .dtype = node->dtype,
+                        .shape = node->op->fusion == MF_PACKING ? mf_packed_shape(compilation->target, node)
+                                                                : node->shape,
+                        .made_after = decision->at_load ? decision->group : 0};
+    MF_EACH (mf_named, output, compilation->graph->outputs)
         if (output->node == node) {
             buffer.name = output->name;
             buffer.role = MF_OUTPUT;
@@ -57,9 +53,7 @@ int mf_buffer_of(mf_lowering *lowering, const mf_node *node)
 {
     if (!lowering->buffers[node->id]) {
         const mf_decision *decision = &lowering->compilation->decisions[node->id];
-        const mf_buffer buffer =
-            decision->at_load ? derived_buffer(lowering, node)
-                              : arena_buffer(lowering->compilation->graph, node, lowering->names[node->id]);
+        const mf_buffer buffer = buffer_for(lowering, node);
         if (decision->placement == MF_COMPACT)
             add_compact_buffers(lowering, node, buffer);
         else

@@ -10,7 +10,7 @@ extern const struct mf_backend mf_parallel_backend;
 /* Every rank runs it on the same batches, which must have been gathered from a dataset. */
 typedef struct {
     mf_program whole; /* the inputs, weights and "loss" of an ordinary step, with mf_parallel_backend */
-    const mf_program *totals, *gradients, *update; /* see compiler/passes/split.h */
+    const mf_program *totals, *gradients, *update; /* see compiler/passes/graph/split.h */
     const mf_cluster *cluster;
     mf_cluster_place place;
 } mf_parallel_program;

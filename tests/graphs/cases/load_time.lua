@@ -80,6 +80,15 @@ t.case("an output that depends on weights alone is still the step's", function()
   t.expect_inferred(t.input({ { 1, 0 }, { 1, 1 } }):matmul(doubled), { 2, 4, 8, 12 }, 0)
 end)
 
+t.case("so is a view of a weight, which a product may also pack", function()
+  local w, flat = t.parameter { { 1, 2 }, { 3, 4 } }, t.parameter { 1, 2, 3, 4 }
+  local x = t.input { { 1, 0 }, { 1, 1 } }
+  t.expect_inferred(w:transpose(), { 1, 3, 2, 4 }, 0)
+  t.expect_inferred(mf.einsum("rk,ck->rc", x, w), { 1, 3, 3, 7 }, 0)
+  t.expect_inferred(flat:reshape(2, 2), { 1, 2, 3, 4 }, 0)
+  t.expect_inferred(x:matmul(flat:reshape(2, 2)), { 1, 2, 4, 6 }, 0)
+end)
+
 t.case("gradients pass through a frozen weight to one that learns", function()
   local learning, frozen = t.parameter { { 1, 2 }, { 3, 4 } }, t.parameter { { 5, 6 }, { 7, 8 } }
   frozen:freeze()
