@@ -9,8 +9,8 @@
 #include "../core/backend.h"
 #include "../core/internal.h"
 #include "../devices.h"
-#include "moonfuse/random.h"
 #include "moonfuse/notes.h"
+#include "moonfuse/random.h"
 
 typedef struct {
     const mf_parallel_program *program;

@@ -245,7 +245,8 @@ mf_outcome mf_open_corpus(mf_corpus *corpus, const mf_graph_request *graph, cons
             error,
             "--vectors, --pretrained, --vocab, --labels, --negative, --columns and --ids are for a task, "
             "and this graph has none");
-    if (!(has_task ? ask_task(corpus, error) : !request->train || ask_for_sizes(corpus, request->train, error)))
+    if (!(has_task ? ask_task(corpus, error)
+                   : !request->train || ask_for_sizes(corpus, request->train, error)))
         return MF_FAILED;
     mf_report_inheritance(&corpus->inherited, source, json_object_get(corpus->preparation.result, "options"));
     return load_sized(corpus, error);

@@ -28,13 +28,13 @@ typedef unsigned long long uint64_t;
 #include "moonfuse/cuda/kernel/accumulate.cuh"
 #include "moonfuse/cuda/kernel/attention.cuh"
 #include "moonfuse/cuda/kernel/batch.cuh"
-#include "moonfuse/cuda/kernel/types.cuh"
 #include "moonfuse/cuda/kernel/elementwise.cuh"
 #include "moonfuse/cuda/kernel/guards.cuh"
+#include "moonfuse/cuda/kernel/iterations.cuh"
 #include "moonfuse/cuda/kernel/product.cuh"
 #include "moonfuse/cuda/kernel/scan.cuh"
 #include "moonfuse/cuda/kernel/scatter.cuh"
 #include "moonfuse/cuda/kernel/step_product.cuh"
-#include "moonfuse/cuda/kernel/iterations.cuh"
+#include "moonfuse/cuda/kernel/types.cuh"
 
 #endif

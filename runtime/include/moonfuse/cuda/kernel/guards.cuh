@@ -59,7 +59,8 @@ MF_DEVICE bool mf_may_update(const mf_device_step *step)
 }
 
 /* For a gradient that cuBLAS wrote. */
-MF_KERNEL(MF_WATCHING_THREADS) mf_watch_all(const mf_device_step *step, const float *__restrict__ values, int64_t count)
+MF_KERNEL(MF_WATCHING_THREADS)
+mf_watch_all(const mf_device_step *step, const float *__restrict__ values, int64_t count)
 {
     for (const int64_t at : mf_threads_of_grid(count))
         mf_watch(values[at], step);

@@ -1,6 +1,6 @@
-/* Who takes which iterations of a loop. In `for (const int64_t row : mf_warps_of_grid(rows))` the warps of the
- * whole grid share the rows out, and all the lanes of a warp get the same ones. Any size of grid covers every
- * iteration. */
+/* Who takes which iterations of a loop. In `for (const int64_t row : mf_warps_of_grid(rows))` the warps of
+ * the whole grid share the rows out, and all the lanes of a warp get the same ones. Any size of grid covers
+ * every iteration. */
 #ifndef MOONFUSE_CUDA_KERNEL_ITERATIONS_CUH
 #define MOONFUSE_CUDA_KERNEL_ITERATIONS_CUH
 
@@ -67,8 +67,8 @@ MF_DEVICE mf_iterations mf_lanes_of_strip(int64_t count)
     return {(int64_t)blockIdx.y * MF_WARP + mf_lane(), (int64_t)gridDim.y * MF_WARP, count};
 }
 
-/* A block takes 32 iterations at a time, and each of its warps gets them all, one to a lane. Lanes past the end
- * repeat the last iteration, so that every thread reaches the block's barriers. */
+/* A block takes 32 iterations at a time, and each of its warps gets them all, one to a lane. Lanes past the
+ * end repeat the last iteration, so that every thread reaches the block's barriers. */
 struct mf_column_iterations : mf_iterations {
     /* clang-format off */
     MF_DEVICE mf_column_iterations begin() const { return *this; }

@@ -1,20 +1,21 @@
-/* How a block takes the iterations of a scatter that land in its rows. No other block touches those, so there are
- * no atomics, and the terms of each element are combined in the order of their iterations.
+/* How a block takes the iterations of a scatter that land in its rows. No other block touches those, so there
+ * are no atomics, and the terms of each element are combined in the order of their iterations.
  *
- * A common word's row may get a tenth of all iterations. So the warps compute the terms side by side, a group at a
- * time, and only the combining is left to one. */
+ * A common word's row may get a tenth of all iterations. So the warps compute the terms side by side, a group
+ * at a time, and only the combining is left to one. */
 #ifndef MOONFUSE_CUDA_KERNEL_SCATTER_CUH
 #define MOONFUSE_CUDA_KERNEL_SCATTER_CUH
 
 #include "moonfuse/cuda/kernel/elementwise.cuh"
 #include "moonfuse/cuda/kernel/iterations.cuh"
 
-constexpr int MF_LOOKS = 4;         /* the iterations that a thread looks at in a round */
-constexpr int MF_GROUP = MF_WARP;   /* terms, so that a vote compares them all */
+constexpr int MF_LOOKS = 4;       /* the iterations that a thread looks at in a round */
+constexpr int MF_GROUP = MF_WARP; /* terms, so that a vote compares them all */
 constexpr int MF_OWN_TERMS = MF_GROUP / MF_SCATTER_WARPS;
 
 struct mf_scatter_room {
-    int iterations[MF_SCATTER_WARPS * MF_WARP * MF_LOOKS + MF_GROUP]; /* the block's, from the start of a search */
+    int iterations[MF_SCATTER_WARPS * MF_WARP * MF_LOOKS +
+                   MF_GROUP]; /* the block's, from the start of a search */
     int found[MF_SCATTER_WARPS];
     const void *lines[MF_GROUP];      /* where each term's first column lands */
     int32_t terms[MF_GROUP][MF_WARP]; /* the bits of floats or integers */
@@ -31,7 +32,8 @@ MF_DEVICE int mf_scatter_warps()
     return mf_minimum(mf_warp_count(), MF_SCATTER_WARPS);
 }
 
-/* Looks at one round of iterations from `first` on, and lists those that pass. Returns the list's new length. */
+/* Looks at one round of iterations from `first` on, and lists those that pass. Returns the list's new length.
+ */
 template <typename Passes> MF_DEVICE int mf_list_iterations(int listed, int first, int end, Passes passes)
 {
     mf_scatter_room *room = mf_shared_scatter_room();
@@ -127,13 +129,15 @@ MF_DEVICE void mf_land(const int *iterations, int count, int64_t column, WidthOf
             *terms[k].place = results[k];
 }
 
-/* Lands the iterations that are listed. Lanes run along a row, and along its strip if the grid has a y axis. */
+/* Lands the iterations that are listed. Lanes run along a row, and along its strip if the grid has a y axis.
+ */
 template <typename WidthOf, typename TermOf, typename Combine>
 MF_DEVICE void mf_land_list(int listed, WidthOf width_of, TermOf term_of, Combine combine)
 {
     const int group = mf_scatter_warps() * MF_OWN_TERMS;
     for (int first = 0; first < listed; first += group) {
-        const int *iterations = mf_shared_scatter_room()->iterations + first, count = mf_minimum(listed - first, group);
+        const int *iterations = mf_shared_scatter_room()->iterations + first,
+                  count = mf_minimum(listed - first, group);
         const int64_t width = (int)threadIdx.x < count ? width_of(iterations[threadIdx.x]) : 0;
         for (mf_iterations columns = mf_lanes_of_strip(width); __syncthreads_or(*columns - mf_lane() < width);
              ++columns)
@@ -144,12 +148,15 @@ MF_DEVICE void mf_land_list(int listed, WidthOf width_of, TermOf term_of, Combin
 /* The limit of `blocks` is the number of iterations, and a row belongs to the block that a loop over the rows
  * would give it to. */
 template <typename RowOf, typename WidthOf, typename TermOf, typename Combine>
-MF_DEVICE void mf_scatter(mf_iterations blocks, RowOf row_of, WidthOf width_of, TermOf term_of, Combine combine)
+MF_DEVICE void mf_scatter(mf_iterations blocks, RowOf row_of, WidthOf width_of, TermOf term_of,
+                          Combine combine)
 {
     constexpr int64_t LONGEST_SEARCH = 1 << 30;
     for (int64_t start = 0; start < blocks.limit;) {
         const auto width_at = [&](int iteration) -> int64_t { return width_of(start + iteration); };
-        const auto term_at = [&](int iteration, int64_t column) { return term_of(start + iteration, column); };
+        const auto term_at = [&](int iteration, int64_t column) {
+            return term_of(start + iteration, column);
+        };
         const auto is_ours = [&](int iteration) {
             return (uint32_t)row_of(start + iteration) % (uint32_t)blocks.stride == blocks.at &&
                    width_at(iteration) > 0;
