@@ -33,7 +33,7 @@ typedef struct {
     const mf_node *product; /* itself if it is a product, the product whose epilogue it is, or NULL */
     const mf_node *scan;    /* see mf_scans */
     const mf_node *next;    /* of a `previous` node */
-    bool streamed;          /* only attention kernels read it, and each computes it again */
+    bool streamed;          /* the attention kernels that read it each compute it again */
     mf_attention_part attention;
     int family; /* of an update. Updates with the same number must be computed in one loop: see place.c */
 

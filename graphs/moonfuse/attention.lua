@@ -16,6 +16,8 @@ local tensor = require "moonfuse.tensor"
 ---@field causal? boolean whether a query sees only the keys up to its own position
 ---@field dropout? number of the weights
 
+local SCORES = "...qd,...kd->...qk"
+
 ---@param what string
 ---@param given mf.Tensor
 ---@param scores mf.Tensor
@@ -34,6 +36,25 @@ local function check_fit(what, given, scores)
   return given
 end
 
+---A matrix for each one of the scores, though several heads may share it.
+---@param x mf.Tensor
+---@param shape mf.Shape the scores'
+---@return mf.Tensor
+local function for_each_head(x, shape)
+  local own = { table.unpack(shape) }
+  own[#own - 1], own[#own] = x:size(-2), x:size(-1)
+  return x:expand(own)
+end
+
+---Only a product of two such matrices can be taken a tile at a time.
+---@param queries mf.Tensor
+---@param keys mf.Tensor
+---@return mf.Tensor
+local function compare(queries, keys)
+  local shape = products.contract("attention", SCORES, { queries, keys }).shape
+  return products.contract("attention", SCORES, { for_each_head(queries, shape), for_each_head(keys, shape) })
+end
+
 ---queries[..., Q, D], keys[..., K, D] and values[..., K, E] give [..., Q, E].
 ---@param queries mf.Tensor
 ---@param keys mf.Tensor
@@ -47,8 +68,7 @@ local function attention(queries, keys, values, settings)
   -- The gradient of a scale that learns would need every score, unless the queries take it.
   local scale = settings.scale or width ^ -0.5 ---@type any a number or a tensor
   local is_per_query = tensor.is(scale) and (scale:dim() == 0 or scale:size(-1) == 1)
-  local scores =
-    products.contract("attention", "...qd,...kd->...qk", { is_per_query and queries * scale or queries, keys })
+  local scores = compare(is_per_query and queries * scale or queries, keys)
   scores = is_per_query and scores or scores * scale
   if settings.bias then
     if masks.is_mask(settings.bias) then
@@ -64,9 +84,7 @@ local function attention(queries, keys, values, settings)
     scores = mf.where(ir.iota(shape, #shape - 1):le(ir.iota(shape, #shape - 2)), scores, -math.huge)
   end
 
-  local rows = { table.unpack(shape) }
-  rows[#rows - 1], rows[#rows] = values:size(-2), values:size(-1)
-  values = values:expand(rows)
+  values = for_each_head(values, shape)
   local attended = ir.attend(scores, values)
   return rate == 0 and attended or mf.if_training(ir.attend(scores, values, dropout.mask(shape, rate)), attended)
 end

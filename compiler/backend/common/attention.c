@@ -93,6 +93,9 @@ static const char *rescaled_sums(const mf_printer *printer, const mf_attention *
 
 static void write_keys(mf_printer *printer, const mf_attention *attention, const arrays *all)
 {
+    MF_EACH (mf_key_bound, bound, attention->bounds)
+        mf_line(printer->writer, "mf_skip_keys_%s(&tile, %" PRId64 ", %s);",
+                bound->is_upper ? "after" : "before", bound->slope, mf_spell(printer, bound->offset));
     mf_open_block(printer->writer, "while (mf_next_keys(&tile))");
     for (int at = 0; at < attention->products.count; at++)
         mf_line(printer->writer, "mf_multiply_keys(&tile, %s, %s, %s, %" PRId64 ");", all->products[at],

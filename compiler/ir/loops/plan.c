@@ -57,6 +57,8 @@ static void add_attention_roots(mf_pool *pool, const mf_attention *attention, mf
 {
     MF_PUSH(pool, *roots, attention->rows.extent);
     MF_PUSH(pool, *roots, attention->keys.extent);
+    MF_EACH (mf_key_bound, bound, attention->bounds)
+        MF_PUSH(pool, *roots, bound->offset);
     MF_EACH (mf_pairwise_product, product, attention->products) {
         add_matrix_roots(pool, &product->rows, roots);
         add_matrix_roots(pool, &product->keys, roots);

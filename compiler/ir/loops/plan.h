@@ -108,11 +108,19 @@ typedef struct {
     int64_t width;
 } mf_mixture;
 
+/* A row gives no weight to the keys beyond slope * row + offset. */
+typedef struct {
+    bool is_upper;
+    int64_t slope;
+    mf_expr *offset;
+} mf_key_bound;
+
 /* Its loops have the variables of a product's rows and columns. */
 typedef struct {
     mf_loop rows, keys;
     MF_LIST(mf_pairwise_product) products;
     MF_LIST(mf_mixture) mixtures;
+    MF_LIST(mf_key_bound) bounds;
     mf_expr *score; /* if not NULL, there is at most one mixture, and the softmax of this gives its weights */
     mf_matrix logsumexps; /* of that softmax, as one column; its `start` is NULL if they are not wanted */
 } mf_attention;

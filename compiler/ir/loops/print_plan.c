@@ -102,6 +102,9 @@ static void print_attention(const mf_attention *attention, FILE *out)
     fprintf(out, "  attention\n");
     print_loop(&attention->rows, out);
     print_loop(&attention->keys, out);
+    MF_EACH (mf_key_bound, bound, attention->bounds)
+        fprintf(out, "    keys %s %" PRId64 " * row + e%d\n", bound->is_upper ? "up to" : "from",
+                bound->slope, bound->offset->id);
     MF_EACH (mf_pairwise_product, product, attention->products) {
         fprintf(out, "    product of depth %" PRId64 "\n", product->depth);
         print_matrix("  rows", &product->rows, out);

@@ -123,7 +123,7 @@ static void print_gpu_kernel(const mf_kernel *kernel, FILE *out)
     if (kernel->skeleton == MF_PRODUCT_KERNEL)
         fprintf(out, " take tiles of %d by %d", schedule->product.tile_side, schedule->product.tile_side);
     else if (kernel->skeleton == MF_ATTENTION_KERNEL)
-        fputs(" take tiles of rows past all the keys", out);
+        fputs(" take tiles of rows past the keys", out);
     else if (kernel->skeleton == MF_SCAN_KERNEL)
         print_gpu_scan(&schedule->scan, out);
     else
@@ -155,6 +155,8 @@ void mf_print_schedule(const mf_kernel *kernel, const char *indent, FILE *out)
     const bool on_cpu = kernel->schedule.kind == MF_CPU_SCHEDULE;
     fprintf(out, "%sschedule: ", indent);
     (on_cpu ? print_cpu_kernel : print_gpu_kernel)(kernel, out);
+    if (kernel->attention.bounds.count > 0)
+        fputs("; hidden keys are skipped", out);
     fputc('\n', out);
     for (int index = 0; index < kernel->nests.count; index++) {
         if (kernel->nests.items[index].product) /* a scan's products have nothing of their own to choose */

@@ -125,8 +125,10 @@ static void print_skeleton(const mf_kernel *kernel, FILE *out)
     else if (kernel->skeleton == MF_SCAN_KERNEL)
         print_scan(kernel, out);
     else if (kernel->skeleton == MF_ATTENTION_KERNEL)
-        fprintf(out, "attention, %.0f of %.0f x %.0f, by tiles that are never stored", kernel->outer.typical,
-                kernel->attention.rows.typical, kernel->attention.keys.typical);
+        fprintf(out, "attention, %.0f of %.0f x %.0f, %s", kernel->outer.typical,
+                kernel->attention.rows.typical, kernel->attention.keys.typical,
+                kernel->attention.products.count > 0 ? "by tiles that are never stored"
+                                                     : "from stored scores");
     else
         fprintf(out, "product, %.0f of %.0f x %.0f x %.0f, by %s", kernel->outer.typical,
                 product->rows.typical, product->depth.typical, product->columns.typical,

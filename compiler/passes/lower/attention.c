@@ -112,4 +112,5 @@ void mf_lower_attention(mf_lowering *lowering, const mf_group *group)
             lower_weighted_sum(lowering, *node, decisions[(*node)->id].attention.weights, &point);
         mf_note_node(lowering, *node);
     }
+    mf_bound_visible_keys(kernel);
 }

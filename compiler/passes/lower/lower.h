@@ -91,6 +91,7 @@ void mf_lower_previous(mf_lowering *lowering, mf_node_list nodes);
 void mf_lower_step_product(mf_lowering *lowering, const mf_node *node);
 
 void mf_lower_attention(mf_lowering *lowering, const mf_group *group);
+void mf_bound_visible_keys(mf_kernel *kernel);
 mf_expr *mf_lower_streamed_product(mf_lowering *lowering, const mf_node *node, const mf_point *point);
 
 #endif

@@ -13,6 +13,7 @@
 /* The most maps between a product and its reader. Lowering recurses over them, so there must be a bound. This
  * one is a round figure, far above what scaling, masks and dropout need. */
 enum { LONGEST_CHAIN = 48 };
+enum { CHEAP = 2 }; /* additions: what a comparison, a select or a maximum costs */
 
 typedef struct {
     bool leads_to_scores; /* through maps, it goes into attention's scores or into something made from them */
@@ -139,6 +140,33 @@ static void decide(mf_decision *decisions, const mf_node *node, bool escapes)
     }
 }
 
+/* By id: the operations that make a value from positions and constants alone, or more than any mask takes. */
+static const int *count_steps_from_positions(const mf_graph *graph)
+{
+    int *steps = MF_NEW(graph->pool, int, graph->nodes.count);
+    MF_EACH (mf_node *, each, graph->nodes) {
+        const mf_node *node = *each;
+        const bool is_plain = node->op->fusion <= MF_VIEW && node->op->cost <= CHEAP && !node->op->fault &&
+                              node->op != &mf_random_op;
+        steps[node->id] = is_plain ? 1 : LONGEST_CHAIN + 1;
+        for (int k = 0; k < node->arg_count && steps[node->id] <= LONGEST_CHAIN; k++)
+            steps[node->id] += steps[node->args[k]->id];
+    }
+    return steps;
+}
+
+/* A mask that compares positions is not stored even if many heads share it, so that lowering can see which
+ * keys it hides. */
+static void stream_masks(const mf_graph *graph, mf_decision *decisions)
+{
+    const int *steps = count_steps_from_positions(graph);
+    for (int id = graph->nodes.count - 1; id >= 0; id--) {
+        const mf_node *node = graph->nodes.items[id];
+        for (int k = 0; decisions[id].streamed && mf_is_elementwise(node) && k < node->arg_count; k++)
+            decisions[node->args[k]->id].streamed |= steps[node->args[k]->id] <= LONGEST_CHAIN;
+    }
+}
+
 void mf_find_streamed_nodes(const mf_compilation *compilation)
 {
     const mf_graph *graph = compilation->graph;
@@ -147,4 +175,5 @@ void mf_find_streamed_nodes(const mf_compilation *compilation)
     find_escapes(compilation, known);
     MF_EACH (mf_node *, node, graph->nodes)
         decide(compilation->decisions, *node, known[(*node)->id].escapes);
+    stream_masks(graph, compilation->decisions);
 }

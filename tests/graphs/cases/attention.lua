@@ -4,6 +4,7 @@ local nn = require "moonfuse.nn"
 local t = require "harness"
 
 local ln = math.log
+local either, both = getmetatable(mf.iota(1)).__bor, getmetatable(mf.iota(1)).__band -- StyLua cannot read | and &
 
 t.case("a query sees the keys of its own example, and gives zeros if there are none", function()
   local batch = t.count(3)
@@ -48,6 +49,55 @@ t.case("huge scores in a late block of keys do not overflow", function()
     end),
     1e-3
   )
+end)
+
+-- With equal scores, a query gives the mean of the positions that it sees.
+local function expect_visible(size, settings_for, sees)
+  local row, key = mf.iota(size):unsqueeze(-1), mf.iota(size)
+  local values = t.parameter(t.list(size, function(at)
+    return { at }
+  end))
+  local means, shares = t.list(size, 0), t.list(size, 0)
+  for query = 0, size - 1 do
+    local seen = {}
+    for at = 0, size - 1 do
+      seen[#seen + 1] = sees(query, at) and at or nil
+    end
+    for _, at in ipairs(seen) do
+      means[query + 1], shares[at + 1] = means[query + 1] + at / #seen, shares[at + 1] + 1 / #seen
+    end
+  end
+  local zeros = t.input(t.list(size, { 0 }))
+  t.expect(t.backward(nn.attention(zeros, zeros, values, settings_for(row, key))), means, 1e-3)
+  t.gradient(values, shares, 1e-4)
+end
+
+t.case("skipping hidden tiles loses no key at the edge of a window", function()
+  expect_visible(230, function(row, key)
+    return { causal = true, mask = (row - key):lt(33) }
+  end, function(row, key)
+    return key <= row and row - key < 33
+  end)
+  expect_visible(230, function(row, key)
+    return { bias = mf.where(either((key - row):abs():gt(64), (row + key):ge(300)), -t.inf, 0.0) }
+  end, function(row, key)
+    return math.abs(key - row) <= 64 and row + key < 300
+  end)
+end)
+
+t.case("a key that only one of two masks hides is seen, and a length from the batch bounds the keys", function()
+  expect_visible(130, function(row, key)
+    return { mask = both(either(key:gt(row + 40), key:lt(2)), key:lt(t.indices(97))) }
+  end, function(row, key)
+    return (key > row + 40 or key < 2) and key < 97
+  end)
+end)
+
+t.case("heads that share their keys add up the keys' gradients", function()
+  local keys = t.parameter { { { 0 }, { ln(3) } } }
+  local attended = nn.attention(t.input { { { 1 } }, { { -1 } } }, keys, t.input { { { 4 }, { 12 } } })
+  t.expect(t.backward(attended * t.input { { { 2 } }, { { 1 } } }), { 20, 6 })
+  t.gradient(keys, { -1.5, 1.5 }, 1e-5)
 end)
 
 t.case("dropout falls on the weights, and the gradient has the same mask", function()

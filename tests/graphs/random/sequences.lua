@@ -1,4 +1,5 @@
 -- Moves that scan, attend and pair rows: see moves.lua.
+local ir = require "moonfuse.ir"
 local mf = require "moonfuse"
 local nn = require "moonfuse.nn"
 local world = require "random.world"
@@ -74,6 +75,14 @@ local function encode(x)
   end
 end
 
+-- A mask from a comparison of the queries' positions with the keys'.
+local function band(square)
+  local row, key = ir.iota(square, #square - 2), ir.iota(square, #square - 1)
+  local side = pick { key - row, row - key, key + row, key, (row - key):abs() }
+  local seen = pick { mf.lt, mf.le, mf.gt, mf.ge }(side, math.random(-4, 40))
+  return chance(0.3) and seen:eq(0) or seen
+end
+
 local function attend(x)
   local leading, asking, depth = cut(x.shape, 1, x:dim() - 2), x.shape[x:dim() - 1], x.shape[x:dim()]
   local itself = chance(0.3)
@@ -90,7 +99,7 @@ local function attend(x)
   end
   return nn.attention(x, itself and x or world.source(of_keys), itself and x or world.source(of_values), {
     causal = chance(0.2),
-    mask = chance(0.2) and world.input(world.narrowed(square)):gt(-0.5) or nil,
+    mask = chance(0.2) and world.input(world.narrowed(square)):gt(-0.5) or chance(0.3) and band(square) or nil,
     bias = chance(0.3) and pick { world.input, world.source }(world.narrowed(square)),
     dropout = chance(0.3) and 0.25 or 0,
   })

@@ -1,7 +1,7 @@
-/* How a thread goes through attention. It takes a tile of two vectors of rows past all the keys, a block at a
- * time. Rows always lie along the lanes, so a running softmax needs no work across lanes, and the keys and
- * values are read where they lie. Threads take tiles in turn, which shares them evenly however ragged the
- * examples are. */
+/* How a thread goes through attention. It takes a tile of two vectors of rows past the keys that they see, a
+ * block at a time. Rows always lie along the lanes, so a running softmax needs no work across lanes, and the
+ * keys and values are read where they lie. Threads take tiles in turn, which shares them evenly however
+ * ragged the examples are. */
 #ifndef MOONFUSE_KERNEL_ATTENTION_H
 #define MOONFUSE_KERNEL_ATTENTION_H
 
@@ -26,6 +26,7 @@ typedef struct {
     int64_t row, row_end, key, key_end; /* the current piece */
     int vectors;                        /* that its rows fill */
     int64_t rows, keys;
+    int64_t visible_end; /* of the keys that the current rows may see */
     mf_team team;
     int64_t to_skip;          /* the tiles that are other threads', before this one's next */
     mf_tile_line peak, total; /* of the softmax so far */
@@ -56,6 +57,7 @@ static inline bool mf_next_rows(mf_row_tile *tile)
     tile->vectors = (int)mf_pieces(tile->row_end - tile->row, MF_LANES);
     tile->to_skip = tile->team.size - 1;
     tile->key_end = 0;
+    tile->visible_end = tile->keys;
     for (int v = 0; v < MF_TILE_VECTORS; v++) {
         tile->peak[v] = mf_splat(-FLT_MAX); /* not -inf, so that a masked score has weight 0 */
         tile->total[v] = mf_splat(0.0F);
@@ -63,10 +65,23 @@ static inline bool mf_next_rows(mf_row_tile *tile)
     return true;
 }
 
+/* These pass over the keys that lie before, or after, slope * row + offset for all the current rows. */
+static inline void mf_skip_keys_before(mf_row_tile *tile, int64_t slope, int64_t offset)
+{
+    const int64_t first = slope * (slope > 0 ? tile->row : tile->row_end - 1) + offset;
+    tile->key_end = first > tile->key_end ? first : tile->key_end;
+}
+
+static inline void mf_skip_keys_after(mf_row_tile *tile, int64_t slope, int64_t offset)
+{
+    const int64_t last = slope * (slope > 0 ? tile->row_end - 1 : tile->row) + offset;
+    tile->visible_end = mf_least(last + 1, tile->visible_end);
+}
+
 static inline bool mf_next_keys(mf_row_tile *tile)
 {
     tile->key = tile->key_end;
-    tile->key_end = mf_least(tile->key + MF_BLOCK_KEYS, tile->keys);
+    tile->key_end = mf_least(tile->key + MF_BLOCK_KEYS, tile->visible_end);
     return tile->key < tile->key_end;
 }
 

@@ -1,4 +1,4 @@
-/* How a block goes through attention. It takes a tile of 32 rows past all the keys, 64 at a time, and blocks
+/* How a block goes through attention. It takes a tile of 32 rows past the keys that they see, 64 at a time, and blocks
  * along y share the tiles. Results wider than 128 columns are cut into strips, each of which finds the
  * weights again.
  *
@@ -38,6 +38,7 @@ struct mf_row_tile {
     int64_t row, key; /* where the current piece starts */
     int col;
     int64_t rows, keys, next;
+    int64_t visible_end; /* of the keys that the current rows may see */
     int strips;
     mf_tile_line peak, total; /* of the softmax so far */
 };
@@ -62,6 +63,7 @@ MF_DEVICE bool mf_next_rows(mf_row_tile *tile)
     tile->col = (int)(tile->next % tile->strips) * MF_STRIP_WIDTH;
     tile->next += gridDim.y;
     tile->key = -MF_TILE_KEYS;
+    tile->visible_end = tile->keys;
 #pragma unroll
     for (int i = 0; i < MF_OWN_ROWS; i++) {
         tile->peak[i] = -0x1.fffffep127F; /* not -inf, so that a masked score has weight 0 */
@@ -70,10 +72,22 @@ MF_DEVICE bool mf_next_rows(mf_row_tile *tile)
     return tile->row < tile->rows;
 }
 
+MF_DEVICE void mf_skip_keys_before(mf_row_tile *tile, int64_t slope, int64_t offset)
+{
+    const int64_t first = slope * (tile->row + (slope > 0 ? 0 : MF_TILE_ROWS - 1)) + offset;
+    tile->key = mf_maximum<int64_t>(first - MF_TILE_KEYS, tile->key);
+}
+
+MF_DEVICE void mf_skip_keys_after(mf_row_tile *tile, int64_t slope, int64_t offset)
+{
+    const int64_t last = slope * (tile->row + (slope > 0 ? MF_TILE_ROWS - 1 : 0)) + offset;
+    tile->visible_end = mf_minimum<int64_t>(last + 1, tile->visible_end);
+}
+
 MF_DEVICE bool mf_next_keys(mf_row_tile *tile)
 {
     tile->key += MF_TILE_KEYS;
-    return tile->key < tile->keys;
+    return tile->key < tile->visible_end;
 }
 
 /* Where one of a thread's rows meets one of its keys. */
