@@ -88,6 +88,7 @@ const bool *mf_find_fixed(const mf_compilation *compilation);
 /* Parts of mf_prepare. */
 mf_node *mf_make_step_product(const mf_target *target, mf_graph *graph, const mf_scans *scans,
                               const mf_node *old, const mf_node *copy);
+mf_node *mf_read_patches_in_place(mf_graph *graph, mf_node *product);
 bool mf_separate_previous_nodes(mf_graph *graph);
 bool mf_put_scans_together(mf_compilation *compilation);
 

@@ -84,6 +84,11 @@ bool mf_prefers_library(const mf_target *target, mf_product_size size)
     return on_gpu ? suits_gpu_library(size) : suits_cpu_library(size);
 }
 
+bool mf_has_patches(const mf_product_layout *layout)
+{
+    return layout->left.node->op == &mf_patches_op;
+}
+
 bool mf_has_packed_right(const mf_product_layout *layout)
 {
     return mf_under_reshapes(layout->right.node)->op->fusion == MF_PACKING;
@@ -91,7 +96,8 @@ bool mf_has_packed_right(const mf_product_layout *layout)
 
 bool mf_goes_to_library(const mf_target *target, const mf_product_layout *layout)
 {
-    return !mf_has_packed_right(layout) && mf_prefers_library(target, layout->size) &&
+    return !mf_has_packed_right(layout) && !mf_has_patches(layout) &&
+           mf_prefers_library(target, layout->size) &&
            is_plain_matrix(&layout->left, &layout->rows, &layout->depth) &&
            is_plain_matrix(&layout->right, &layout->depth, &layout->columns) &&
            is_plain_matrix(&layout->result, &layout->rows, &layout->columns);

@@ -25,6 +25,7 @@ mf_product_layout mf_product_layout_of(const mf_counts *counts, const mf_node *p
 /* Whether one stride steps through a group of labels in this tensor. */
 bool mf_is_strided(const mf_labelled *tensor, const mf_letters *group);
 
+bool mf_has_patches(const mf_product_layout *layout); /* as its left operand */
 bool mf_has_packed_right(const mf_product_layout *layout);
 
 /* Whether the target would rather call its library than use tiles. A library's product has no epilogue. */

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "ir/graph/build.h"
+#include "ir/graph/reverse.h"
 #include "ir/graph/scans.h"
-#include "ir/ops/ops.h"
+#include "ir/ops/window.h"
 #include "script/errors.h"
 #include "script/sandbox.h"
 #include "script/values.h"
@@ -197,6 +198,30 @@ static int ir_shift(lua_State *lua)
                                       luaL_checkinteger(lua, 3)));
 }
 
+/* window(tensor, position, size, stride, offset, [place, taps, dilation]): one axis slides, and gets this
+ * size. With a place, its taps are a new axis there. */
+static int ir_window(lua_State *lua)
+{
+    mf_node *x = mf_expect_node(lua, 1);
+    const int position = check_position(lua, 2);
+    const lua_Integer size = luaL_checkinteger(lua, 3), stride = luaL_checkinteger(lua, 4);
+    luaL_argcheck(lua, position < x->shape.rank && size >= 0 && stride > 0, 2, "not a slide");
+    mf_slides slides = mf_plain_slides(&x->shape);
+    slides.shape.axes[position] = size;
+    slides.along[position] = (mf_slide){.stride = stride, .spacing = 1, .offset = luaL_checkinteger(lua, 5)};
+    if (!lua_isnoneornil(lua, 6)) {
+        const int place = check_position(lua, 6);
+        const lua_Integer taps = luaL_checkinteger(lua, 7);
+        luaL_argcheck(lua, x->shape.rank < MF_MAX_RANK && place <= x->shape.rank && taps > 0, 6,
+                      "no place for taps");
+        mf_insert_tap(&slides, place, taps);
+        mf_slide *slide = &slides.along[position + (place <= position)];
+        slide->tap = place;
+        slide->dilation = luaL_checkinteger(lua, 8);
+    }
+    return mf_push_node(lua, mf_window(graph_of(lua), x, &slides));
+}
+
 /* reduce(primitive, tensor, positions) */
 static int ir_reduce(lua_State *lua)
 {
@@ -272,6 +297,31 @@ static int ir_gradient_of(lua_State *lua)
     return mf_push_node(lua, mf_gradient_of(graph_of(lua), mf_expect_node(lua, 1)));
 }
 
+/* gradients(scalar, tensors) gives a list, with false where no gradient arrives. */
+static int ir_gradients(lua_State *lua)
+{
+    mf_graph *graph = graph_of(lua);
+    int count = 0;
+    mf_node **sources = check_nodes(lua, 2, &count);
+    const mf_node *result = mf_expect_node(lua, 1);
+    luaL_argcheck(lua, result->dtype == MF_FLOAT && result->shape.rank == 0, 1, "not a float scalar");
+    for (int n = 0; n < count; n++)
+        luaL_argcheck(lua, sources[n]->dtype == MF_FLOAT, 2, "not floats");
+    mf_node **gradients = (mf_node **)room_for_list(lua, 2, sizeof(mf_node *), &count);
+    enum { TABLES_BY_ID = 8 }; /* about as many as the walks through the graph leave in its pool */
+    mf_charge_memory(lua, (size_t)graph->nodes.count * TABLES_BY_ID * sizeof(mf_node *));
+    check_done(lua, mf_add_gradients(graph, result, sources, count, gradients));
+    lua_createtable(lua, count, 0);
+    for (int n = 0; n < count; n++) {
+        if (gradients[n])
+            mf_push_node(lua, gradients[n]);
+        else
+            lua_pushboolean(lua, false);
+        lua_rawseti(lua, -2, n + 1);
+    }
+    return 1;
+}
+
 static int ir_add_output(lua_State *lua)
 {
     return check_done(lua, mf_add_output(graph_of(lua), check_name(lua, 1), mf_expect_node(lua, 2)));
@@ -338,7 +388,7 @@ int mf_open_ir(lua_State *lua)
         BIND(einsum),        BIND(previous),    BIND(tie),         BIND(check_scans), BIND(attend),
         BIND(stop_gradient), BIND(if_training), BIND(gradient_of), BIND(add_output),  BIND(set_loss),
         BIND(add_update),    BIND(shape),       BIND(dtype),       BIND(name),        BIND(definition),
-        BIND(set_name),      {NULL, NULL},
+        BIND(set_name),      BIND(window),      BIND(gradients),   {NULL, NULL},
     };
 #undef BIND
     luaL_newlib(lua, functions);

@@ -12,6 +12,7 @@ local tensor = require "moonfuse.tensor"
 local views = require "moonfuse.views"
 require "moonfuse.reductions"
 require "moonfuse.scan"
+require "moonfuse.windows"
 
 local mf = {
   options = require "moonfuse.options",
@@ -34,6 +35,7 @@ local mf = {
   stack = views.stack,
   einsum = products.einsum,
   matmul = tensor.methods.matmul,
+  grad = require "moonfuse.grad",
   is_tensor = signature.define("is_tensor", { is.anything "value?" }, tensor.is),
 
   sgd = optimizers.sgd,

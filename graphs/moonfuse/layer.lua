@@ -15,10 +15,13 @@ local signature = require "moonfuse.signature"
 ---Widths that only a layer's inputs tell, by name.
 ---@alias mf.Widths table<string, integer>
 
+---A string names one of the mf.Widths.
+---@alias mf.SlotShape (integer|string)[]
+
 ---One of a layer's parameters.
 ---@class mf.Slot
 ---@field key string its field, and the end of its name
----@field shape (integer|string)[] a string names one of the mf.Widths
+---@field shape mf.SlotShape
 ---@field init mf.Init|number|fun(widths: mf.Widths): mf.Init
 ---@field is_absent? boolean whether the layer goes without it, unless one is assigned
 
@@ -30,6 +33,8 @@ local signature = require "moonfuse.signature"
 ---@field call mf.Signature
 ---@field measures string[] the names of the last widths of a call's first arguments
 ---@field inputs? integer the first of those, if it is known already
+---@field groups? integer that the inputs are cut into, which gives the width "inputs_per_group"
+---@field finish? fun() called as the model is declared
 ---@field apply fun(weights: table<string, mf.Tensor>, ...): ...
 
 ---@class mf.LayerState
@@ -62,6 +67,18 @@ end
 
 local function fail(state, format, ...)
   check.fail('%s: "%s" ' .. format, state.plan.what, state.plan.name, ...)
+end
+
+local function learn_width(state, name, width)
+  local widths, groups = state.widths, state.plan.groups or 1
+  widths[name] = width
+  if name == "inputs_per_group" then
+    widths.inputs = width * groups
+  elseif name == "inputs" and width % groups ~= 0 then
+    fail(state, "has %d groups, which do not divide its %d input channels", groups, width)
+  elseif name == "inputs" then
+    widths.inputs_per_group = math.floor(width / groups)
+  end
 end
 
 local function knows_its_widths(state)
@@ -119,7 +136,7 @@ local function fit(state, slot, tensor)
   end
   for at, width in ipairs(slot.shape) do
     if type(width) == "string" then
-      state.widths[width] = shape[at]
+      learn_width(state, width, shape[at])
     end
   end
 end
@@ -149,7 +166,7 @@ local function measure(state, name, x)
     local because = state.weights[slot.key] and (", as its %s is %s"):format(slot.key, state.weights[slot.key])
     fail(state, "takes width %d%s, but the input is %s", known, because or "", x)
   end
-  state.widths[name] = width
+  learn_width(state, name, width)
 end
 
 local function call(state, ...)
@@ -167,7 +184,10 @@ end
 ---@param plan mf.LayerPlan
 ---@return any layer
 function layer.new(plan)
-  local state = { plan = plan, widths = { inputs = plan.inputs }, weights = {}, origin = host.origin() }
+  local state = { plan = plan, widths = {}, weights = {}, origin = host.origin() }
+  if plan.inputs then
+    learn_width(state, "inputs", plan.inputs)
+  end
   made[#made + 1] = state
   local public = signature.define(plan.what, plan.call, function(...)
     return call(state, ...)
@@ -192,10 +212,13 @@ end
 function layer.finish_all()
   local origin = host.origin()
   for _, state in ipairs(made) do
+    host.set_origin(state.origin)
     if not state.is_used and knows_its_widths(state) then
-      host.set_origin(state.origin)
       declare_the_rest(state)
       state.is_used = true
+    end
+    if state.plan.finish then
+      state.plan.finish()
     end
   end
   host.set_origin(origin)

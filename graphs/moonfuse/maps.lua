@@ -146,6 +146,38 @@ function Tensor:clamp(low, high)
 end
 
 ---@return mf.Tensor
+function Tensor:sign()
+  local sign = self:gt(0) - self:lt(0)
+  return self.dtype == "int" and sign or sign:float()
+end
+
+---To the nearest whole number, and from halfway to the even one.
+---@return mf.Tensor
+function Tensor:round()
+  if self.dtype == "int" then
+    return self
+  end
+  local size = self:detach():abs()
+  local whole = size:floor()
+  local rest, is_odd = size - whole, (whole * 0.5):floor():ne(whole * 0.5)
+  return (whole + maps.where(is_odd, rest:ge(0.5), rest:gt(0.5))) * maps.where(self:lt(0), -1.0, 1.0)
+end
+
+local function triangle(what, is_kept)
+  return function(x, diagonal)
+    check.that(x:dim() > 1, what .. ": x", "a matrix, or a batch of them", x)
+    local shape = x.shape
+    return maps.where(is_kept(ir.iota(shape, #shape - 1) - ir.iota(shape, #shape - 2), diagonal), x, 0)
+  end
+end
+
+---Zeros above, or below, a diagonal of the last two axes. A positive one lies above the main one.
+---@type fun(self: mf.Tensor, diagonal?: integer): mf.Tensor
+Tensor.tril = triangle("tril", Tensor.le)
+---@type fun(self: mf.Tensor, diagonal?: integer): mf.Tensor
+Tensor.triu = triangle("triu", Tensor.ge)
+
+---@return mf.Tensor
 function Tensor:square()
   return self * self
 end
@@ -201,7 +233,7 @@ local BETA = is.such_that("a number other than 0", function(beta)
   return type(beta) == "number" and beta ~= 0
 end)
 
-for name in (PRIMITIVES .. " neg float int rsqrt silu log_sigmoid"):gmatch "%S+" do
+for name in (PRIMITIVES .. " neg float int sign round rsqrt silu log_sigmoid"):gmatch "%S+" do
   signature.enforce(Tensor, { [name] = { X } })
 end
 for name in ("maximum minimum eq ne lt le gt ge"):gmatch "%S+" do
@@ -209,6 +241,8 @@ for name in ("maximum minimum eq ne lt le gt ge"):gmatch "%S+" do
 end
 signature.enforce(Tensor, {
   square = { is.operand "x" },
+  tril = { X, is.integer("diagonal", 0) },
+  triu = { X, is.integer("diagonal", 0) },
   pow = { is.operand "x", is.operand "exponent" },
   clamp = { X, is.operand "low|min?", is.operand "high|max?" },
   masked_fill = { is.operand "x", is.mask "mask", is.operand "value" },

@@ -1,33 +1,32 @@
 -- Layers and losses, with PyTorch's parameter names, layouts and initialisers.
+local affine = require "moonfuse.affine"
 local check = require "moonfuse.check"
+local convolution = require "moonfuse.convolution"
 local dropout = require "moonfuse.dropout"
 local is = require "moonfuse.kinds"
 local layer = require "moonfuse.layer"
 local leaves = require "moonfuse.leaves"
 local losses = require "moonfuse.losses"
 local mf = require "moonfuse"
+local norms = require "moonfuse.norms"
 local products = require "moonfuse.products"
 local recurrent = require "moonfuse.recurrent"
 local sealed = require "moonfuse.sealed"
 local signature = require "moonfuse.signature"
-local tensor = require "moonfuse.tensor"
-
----@class mf.LayerSettings
----@field inputs? integer the width of the input, so that the parameters can be read before the first call
----@field bias? boolean true unless given
----@field init? mf.Init|number of the weight
----@field bias_init? mf.Init|number
----@field frozen? boolean
-
----@class mf.ConvolutionSettings: mf.LayerSettings
----@field padding? "same"|"causal"
----@field dilation? integer
-
----@class mf.LayerNormSettings: mf.LayerSettings
----@field eps? number
 
 local nn = {
   attention = require "moonfuse.attention",
+  rotary = require "moonfuse.rotary",
+  conv1d = convolution.conv1d,
+  conv2d = convolution.conv2d,
+  max_pool1d = convolution.max_pool1d,
+  max_pool2d = convolution.max_pool2d,
+  avg_pool1d = convolution.avg_pool1d,
+  avg_pool2d = convolution.avg_pool2d,
+  layer_norm = norms.layer_norm,
+  rms_norm = norms.rms_norm,
+  group_norm = norms.group_norm,
+  batch_norm = norms.batch_norm,
   dropout = dropout.apply,
   locked_dropout = dropout.locked,
   word_dropout = dropout.words,
@@ -41,56 +40,15 @@ local nn = {
   kl_div = losses.kl_div,
 }
 
-local X = is.tensor "x"
-
----Uniform within 1 / sqrt(fan-in), where each output sees `taps` times the width called `measure`.
-local function within_fan_in(measure, taps)
-  return function(widths)
-    local bound = 1 / math.sqrt(math.max(widths[measure] * taps, 1))
-    return mf.uniform(-bound, bound)
-  end
-end
-
----@class mf.AffineForm
----@field shape (integer|string)[] of the weight
----@field init any of the weight, and of the bias unless that has its own
----@field bias_init? number
----@field weigh fun(weight: mf.Tensor, ...: mf.Tensor): mf.Tensor
----@field call? mf.Signature one input, unless given
----@field measures? string[]
-
----A layer that gives weigh(weight, x) + bias.
----@param form mf.AffineForm
----@return mf.Layer
-local function affine(what, name, settings, form)
-  local bias_init = settings.bias_init or form.bias_init or form.init
-  return layer.new {
-    what = what,
-    name = name,
-    slots = {
-      { key = "weight", shape = form.shape, init = settings.init or form.init },
-      { key = "bias", shape = { form.shape[1] }, init = bias_init, is_absent = not settings.bias },
-    },
-    frozen = settings.frozen,
-    call = form.call or { X },
-    measures = form.measures or { "inputs" },
-    inputs = settings.inputs,
-    apply = function(weights, ...)
-      local weighed = form.weigh(weights.weight, ...)
-      return weights.bias and weighed + weights.bias or weighed
-    end,
-  }
-end
-
 ---x[..., inputs] gives [..., outputs], with the weight [outputs, inputs].
 ---@param name string
 ---@param outputs integer
 ---@param settings? mf.LayerSettings
 ---@return mf.Layer
 function nn.linear(name, outputs, settings)
-  return affine("linear", name, settings, {
+  return affine.new("linear", name, settings, {
     shape = { outputs, "inputs" },
-    init = within_fan_in("inputs", 1),
+    init = affine.within_fan_in("inputs", 1),
     weigh = function(weight, x)
       return products.contract("linear", "...i,oi->...o", { x, weight })
     end,
@@ -103,53 +61,13 @@ end
 ---@param settings? { bias?: boolean, init?: mf.Init|number, bias_init?: mf.Init|number, frozen?: boolean }
 ---@return mf.Layer
 function nn.bilinear(name, outputs, settings)
-  return affine("bilinear", name, settings, {
+  return affine.new("bilinear", name, settings, {
     shape = { outputs, "left", "right" },
-    init = within_fan_in("left", 1),
+    init = affine.within_fan_in("left", 1),
     call = { is.tensor "left", is.tensor "right" },
     measures = { "left", "right" },
     weigh = function(weight, a, b)
       return products.contract("bilinear", "...i,oij,...j->...o", { a, weight, b })
-    end,
-  })
-end
-
----x[..., tokens, inputs] gives [..., tokens, outputs], with the weight [outputs, inputs, size] and zero padding.
----@param name string
----@param outputs integer
----@param size integer
----@param settings? mf.ConvolutionSettings
----@return mf.Layer
-function nn.conv1d(name, outputs, size, settings)
-  ---@cast settings -?
-  local dilation = settings.dilation
-  local before = settings.padding == "causal" and (size - 1) * dilation or nil
-  return affine("conv1d", name, settings, {
-    shape = { outputs, "inputs", size },
-    init = within_fan_in("inputs", size),
-    weigh = function(weight, x)
-      -- With the channels last, each neighbour is one run of memory.
-      local window =
-        x:window(tensor.position("conv1d", x, -2), size, { dilation = dilation, before = before, place = -2 })
-      return products.contract("conv1d", "...i,oi->...o", { window:flatten(-2, -1), weight:transpose():flatten(1, 2) })
-    end,
-  })
-end
-
----Normalises the last axis to mean 0 and variance 1, then scales and shifts it.
----@param name string
----@param settings? mf.LayerNormSettings
----@return mf.Layer
-function nn.layer_norm(name, settings)
-  ---@cast settings -?
-  return affine("layer_norm", name, settings, {
-    shape = { "inputs" },
-    init = 1,
-    bias_init = 0,
-    call = { is.floats "x" },
-    weigh = function(weight, x)
-      local centred = x - x:mean(-1, true)
-      return centred * (centred:square():mean(-1, true) + settings.eps):rsqrt() * weight
     end,
   })
 end
@@ -203,25 +121,10 @@ function nn.softmax_within(x, groups, size)
 end
 
 local NAME, OUTPUTS, FROZEN = is.string "name", is.width "outputs", is.boolean("frozen", false)
-local WEIGHTS = { is.boolean("bias", true), is.init "init?", is.init "bias_init?", FROZEN }
-local LAYER = signature.join(WEIGHTS, { is.width "inputs?" })
-local CONVOLUTION = { is.one_of("same", "causal")("padding", "same"), is.positive("dilation", 1) }
-
-local function idle_bias_init(settings)
-  return settings.bias_init and not settings.bias and "bias_init has no effect with bias = false"
-end
 
 signature.enforce(nn, {
-  linear = { NAME, OUTPUTS, settings = LAYER, conflict = idle_bias_init },
-  bilinear = { NAME, OUTPUTS, settings = WEIGHTS, conflict = idle_bias_init },
-  conv1d = {
-    NAME,
-    OUTPUTS,
-    is.positive "size",
-    settings = signature.join(LAYER, CONVOLUTION),
-    conflict = idle_bias_init,
-  },
-  layer_norm = { NAME, settings = signature.join(LAYER, { is.amount("eps", 1e-5) }), conflict = idle_bias_init },
+  linear = { NAME, OUTPUTS, settings = affine.SETTINGS, conflict = affine.conflict },
+  bilinear = { NAME, OUTPUTS, settings = affine.WEIGHTS, conflict = affine.conflict },
   embedding = {
     NAME,
     is.positive "rows",

@@ -62,7 +62,37 @@ function Tensor:scan(axis, starts, body, settings)
   return table.unpack(new, 1, new.n)
 end
 
+---A scan's states are floats, so an integer's two halves are added apart, and the lower carries into the upper.
+local function add_up_integers(x, at)
+  local HALF = 65536
+  local old_low, old_high = ir.previous(x.shape, at, false), ir.previous(x.shape, at, false)
+  local uncarried = old_low + (x % HALF):float()
+  local carry = uncarried:ge(HALF):float()
+  local low, high =
+    uncarried - carry * HALF, old_high + ir.map("shift_right", x, ir.constant("int", {}, 16)):float() + carry
+  ir.tie(old_low, low)
+  ir.tie(old_high, high)
+  return ir.map("checked_fit", high:int() * HALF + low:int(), high * HALF + low)
+end
+
+local function add_up_floats(x, at)
+  local before = ir.previous(x.shape, at, false)
+  local total = before + x
+  ir.tie(before, total)
+  return total
+end
+
+---The running sum along an axis, which may be ragged.
+---@param axis mf.Axis
+---@return mf.Tensor
+function Tensor:cumsum(axis)
+  local totals = (self.dtype == "int" and add_up_integers or add_up_floats)(self, tensor.position("cumsum", self, axis))
+  ir.check_scans()
+  return totals
+end
+
 signature.enforce(Tensor, {
+  cumsum = { is.tensor "x", is.axis "axis|dim" },
   scan = {
     is.tensor "x",
     is.axis "axis|dim",

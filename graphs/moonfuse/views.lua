@@ -165,10 +165,8 @@ function Tensor:slice(axis, first, stop, step)
   stop = stop or width
   local from, to = first < 0 and first + width or first, stop < 0 and stop + width or stop
   local run = ir.slice(self, at, from, to - from)
-  if step == 1 then
-    return run
-  end
-  return run:index_select(at, ir.iota({ math.ceil((to - from) / step) }, 0) * math.min(step, to - from))
+  step = math.min(step, math.max(to - from, 1))
+  return ir.window(run, at, math.ceil((to - from) / step), step, 0)
 end
 
 ---Cuts a width into equal parts.
@@ -182,6 +180,31 @@ function Tensor:chunk(parts, axis)
   end
   for part = 1, parts do
     pieces[part] = self:slice(axis, (part - 1) * width / parts, part * width / parts)
+  end
+  return table.unpack(pieces)
+end
+
+---Cuts a width into parts of these sizes, or of one size, of which the last part may fall short.
+---@param sizes integer|integer[]
+---@param axis? mf.Axis 0 unless given
+---@return mf.Tensor ...
+function Tensor:split(sizes, axis)
+  ---@cast axis -?
+  local at = position("split", self, axis)
+  local width, first, pieces = width_at("split", self, at), 0, {}
+  if type(sizes) == "number" then
+    check.that(sizes > 0, "split: the size", "1 or more", sizes)
+    repeat
+      pieces[#pieces + 1], first = ir.slice(self, at, first, math.min(sizes, width - first)), first + sizes
+    until first >= width
+    return table.unpack(pieces)
+  end
+  for n, size in ipairs(sizes) do
+    pieces[n], first =
+      size <= width - first and ir.slice(self, at, first, size) or nil, first + math.min(size, width + 1)
+  end
+  if first ~= width then
+    check.fail("split: the sizes %s do not add up to axis %d of %s", table.concat(sizes, ", "), at, self)
   end
   return table.unpack(pieces)
 end
@@ -231,23 +254,6 @@ end
 ---@return mf.Tensor
 function Tensor:shift(axis, offset)
   return ir.shift(self, position("shift", self, axis), offset)
-end
-
----Each position's neighbours, along a new axis k: result[i, ..., k] = x[i + k * dilation - before, ...].
----@param axis mf.Axis
----@param size integer
----@param settings? { dilation?: integer, before?: integer, place?: integer } centred, and last, unless given
----@return mf.Tensor
-function Tensor:window(axis, size, settings)
-  ---@cast settings -?
-  local at = position("window", self, axis)
-  local dilation = settings.dilation
-  local before = settings.before or math.floor((size - 1) * dilation / 2)
-  local neighbours = {}
-  for k = 1, size do
-    neighbours[k] = self:shift(at, (k - 1) * dilation - before)
-  end
-  return views.stack(neighbours, settings.place)
 end
 
 ---Reverses an axis, within each example if it is ragged.
@@ -314,14 +320,9 @@ signature.enforce(Tensor, {
   transpose = { X, is.axis("first|dim0?", -2), is.axis("second|dim1?", -1) },
   slice = { X, AXIS, is.integer "first|start", is.integer "stop?", is.positive("step", 1) },
   chunk = { X, is.positive "parts|chunks", AXIS },
+  split = { X, is.one_or_more(is.width, "a size or a list of sizes") "sizes|split_size", is.axis("axis|dim?", 0) },
   select = { X, AXIS, is.integer "position|index" },
   shift = { X, AXIS, is.integer "offset" },
-  window = {
-    X,
-    AXIS,
-    is.positive "size",
-    settings = { is.positive("dilation", 1), is.integer "before?", is.axis("place", -1) },
-  },
   flip = { X, AXIS },
   gather = { X, AXIS, INDICES },
   index_select = { X, AXIS, INDICES },

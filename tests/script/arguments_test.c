@@ -33,6 +33,30 @@ static void assert_all_hold(const char *const *lines, int count, int edition)
     }
 }
 
+static void a_window_or_a_group_that_does_not_fit_is_refused(void **state)
+{
+    (void)state;
+    static const mistake mistakes[] = {
+        {"nn.conv1d('c', 2, 5, { padding = 0 })(x)", "a window of 5 is larger than axis 0"},
+        {"nn.max_pool2d(x:unsqueeze(-1), { 2, 7 })", "a window of 7 is larger than axis 1"},
+        {"nn.conv2d('c', 2, 3)(x)", "2 axes of positions and then the channels"},
+        {"nn.conv2d('c', 2, { 3 })", "a list of 2"},
+        {"nn.conv1d('c', 4, 3, { groups = 3 })", "3 groups do not divide 4 outputs"},
+        {"nn.conv1d('c', 3, 3, { groups = 3 })(x)", "do not divide its 4 input channels"},
+        {"nn.group_norm('g', 3)(x)", "do not divide its 4 input channels"},
+        {"nn.avg_pool1d(x, 2, { padding = 2 })", "half of the size at most"},
+        {"mf.input('z', { mf.count 'n' }):window(0, 3, { stride = 2 })", "is a count"},
+        {"x:window(0, 3, { dilation = 1 << 62 })", "a distance may be"},
+        {"x:pad({ 4, 0 }, { mode = 'reflect' })", "too short to reflect by 4"},
+        {"x:pad { -3, -3 }", "0 or more"},
+        {"x:split { 1, 2 }", "do not add up"},
+        {"nn.rotary(x:slice(1, 1))", "an even width"},
+        {"mf.grad(x, x)", "a float scalar"},
+        {"mf.grad(x:detach():sum(), x)", "no gradient flows from y back to x"},
+    };
+    assert_all_refused(mistakes, MF_LENGTH(mistakes));
+}
+
 static void every_public_function_has_a_signature(void **state)
 {
     (void)state;
@@ -268,6 +292,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_public_function_has_a_signature),
+        cmocka_unit_test(a_window_or_a_group_that_does_not_fit_is_refused),
         cmocka_unit_test(arguments_may_be_named_as_in_pytorch),
         cmocka_unit_test(arguments_that_do_not_fit_are_refused),
         cmocka_unit_test(settings_that_would_have_no_effect_are_refused),

@@ -21,6 +21,7 @@ mf_scope mf_open_shared_loop(mf_printer *printer, const mf_loop *loop, const cha
 const char *mf_write_share(mf_printer *printer, const char *end, const char *grain);
 
 void mf_write_c_nest(mf_printer *printer, const mf_nest *nest);
+void mf_write_c_scatter_by_rows(mf_printer *printer, const mf_nest *nest, const char *own_rows);
 void mf_write_c_nests(mf_printer *printer, mf_nest_range nests);
 
 /* The bodies of kernels. */

@@ -24,6 +24,8 @@ static void write_unrolling(mf_printer *printer, const loop_order *order, const 
 {
     if (loop->variable == printer->vector && order->schedule->unroll_limit > 0)
         mf_verbatim(printer->writer, "#pragma GCC unroll %d", order->schedule->unroll_limit);
+    else if (loop->kind == MF_REDUCED_LOOP && order->schedule->unrolls_terms)
+        mf_verbatim(printer->writer, "#pragma GCC unroll %d", (int)loop->typical);
 }
 
 static void open_loops(mf_printer *printer, const loop_order *order, int first, int end, mf_scope *scopes)
@@ -196,6 +198,50 @@ void mf_write_c_nest(mf_printer *printer, const mf_nest *nest)
     }
     close_loops(printer, 0, order.first_reduced - by_strips, scopes);
     printer->open &= ~MF_AFTER_SUMS;
+}
+
+/* Lists which of some iterations land in this thread's rows: see mf_sieve. */
+static void write_sifting(mf_printer *printer, const mf_nest *nest, const mf_loop *loop, const char *sieve,
+                          const char *own_rows)
+{
+    mf_expr *row = nest->row;
+    mf_take_roots(printer, (mf_expr_list){&row, 1});
+    const mf_scope scope = mf_open_c_loop(printer, loop, "term", mf_format(printer->pool, "%s.first", sieve),
+                                          mf_format(printer->pool, "%s.end", sieve));
+    mf_write_ready(printer);
+    mf_line(printer->writer, "mf_sift(&%s, %s, %s, %s);", sieve, mf_variable_name(printer, loop->variable),
+            mf_spell(printer, row), own_rows);
+    mf_close_c_loop(printer, scope);
+    mf_take_nest(printer, nest);
+}
+
+void mf_write_c_scatter_by_rows(mf_printer *printer, const mf_nest *nest, const char *own_rows)
+{
+    mf_take_nest(printer, nest);
+    const loop_order order = order_of(printer->kernel, nest);
+    printer->vector = order.schedule->vector;
+    mf_write_ready(printer);
+    int last = 0; /* of the ordered loops, which come first */
+    while (loop_at(&order, last + 1)->kind == MF_ORDERED_LOOP)
+        last++;
+    const mf_loop *loop = loop_at(&order, last);
+    mf_scope scopes[MF_MAX_LABELS] = {0};
+    open_loops(printer, &order, 0, last, scopes);
+    scopes[last] = mf_enter_scope(printer);
+    const char *sieve = mf_new_name(printer->pool, &printer->names, "sieve"),
+               *kept = mf_new_name(printer->pool, &printer->names, "kept");
+    mf_open_block(printer->writer, "for (mf_sieve %s = {0}; mf_refill_sieve(&%s, %s);)", sieve, sieve,
+                  mf_spell(printer, loop->extent));
+    write_sifting(printer, nest, loop, sieve, own_rows);
+    mf_open_block(printer->writer, "for (int %s = 0; %s < %s.count; %s++)", kept, kept, sieve, kept);
+    mf_line(printer->writer, "const int64_t %s = %s.kept[%s];", mf_open_loop(printer, loop, "term"), sieve,
+            kept);
+    mf_write_ready(printer);
+    open_loops(printer, &order, last + 1, order.count, scopes);
+    mf_write_stores(printer, nest->stores.items, nest->stores.count);
+    close_loops(printer, last + 1, order.count, scopes);
+    mf_close_block(printer->writer, "");
+    close_loops(printer, 0, last + 1, scopes);
 }
 
 void mf_write_c_nests(mf_printer *printer, mf_nest_range nests)

@@ -154,6 +154,31 @@ static void write_by_packed_tiles(mf_printer *printer, const mf_product *product
     mf_close_block(printer->writer, "");
 }
 
+static void write_offsets(mf_printer *printer, const mf_loop *loop, const char *name, const char *range,
+                          mf_expr *offset)
+{
+    printer->vector = MF_NO_VECTORS;
+    take(printer, offset, NULL);
+    const mf_scope scope =
+        mf_open_c_loop(printer, loop, name, range, mf_format(printer->pool, "%s_end", range));
+    mf_write_ready(printer);
+    mf_line(printer->writer, "block.offsets.of_%s[%s - %s] = %s;", name,
+            mf_variable_name(printer, loop->variable), range, mf_spell(printer, offset));
+    mf_close_c_loop(printer, scope);
+}
+
+static void write_multiplying(mf_printer *printer, const mf_product *product)
+{
+    if (!product->row_offset) {
+        mf_line(printer->writer, "mf_multiply_block(&block, tiling, %s);",
+                matrix_text(printer, &product->left));
+        return;
+    }
+    write_offsets(printer, &product->rows, "row", "block.row", product->row_offset);
+    mf_line(printer->writer, "mf_multiply_patches(&block, tiling, %s);",
+            mf_spell_pointer(printer, product->left.argument, product->left.start));
+}
+
 static void write_by_tiles(mf_printer *printer, const mf_product *product, const char *team)
 {
     const mf_cpu_product *schedule = &printer->kernel->schedule.cpu.product;
@@ -163,15 +188,20 @@ static void write_by_tiles(mf_printer *printer, const mf_product *product, const
             ".tile_vectors = %d%s%s%s};",
             mf_spell(printer, product->rows.extent), mf_spell(printer, product->columns.extent),
             mf_spell(printer, product->depth.extent), size.rows, size.vectors,
-            size.copies_left ? ", .copies_left = true" : "", operands_field(printer, size.operands),
+            size.copies_left      ? ", .copies_left = true"
+            : product->row_offset ? ", .has_offsets = true"
+                                  : "",
+            operands_field(printer, size.operands),
             schedule->sums_over_batch ? ", .sums_over_batch = true" : "");
     declare_tiling_and_block(printer, size);
     mf_open_block(printer->writer, "for (mf_start_blocks(&block, shape, %s, step); mf_next_block(&block);)",
                   team);
     mf_open_block(printer->writer, "if (block.needs_packing)");
     write_packing(printer, product, schedule);
+    if (product->depth_offset)
+        write_offsets(printer, &product->depth, "k", "block.k", product->depth_offset);
     mf_close_block(printer->writer, "");
-    mf_line(printer->writer, "mf_multiply_block(&block, tiling, %s);", matrix_text(printer, &product->left));
+    write_multiplying(printer, product);
     write_results(printer, product);
     mf_close_block(printer->writer, "");
 }

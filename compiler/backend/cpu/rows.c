@@ -36,12 +36,23 @@ static void write_scatter_into_copies(mf_printer *printer)
             kernel->table_elements);
 }
 
+static void write_scatter_by_rows(mf_printer *printer)
+{
+    const mf_nest_range nests = mf_all_nests(printer->kernel);
+    mf_write_c_nest(printer, nests.first);
+    mf_line(printer->writer, "mf_barrier(step);");
+    const char *own_rows = mf_write_share(printer, mf_spell(printer, printer->kernel->table_rows), "1");
+    for (const mf_nest *nest = nests.first + 1; nest < nests.end; nest++)
+        mf_write_c_scatter_by_rows(printer, nest, own_rows);
+}
+
 void mf_write_c_rows(mf_printer *printer)
 {
     const mf_kernel *kernel = printer->kernel;
-    if (kernel->schedule.cpu.share == MF_SHARE_BY_COPIES) {
+    const mf_thread_share share = kernel->schedule.cpu.share;
+    if (share == MF_SHARE_BY_COPIES || share == MF_SHARE_BY_ROWS) {
         printer->open = 1U << MF_OUTER_VARIABLE;
-        write_scatter_into_copies(printer);
+        (share == MF_SHARE_BY_COPIES ? write_scatter_into_copies : write_scatter_by_rows)(printer);
         return;
     }
     leave_if_unshared(printer);

@@ -40,7 +40,7 @@ mf_node *mf_slice(mf_graph *graph, mf_node *x, int axis, int64_t first, int64_t 
 mf_node *mf_concat(mf_graph *graph, mf_node *const *parts, int part_count, int axis);
 
 /* result[i] = x[i + offset] along `axis`, and 0 where that is outside the axis, which may be ragged. A window
- * is a concatenation of shifts. */
+ * along a count is a concatenation of shifts. */
 mf_node *mf_shift(mf_graph *graph, mf_node *x, int axis, int64_t offset);
 
 /* The reduction of that name in ops/reductions.c, or NULL. */

@@ -1,7 +1,7 @@
 /* Graphs, and the one place where nodes are made. */
 #include <string.h>
 
-#include "ir/ops/ops.h"
+#include "ir/ops/window.h"
 
 mf_graph *mf_new_graph(mf_pool *pool, const char *name, mf_error *error)
 {
@@ -10,13 +10,19 @@ mf_graph *mf_new_graph(mf_pool *pool, const char *name, mf_error *error)
     return graph;
 }
 
+static bool same_slides(const mf_slides *a, const mf_slides *b)
+{
+    return a == b || (a && b && memcmp(a->along, b->along, sizeof a->along) == 0);
+}
+
 static bool same_attributes(const mf_attributes *a, const mf_attributes *b)
 {
     const bool same_labels = a->labels == b->labels ||
                              (a->labels && b->labels && memcmp(a->labels, b->labels, sizeof *a->labels) == 0);
     return a->axis == b->axis && a->axes == b->axes && a->offset == b->offset &&
            mf_bits_of(a->value) == mf_bits_of(b->value) && memcmp(a->order, b->order, sizeof a->order) == 0 &&
-           same_labels && a->data == b->data && a->declared == b->declared;
+           same_labels && same_slides(a->slides, b->slides) && a->data == b->data &&
+           a->declared == b->declared;
 }
 
 static bool same_node(const void *left, const void *right)

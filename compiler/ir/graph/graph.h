@@ -24,6 +24,7 @@ enum {
 typedef struct mf_op mf_op;
 typedef struct mf_node mf_node;
 typedef struct mf_graph mf_graph;
+typedef struct mf_slides mf_slides;
 
 /* The line of the user's script that made a node. */
 typedef struct {
@@ -47,6 +48,7 @@ typedef struct {
     double value;           /* constant */
     int order[MF_MAX_RANK]; /* transpose: the argument's position for each of the result's */
     const mf_labels *labels;
+    const mf_slides *slides;   /* window */
     const double *data;        /* literal */
     const mf_buffer *declared; /* input, parameter or state */
 } mf_attributes;

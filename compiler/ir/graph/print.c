@@ -1,7 +1,21 @@
 /* A graph as text, a node a line. */
 #include <inttypes.h>
 
-#include "ir/ops/ops.h"
+#include "ir/ops/window.h"
+
+/* Each position in the argument, in terms of the result's positions p0, p1 and so on. */
+static void print_slides(const mf_slides *slides, FILE *out)
+{
+    for (int at = 0; at < slides->shape.rank; at++) {
+        const mf_slide *slide = &slides->along[at];
+        if (slide->is_new)
+            continue;
+        fprintf(out, " (%" PRId64 "p%d", slide->stride, at);
+        if (slide->dilation)
+            fprintf(out, "%+" PRId64 "p%d", slide->dilation, slide->tap);
+        fprintf(out, "%+" PRId64 ")/%" PRId64, slide->offset, slide->spacing);
+    }
+}
 
 static void print_attributes(const mf_node *node, FILE *out)
 {
@@ -22,6 +36,8 @@ static void print_attributes(const mf_node *node, FILE *out)
         fprintf(out, "%s%s", k ? "," : " ", with->labels->operands[k]);
     if (with->labels)
         fprintf(out, "->%s", with->labels->result);
+    if (with->slides)
+        print_slides(with->slides, out);
 }
 
 static void print_node(const mf_graph *graph, const mf_node *node, FILE *out)

@@ -87,6 +87,9 @@ bool mf_index_is(const mf_expr *index, int64_t constant);
 /* How far an index moves with each iteration of a loop, or NULL if that varies. */
 mf_expr *mf_stride(mf_exprs *exprs, mf_expr *index, int loop);
 
+/* The terms of an index that a loop moves. */
+mf_expr *mf_terms_moved_by(mf_exprs *exprs, mf_expr *index, int loop);
+
 /* An index that moves by one with each iteration, and by a gap besides after every `length` positions. */
 typedef struct {
     mf_expr *position; /* NULL if the index is not of this form, or its runs are shorter than any vector */

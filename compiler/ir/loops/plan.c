@@ -43,6 +43,10 @@ static void add_product_roots(mf_pool *pool, const mf_product *product, mf_expr_
     MF_PUSH(pool, *roots, product->columns.extent);
     MF_PUSH(pool, *roots, product->depth.extent);
     add_matrix_roots(pool, &product->left, roots);
+    if (product->row_offset) {
+        MF_PUSH(pool, *roots, product->row_offset);
+        MF_PUSH(pool, *roots, product->depth_offset);
+    }
     if (product->by_library) {
         add_matrix_roots(pool, &product->right, roots);
         add_matrix_roots(pool, &product->result, roots);
@@ -95,6 +99,8 @@ mf_expr_list mf_kernel_roots(const mf_kernel *kernel)
     mf_pool *pool = kernel->exprs->pool;
     mf_expr_list roots = {0};
     MF_PUSH(pool, roots, kernel->outer.extent);
+    if (kernel->table_rows)
+        MF_PUSH(pool, roots, kernel->table_rows);
     MF_EACH (mf_nest, nest, kernel->nests) {
         mf_add_nest_roots(pool, nest, &roots);
         if (nest->row) /* it may decode a position that the address leaves whole */

@@ -40,8 +40,8 @@ typedef struct {
 typedef struct {
     MF_LIST(mf_loop) loops;
     MF_LIST(mf_store) stores;
-    /* Of a scatter on a GPU: the row that an iteration of the ordered loop stores to. Iterations
-     * with different rows are independent, and the free loop runs along a row. */
+    /* Of a scatter that may be shared out by rows: the row that an iteration of the ordered loops stores to.
+     * Iterations with different rows are independent, and the free loops run along a row. */
     mf_expr *row;
     const mf_step_product *product; /* which takes the place of loops and stores; or NULL */
 } mf_nest;
@@ -79,11 +79,12 @@ typedef struct {
 
 typedef struct {
     mf_loop rows, columns, depth;
-    mf_matrix left;    /* rows by depth */
-    mf_expr *right_at; /* the right operand at a depth and a column, to be packed */
-    mf_panels panels;  /* which take the place of `right_at`, or are what a packing kernel makes of it */
-    mf_store store;    /* at a row and a column, of a value made from MF_MULTIPLIED */
-    bool by_library;   /* then the right operand and the result are plain matrices too: */
+    mf_matrix left;                     /* rows by depth */
+    mf_expr *row_offset, *depth_offset; /* from its start, in place of its strides; or NULL */
+    mf_expr *right_at;                  /* the right operand at a depth and a column, to be packed */
+    mf_panels panels; /* which take the place of `right_at`, or are what a packing kernel makes of it */
+    mf_store store;   /* at a row and a column, of a value made from MF_MULTIPLIED */
+    bool by_library;  /* then the right operand and the result are plain matrices too: */
     mf_matrix right, result;
 } mf_product;
 
@@ -142,8 +143,10 @@ struct mf_kernel {
     MF_LIST(int64_t) salts; /* of its random streams */
     mf_loop outer;          /* free; it has no axes if there is just one iteration */
     MF_LIST(mf_nest) nests;
-    /* If the kernel is one scatter-add into a table of fixed size: that size. The first nest clears the
-     * table, and the iterations of the others may be added up in any groups. */
+    /* If the kernel is one dense scatter, whose first nest clears the table: the table's rows; or NULL. */
+    mf_expr *table_rows;
+    /* If it is also a sum of floats, of fixed size: that size. Its terms may then be added up in any groups.
+     */
     int64_t table_elements;
     mf_product product;
     mf_sequences sequences;

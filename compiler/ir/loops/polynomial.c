@@ -168,6 +168,16 @@ mf_expr *mf_stride(mf_exprs *exprs, mf_expr *index, int loop)
     return stride;
 }
 
+mf_expr *mf_terms_moved_by(mf_exprs *exprs, mf_expr *index, int loop)
+{
+    const term_list terms = terms_of(exprs, index);
+    term_list moved = {0};
+    MF_EACH (term, each, terms)
+        if (each->product && each->product->loops >> loop & 1)
+            MF_PUSH(exprs->pool, moved, *each);
+    return sum_of(exprs, moved);
+}
+
 mf_index_runs mf_runs_of(mf_exprs *exprs, mf_expr *index, int loop)
 {
     enum { SHORTEST_RUN = 16 }; /* the lanes of the widest vector, so that none meets two gaps */

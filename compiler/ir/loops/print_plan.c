@@ -86,6 +86,8 @@ static void print_product(const mf_product *product, FILE *out)
     print_loop(&product->columns, out);
     print_loop(&product->depth, out);
     print_matrix("left", &product->left, out);
+    if (product->row_offset)
+        fprintf(out, "    offsets: e%d and e%d\n", product->row_offset->id, product->depth_offset->id);
     if (product->by_library) {
         print_matrix("right", &product->right, out);
         print_matrix("result", &product->result, out);
@@ -161,6 +163,8 @@ void mf_print_kernel(const mf_kernel *kernel, FILE *out)
         print_expr(*expr, out);
     fprintf(out, "  outer\n");
     print_loop(&kernel->outer, out);
+    if (kernel->table_rows)
+        fprintf(out, "  table of e%d rows\n", kernel->table_rows->id);
     MF_EACH (mf_nest, nest, kernel->nests)
         print_nest(nest, out);
     if (kernel->skeleton == MF_SCAN_KERNEL)

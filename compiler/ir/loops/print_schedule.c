@@ -43,6 +43,9 @@ static void print_share(const mf_kernel *kernel, FILE *out)
     case MF_SHARE_BY_COPIES:
         fputs("each thread scatters into its own copy of the table", out);
         break;
+    case MF_SHARE_BY_ROWS:
+        fputs("each thread scatters into its own rows of the table", out);
+        break;
     case MF_SHARE_SEQUENCES:
         fprintf(out, "each thread takes its sequences %d at a time", schedule->slots);
         break;
@@ -83,7 +86,7 @@ static void print_cpu_nest(const mf_kernel *kernel, int index, FILE *out)
     for (int at = 0; at < nest->loops.count; at++) {
         const mf_loop *loop = &nest->loops.items[schedule->order[at]];
         fprintf(out, "%s%.0f%s", at == 0 ? "" : ", then ", loop->typical,
-                loop->kind == MF_REDUCED_LOOP   ? " terms"
+                loop->kind == MF_REDUCED_LOOP   ? (schedule->unrolls_terms ? " unrolled terms" : " terms")
                 : loop->kind == MF_ORDERED_LOOP ? " in order"
                                                 : "");
         if (loop->variable == schedule->vector)
@@ -100,6 +103,8 @@ static void print_cpu_kernel(const mf_kernel *kernel, FILE *out)
     print_share(kernel, out);
     if (kernel->skeleton == MF_PRODUCT_KERNEL)
         print_register_tiles(&kernel->schedule.cpu, kernel->product.by_library, out);
+    if (kernel->product.row_offset)
+        fputs("; the patches are read in place", out);
 }
 
 /* On a GPU */

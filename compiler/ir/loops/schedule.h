@@ -27,6 +27,7 @@ typedef struct {
     int first_reduced;        /* the place in that order from which all loops are reduced ones */
     bool is_shared;           /* the threads share the outermost loop */
     int unroll_limit;         /* up to this many iterations of the vector loop are unrolled; 0 for none */
+    bool unrolls_terms;       /* all the reduced loops are unrolled */
     mf_walk_kind walk;
 } mf_cpu_nest;
 
@@ -36,6 +37,7 @@ typedef enum {
     MF_SHARE_OUTER,     /* its own iterations of the outer loop */
     MF_SHARE_INNER,     /* its part of every iteration: of a map's first loop, or of the tiles */
     MF_SHARE_BY_COPIES, /* some of a scatter's terms, into its own copy of the table. The copies are added */
+    MF_SHARE_BY_ROWS,   /* those of a scatter's terms that land in its own rows of the table */
     MF_SHARE_SEQUENCES, /* its own sequences of a scan */
 } mf_thread_share;
 

@@ -54,9 +54,17 @@ static mf_node *multiply(mf_graph *graph, const mf_node *node, mf_node *left, mf
 
 static mf_node *for_each_key(mf_graph *graph, const mf_node *node, mf_node *of_query)
 {
-    mf_shape column = node->shape;
+    mf_shape column = node->args[SCORES]->shape;
     column.axes[column.rank - 1] = 1;
     return mf_reshape(graph, of_query, column);
+}
+
+static mf_node *weights_of(mf_graph *graph, const mf_node *node)
+{
+    mf_node *logsumexp =
+        mf_make(graph, (mf_node){.op = &mf_logsumexp_op, .arg_count = node->arg_count, .args = node->args});
+    return MF_APPLY(graph, "exp",
+                    MF_APPLY(graph, "subtract", node->args[SCORES], for_each_key(graph, node, logsumexp)));
 }
 
 static mf_node *scaled(mf_graph *graph, const mf_node *node, mf_node *x)
@@ -68,10 +76,7 @@ static mf_node *scaled(mf_graph *graph, const mf_node *node, mf_node *x)
  * gradient, which equals a short sum over the result. */
 static mf_node *attention_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
 {
-    mf_node *logsumexp =
-        mf_make(graph, (mf_node){.op = &mf_logsumexp_op, .arg_count = node->arg_count, .args = node->args});
-    mf_node *weights = MF_APPLY(
-        graph, "exp", MF_APPLY(graph, "subtract", node->args[SCORES], for_each_key(graph, node, logsumexp)));
+    mf_node *weights = weights_of(graph, node);
     if (which == VALUES)
         return multiply(graph, node, scaled(graph, node, weights), gradient,
                         (const char *[]){"qk", "qv", "kv"});
@@ -83,6 +88,14 @@ static mf_node *attention_gradient(mf_graph *graph, mf_node *node, mf_node *grad
     return MF_APPLY(
         graph, "multiply", weights,
         MF_APPLY(graph, "subtract", scaled(graph, node, of_weights), for_each_key(graph, node, mean)));
+}
+
+/* Second derivatives of attention need it. */
+static mf_node *logsumexp_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
+{
+    return which == SCORES
+               ? MF_APPLY(graph, "multiply", weights_of(graph, node), for_each_key(graph, node, gradient))
+               : mf_constant(graph, MF_FLOAT, node->args[which]->shape, 0);
 }
 
 /* With no key above -inf it is the lowest float, so that every weight is 0. */
@@ -139,6 +152,7 @@ const mf_op mf_attention_op = {.name = "attention",
 const mf_op mf_logsumexp_op = {.name = "logsumexp",
                                .fusion = MF_ATTENTION,
                                .infer = infer_attention,
+                               .gradient = logsumexp_gradient,
                                .interpret = interpret_attention,
                                .noun = "logsumexp"};
 

@@ -32,8 +32,18 @@ mf_node *mf_stop_gradient(mf_graph *graph, mf_node *x)
     return mf_make_unary(graph, &mf_stop_gradient_op, x, (mf_attributes){0});
 }
 
-const mf_op mf_if_training_op = {
-    .name = "if_training", .fusion = MF_MARKER, .infer = infer_like_args, .bounds = mf_bounds_of_arguments};
+/* Only a script's own gradients meet it, since `select` comes before differentiation. */
+static mf_node *if_training_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
+{
+    mf_node *zeros = mf_constant(graph, MF_FLOAT, node->shape, 0);
+    return which == 0 ? mf_if_training(graph, gradient, zeros) : mf_if_training(graph, zeros, gradient);
+}
+
+const mf_op mf_if_training_op = {.name = "if_training",
+                                 .fusion = MF_MARKER,
+                                 .infer = infer_like_args,
+                                 .gradient = if_training_gradient,
+                                 .bounds = mf_bounds_of_arguments};
 
 mf_node *mf_if_training(mf_graph *graph, mf_node *training, mf_node *inferring)
 {

@@ -121,6 +121,7 @@ extern const mf_op mf_sum_op, mf_max_op, mf_argmax_op;
 extern const mf_op mf_gather_op, mf_scatter_add_op, mf_scatter_max_op;
 extern const mf_op mf_contraction_op, mf_previous_op, mf_attention_op, mf_logsumexp_op;
 extern const mf_op mf_convert_op, mf_pack_op;
+extern const mf_op mf_window_op, mf_patches_op; /* the second is a window that a product reads in place */
 extern const mf_op mf_stop_gradient_op, mf_if_training_op, mf_gradient_of_op;
 
 /* Whether it is an input, a parameter or a state. */

@@ -1,8 +1,6 @@
-/* Reverse-mode differentiation. Replaces each gradient_of with nodes that compute it, which joins the
- * script's update to the rest, and then drops stop_gradient.
- *
- * A scan's gradient is a scan the other way: what reaches `previous` at one step is carried to the other end
- * of its back edge at the step before. */
+/* Replaces each gradient_of with nodes that compute it, which joins the script's update to the rest, and then
+ * drops stop_gradient. */
+#include "ir/graph/reverse.h"
 #include "passes/graph/rebuild.h"
 
 /* Which old nodes must wait for a gradient. */
@@ -15,95 +13,24 @@ static bool *find_waiting(const mf_graph *graph)
     return waits;
 }
 
-static bool passes_gradients(const mf_node *node)
-{
-    return node->dtype == MF_FLOAT && (node->op->gradient || mf_is_recurrent(node));
-}
-
-/* Which new nodes carry a gradient back to a parameter whose gradient is wanted. */
-static bool *find_active(const mf_rebuild *rebuild)
-{
-    bool *active = MF_NEW(rebuild->graph->pool, bool, rebuild->graph->nodes.count);
-    MF_EACH (mf_node *, old, rebuild->old->nodes)
-        if ((*old)->op == &mf_gradient_of_op)
-            active[rebuild->copies[(*old)->args[0]->id]->id] = true;
-    mf_mark_dependents(rebuild->graph, active, passes_gradients);
-    return active;
-}
-
-static void name_gradient(mf_graph *graph, mf_node *gradient, const mf_node *of)
-{
-    if (of->name && !gradient->name && gradient->origin.backward && !gradient->op->is_anonymous)
-        gradient->name = mf_format(graph->pool, "d_%s", of->name);
-}
-
-static bool add_gradient(mf_graph *graph, mf_node **sum, mf_node *part)
-{
-    *sum = *sum ? MF_APPLY(graph, "add", *sum, part) : part;
-    return *sum != NULL;
-}
-
-static bool pass_back(mf_graph *graph, mf_node *node, const bool *active, mf_node **gradients)
-{
-    graph->origin = node->origin;
-    graph->origin.backward = true;
-    name_gradient(graph, gradients[node->id], node);
-    for (int k = 0; k < node->arg_count; k++) {
-        if (!active[node->args[k]->id])
-            continue;
-        mf_node *part = node->op->gradient(graph, node, gradients[node->id], k);
-        if (!add_gradient(graph, &gradients[node->args[k]->id], part))
-            return false;
-    }
-    return true;
-}
-
-/* A *carry* is the `previous` node that brings a gradient from the next step. Until that gradient has been
- * made, its back edge points at the forward `previous` node that the gradient will be of. */
-typedef MF_LIST(mf_back_edge) back_edge_list;
-
-static bool start_carries(mf_graph *graph, const mf_node *loss, const bool *active, mf_node **gradients,
-                          back_edge_list *carries)
-{
-    bool *matters = MF_NEW(graph->pool, bool, graph->nodes.count);
-    matters[loss->id] = true;
-    mf_mark_sources(graph, matters, passes_gradients);
-    MF_EACH (mf_back_edge, back_edge, graph->back_edges) {
-        mf_node *previous = back_edge->previous;
-        if (!matters[previous->id] || !active[previous->id])
-            continue;
-        graph->origin = previous->origin;
-        graph->origin.backward = true;
-        mf_node *carry =
-            mf_previous(graph, previous->shape, previous->with.axis, !mf_runs_backward(previous));
-        if (!add_gradient(graph, &gradients[back_edge->next->id], carry))
-            return false;
-        MF_PUSH(graph->pool, *carries, (mf_back_edge){carry, previous});
-    }
-    return true;
-}
-
-/* The loss's gradient with respect to each node made so far; an entry is NULL where it is zero. */
+/* By the id of each new parameter: the loss's gradient with respect to it, or NULL if that is zero or
+ * unwanted. */
 static mf_node **run_backward(const mf_rebuild *rebuild)
 {
     mf_graph *graph = rebuild->graph;
-    const bool *active = find_active(rebuild);
-    mf_node **gradients = MF_NEW(graph->pool, mf_node *, graph->nodes.count);
-    const mf_node *loss = rebuild->old->loss ? rebuild->copies[rebuild->old->loss->id] : NULL;
-    if (!loss || !active[loss->id])
-        return gradients;
-    const int last = graph->nodes.count - 1;
-    back_edge_list carries = {0};
-    if (!start_carries(graph, loss, active, gradients, &carries) ||
-        !add_gradient(graph, &gradients[loss->id], mf_scalar(graph, 1)))
+    MF_LIST(mf_node *) parameters = {0};
+    MF_EACH (mf_node *, old, rebuild->old->nodes)
+        if ((*old)->op == &mf_gradient_of_op)
+            MF_PUSH(graph->pool, parameters, rebuild->copies[(*old)->args[0]->id]);
+    mf_node **by_id = MF_NEW(graph->pool, mf_node *, graph->nodes.count);
+    mf_node **gradients = MF_NEW(graph->pool, mf_node *, parameters.count);
+    const mf_node *loss = rebuild->old->loss;
+    if (loss &&
+        !mf_add_gradients(graph, rebuild->copies[loss->id], parameters.items, parameters.count, gradients))
         return NULL;
-    for (int id = last; id >= 0; id--)
-        if (gradients[id] && !pass_back(graph, graph->nodes.items[id], active, gradients))
-            return NULL;
-    MF_EACH (mf_back_edge, carry, carries)
-        if (!mf_tie(graph, carry->previous, gradients[carry->next->id]))
-            return NULL;
-    return gradients;
+    for (int at = 0; at < parameters.count; at++)
+        by_id[parameters.items[at]->id] = gradients[at];
+    return by_id;
 }
 
 static void fill_in_gradient(const mf_compilation *compilation, mf_rebuild *rebuild, const mf_node *old,

@@ -1,5 +1,6 @@
-/* Adds the copies that lowering relies on. Afterwards a product's left operand is a strided matrix, each
- * output is a computed node of its own, and each update's value is a copy whose with.declared is its target.
+/* Adds the copies that lowering relies on. Afterwards a product's left operand is patches or a strided
+ * matrix, each output is a computed node of its own, and each update's value is a copy whose with.declared is
+ * its target.
  */
 #include "passes/graph/rebuild.h"
 #include "passes/product_layout.h"
@@ -10,7 +11,8 @@ static mf_node *gather_left_axes(mf_graph *graph, mf_node *node)
     if (!mf_is_product(node))
         return NULL;
     const mf_product_layout layout = mf_product_layout_of(&graph->counts, node);
-    if (mf_is_strided(&layout.left, &layout.rows) && mf_is_strided(&layout.left, &layout.depth))
+    if (mf_has_patches(&layout) ||
+        (mf_is_strided(&layout.left, &layout.rows) && mf_is_strided(&layout.left, &layout.depth)))
         return NULL;
     /* The group of the first axis stays first, in case that axis is a parent. */
     const char *given = layout.left.letters.text;
@@ -39,8 +41,15 @@ static mf_node *gather_right_axes(const mf_target *target, mf_graph *graph, mf_n
     return mf_contract(graph, operands, 2, layout.result.letters.text);
 }
 
-/* Puts each product's right operand in the order that a scan, or the library, takes. */
-static bool arrange_right_operands(mf_compilation *compilation)
+/* Only a CPU's tiles of floats take offsets. A GPU's library, and rounding, want a matrix. */
+static mf_node *arrange_lone_product(const mf_target *target, mf_graph *graph, mf_node *node)
+{
+    const bool takes_offsets = target->device == MF_CPU && target->precision == MF_FLOAT;
+    return takes_offsets ? mf_read_patches_in_place(graph, node) : gather_right_axes(target, graph, node);
+}
+
+/* Puts each product's operands in the form that a scan, the tiles or the library take. */
+static bool arrange_operands(mf_compilation *compilation)
 {
     const mf_target *target = compilation->target;
     const mf_scans scans = mf_find_scans(compilation->graph);
@@ -51,7 +60,7 @@ static bool arrange_right_operands(mf_compilation *compilation)
             mf_replace_node(&rebuild, *old,
                             scans.scan[(*old)->id]
                                 ? mf_make_step_product(target, rebuild.graph, &scans, *old, copy)
-                                : gather_right_axes(target, rebuild.graph, copy));
+                                : arrange_lone_product(target, rebuild.graph, copy));
         if (!rebuild.copies[(*old)->id])
             return false;
     }
@@ -94,9 +103,8 @@ bool mf_prepare(mf_compilation *compilation)
 {
     static const mf_rule rule = {"copy an operand into matrix order", gather_left_axes};
     const bool scans = compilation->graph->back_edges.count > 0;
-    if (((scans || compilation->target->library.outruns_tiles) && !arrange_right_operands(compilation)) ||
-        !mf_separate_previous_nodes(compilation->graph) || !mf_apply_rules(compilation, &rule, 1) ||
-        (scans && !mf_put_scans_together(compilation)))
+    if (!arrange_operands(compilation) || !mf_separate_previous_nodes(compilation->graph) ||
+        !mf_apply_rules(compilation, &rule, 1) || (scans && !mf_put_scans_together(compilation)))
         return false;
     return copy_outputs(compilation->graph) && copy_updates(compilation->graph);
 }

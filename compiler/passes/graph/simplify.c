@@ -3,6 +3,7 @@
  * tensor can have a width of 0. */
 #include "ir/ops/contraction.h"
 #include "passes/graph/rebuild.h"
+#include "passes/graph/rewrite/rules.h"
 
 static bool has_no_elements(const mf_node *node)
 {
@@ -155,6 +156,8 @@ static const mf_rule rules[] = {
     {NULL, drop_identities},
     {NULL, square_by_multiplying},
     {NULL, merge_views},
+    {NULL, mf_merge_windows},
+    {NULL, mf_stride_window},
     {NULL, map_before_broadcast},
     {NULL, drop_empty_parts},
     {NULL, slice_one_part},

@@ -34,6 +34,7 @@ static void share_loops(mf_kernel *kernel, const mf_kernel *twin)
     kernel->exprs = twin->exprs;
     kernel->outer = twin->outer;
     kernel->nests = twin->nests;
+    kernel->table_rows = twin->table_rows;
     kernel->product = twin->product;
     kernel->sequences = twin->sequences;
     kernel->attention = twin->attention;

@@ -1,5 +1,5 @@
-/* The product skeleton. The left operand is a matrix in memory. The right one is any expression, since it is
- * packed anyway, and so is what becomes of each sum. */
+/* The product skeleton. The left operand is a matrix in memory, or patches of one. The right one is any
+ * expression, since it is packed anyway, and so is what becomes of each sum. */
 #include <assert.h>
 
 #include "passes/lower/lower.h"
@@ -45,6 +45,17 @@ static mf_loop loop_over(mf_lowering *lowering, int variable, const mf_product_l
     return mf_make_loop(lowering, variable, &layout->labels.space, &run, point);
 }
 
+static void split_into_offsets(mf_exprs *exprs, const mf_expr *element, mf_product *product)
+{
+    assert(element->kind == MF_LOAD);
+    mf_expr *address = element->args[0], *none = mf_index(exprs, 0);
+    product->row_offset = mf_terms_moved_by(exprs, address, MF_ROW_VARIABLE);
+    product->depth_offset = mf_terms_moved_by(exprs, address, MF_DEPTH_VARIABLE);
+    assert(!(product->row_offset->loops >> MF_DEPTH_VARIABLE & 1));
+    mf_expr *start = mf_minus(exprs, address, mf_plus(exprs, product->row_offset, product->depth_offset));
+    product->left = (mf_matrix){(int)element->number, start, none, none};
+}
+
 void mf_lower_product(mf_lowering *lowering, const mf_node *root)
 {
     mf_exprs *exprs = lowering->exprs;
@@ -63,8 +74,11 @@ void mf_lower_product(mf_lowering *lowering, const mf_node *root)
     const mf_point left = point_of(&layout, &layout.left, &labels);
     const mf_point right = point_of(&layout, &layout.right, &labels);
     const mf_point result = point_of(&layout, &layout.result, &labels);
-    product->left = mf_loaded_matrix(exprs, mf_read(lowering, layout.left.node, &left), MF_ROW_VARIABLE,
-                                     MF_DEPTH_VARIABLE);
+    const mf_expr *left_at = mf_read(lowering, layout.left.node, &left);
+    if (mf_has_patches(&layout))
+        split_into_offsets(exprs, left_at, product);
+    else
+        product->left = mf_loaded_matrix(exprs, left_at, MF_ROW_VARIABLE, MF_DEPTH_VARIABLE);
     if (mf_has_packed_right(&layout))
         product->panels = mf_panels_of(lowering, mf_under_reshapes(layout.right.node));
     else

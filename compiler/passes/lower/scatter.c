@@ -16,7 +16,9 @@ static void order_axes(const mf_lowering *lowering, mf_nest_draft *draft, int fi
 
 static void name_row(const mf_lowering *lowering, mf_nest *nest, mf_expr *row)
 {
-    if (mf_has_thread_blocks(lowering->compilation->target) && mf_find_loop(nest, MF_ORDERED_LOOP))
+    const bool may_share =
+        mf_has_thread_blocks(lowering->compilation->target) || lowering->kernel->table_rows;
+    if (may_share && mf_find_loop(nest, MF_ORDERED_LOOP))
         nest->row = row;
 }
 
@@ -98,9 +100,23 @@ static void add_combining_store(mf_lowering *lowering, const mf_nest_draft *draf
     MF_PUSH(lowering->pool, nest->stores, store);
 }
 
+/* A CPU's threads can share a scatter that has a kernel to itself, though the kernel has no outer loop. */
+static void describe_table(mf_lowering *lowering, const mf_node *node)
+{
+    const mf_compilation *compilation = lowering->compilation;
+    if (compilation->groups.items[lowering->group].nests.count > 1 || node->with.axis > 0 ||
+        is_compact(lowering, node) || mf_has_thread_blocks(compilation->target))
+        return;
+    lowering->kernel->table_rows = mf_size_expr(lowering->exprs, node->shape.axes[0], NULL);
+    if (node->op->is_additive && node->dtype == MF_FLOAT && !mf_has_count(&node->shape))
+        lowering->kernel->table_elements =
+            (int64_t)mf_typical_elements(lowering->exprs->counts, &node->shape);
+}
+
 void mf_lower_scatter(mf_lowering *lowering, mf_node_list nodes)
 {
     const mf_node *node = nodes.items[0];
+    describe_table(lowering, node);
     clear(lowering, nodes);
     for (int part = 0; part < node->arg_count; part += 2) {
         mf_nest_draft draft = {mf_space_of(&node->args[part]->shape), .add_stores = add_combining_store,
@@ -109,9 +125,4 @@ void mf_lower_scatter(mf_lowering *lowering, mf_node_list nodes)
         mf_add_nest(lowering, &draft);
     }
     mf_note_node(lowering, node);
-    const bool alone = lowering->compilation->groups.items[lowering->group].nests.count == 1;
-    if (alone && lowering->outer_axes == 0 && node->op->is_additive && !is_compact(lowering, node) &&
-        node->dtype == MF_FLOAT && !mf_has_count(&node->shape))
-        lowering->kernel->table_elements =
-            (int64_t)mf_typical_elements(lowering->exprs->counts, &node->shape);
 }

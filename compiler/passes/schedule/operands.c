@@ -26,7 +26,7 @@ static bool gets_panels(const mf_compilation *compilation, const mf_product_layo
 {
     const mf_target *target = compilation->target;
     if (target->device != MF_CPU || !fixed[layout->right.node->id] || fixed[layout->result.node->id] ||
-        layout->size.batched || layout->size.left_is_transposed ||
+        layout->size.batched || mf_has_patches(layout) || layout->size.left_is_transposed ||
         (target->blas == MF_BLAS_ALWAYS && mf_goes_to_library(target, layout)))
         return false;
     const int64_t depth = width_of(layout, &layout->depth), columns = width_of(layout, &layout->columns);

@@ -114,7 +114,8 @@ static bool is_lone_product(const placer *p, const mf_node *node)
 static void store_matrices(placer *p, const mf_node *product)
 {
     const mf_product_layout layout = mf_product_layout_of(&p->graph->counts, product);
-    must_be_dense(p, mf_under_reshapes(layout.left.node));
+    must_be_dense(p,
+                  mf_under_reshapes(mf_has_patches(&layout) ? layout.left.node->args[0] : layout.left.node));
     if (mf_goes_to_library(p->compilation->target, &layout)) {
         must_be_dense(p, mf_under_reshapes(layout.right.node));
         must_store(p, product);
@@ -125,7 +126,7 @@ static void store_matrices(placer *p, const mf_node *product)
 
 static bool is_free_unfused(const mf_node *node)
 {
-    return node->op->fusion == MF_VIEW || node->op == &mf_constant_op;
+    return node->op->fusion == MF_VIEW || node->op == &mf_constant_op || node->op == &mf_patches_op;
 }
 
 /* x * x computes x once. */

@@ -5,7 +5,7 @@ local nn = require "moonfuse.nn"
 local world = require "random.world"
 
 local allows, chance, join, pick = world.allows, world.chance, world.join, world.pick
-local moves = join((require "random.sequences"), (require "random.integers"))
+local moves = join((require "random.sequences"), (require "random.integers"), (require "random.windows"))
 
 local function move(weight, make)
   for _ = 1, weight do
@@ -339,6 +339,15 @@ move(1, function(x)
     local pooled = spread_out(y, at):max(at)
     return chance(0.5) and pooled or pooled + spread_out(nn.dropout(y, 0.25), at):min(at)
   end
+end)
+
+-- The slope of the latest tensor along an earlier one, so that the loss has second derivatives.
+move(3, function(x, made)
+  local earlier = pick(made)
+  local total = (x:sin() * world.input(x.shape)):sum() / math.sqrt(world.elements(x.shape))
+  local flows, slope = pcall(mf.grad, total, earlier)
+  assert(flows or slope:find "no gradient flows" or slope:find "must be floats", slope)
+  return flows and slope:tanh() or nil
 end)
 
 return moves

@@ -4,6 +4,8 @@
 
 static const mf_rule rules[] = {
     {NULL, mf_sum_private_labels},
+    {NULL, mf_unflatten_window},
+    {"slide a window before multiplying", mf_slide_before_multiplying},
     {"apply a linear map before rows are repeated", mf_map_before_repeating},
     {"order a contraction by cost", mf_order_contraction},
     {"multiply two tables before their rows are paired", mf_multiply_before_pairing},

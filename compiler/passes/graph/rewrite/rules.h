@@ -71,6 +71,13 @@ mf_node *mf_multiply_before_pairing(mf_graph *graph, mf_node *node);
 mf_node *mf_sum_only_winners(mf_graph *graph, mf_node *node);
 mf_node *mf_multiply_only_winners(mf_graph *graph, mf_node *node);
 
+/* windows.c */
+
+mf_node *mf_merge_windows(mf_graph *graph, mf_node *node);
+mf_node *mf_stride_window(mf_graph *graph, mf_node *node);
+mf_node *mf_unflatten_window(mf_graph *graph, mf_node *node);
+mf_node *mf_slide_before_multiplying(mf_graph *graph, mf_node *node);
+
 /* sums.c */
 
 mf_node *mf_merge_scatters(mf_graph *graph, mf_node *node);

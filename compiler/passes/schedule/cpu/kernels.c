@@ -39,6 +39,25 @@ static bool scatters_into_copies(const mf_kernel *kernel)
            work_of(kernel) >= FEWEST_TERMS + TERMS_FOR_EACH * (double)kernel->table_elements;
 }
 
+/* Every thread goes through all the indices, to find its own. Both are round figures. */
+static bool scatters_by_rows(const mf_kernel *kernel)
+{
+    enum {
+        NARROWEST_ROW = 4,      /* elements, or finding an iteration would cost as much as doing it */
+        FEWEST_TERMS = 1 << 14, /* to pay for the barrier after clearing, and for moving rows between cores */
+    };
+    if (!kernel->table_rows || work_of(kernel) < FEWEST_TERMS || kernel->nests.items[0].loops.count == 0)
+        return false;
+    for (const mf_nest *nest = kernel->nests.items + 1; nest < mf_all_nests(kernel).end; nest++) {
+        double width = 1;
+        MF_EACH (mf_loop, loop, nest->loops)
+            width *= loop->kind == MF_FREE_LOOP ? loop->typical : 1;
+        if (!nest->row || width < NARROWEST_ROW)
+            return false;
+    }
+    return true;
+}
+
 static mf_thread_share share_map(const mf_kernel *kernel)
 {
     return mf_find_loop(kernel->nests.items, MF_FREE_LOOP) && is_worth_sharing(kernel) ? MF_SHARE_INNER
@@ -49,6 +68,8 @@ static mf_thread_share share_rows(const mf_kernel *kernel)
 {
     if (scatters_into_copies(kernel))
         return MF_SHARE_BY_COPIES;
+    if (scatters_by_rows(kernel))
+        return MF_SHARE_BY_ROWS;
     return kernel->outer.axis_count > 0 && is_worth_sharing(kernel) ? MF_SHARE_OUTER : MF_FIRST_TAKES_ALL;
 }
 
@@ -91,7 +112,8 @@ static const mf_cpu_nest *schedule_nests(const mf_cpu_core *core, const mf_kerne
     mf_cpu_nest *nests = MF_NEW(kernel->exprs->pool, mf_cpu_nest, kernel->nests.count);
     for (int at = 0; at < kernel->nests.count; at++) {
         /* A scatter's first nest clears the table, and each thread must clear all of its own copy. */
-        const bool is_shared = share == MF_SHARE_INNER || (share == MF_SHARE_BY_COPIES && at > 0);
+        const bool is_shared = share == MF_SHARE_INNER || (share == MF_SHARE_BY_COPIES && at > 0) ||
+                               (share == MF_SHARE_BY_ROWS && at == 0);
         nests[at] = mf_schedule_cpu_nest(core, kernel, &kernel->nests.items[at], is_shared);
     }
     return nests;

@@ -1,6 +1,8 @@
 /* Chooses the order of a nest's loops on a CPU, how its reductions walk, and what is unrolled. */
 #include "ir/ops/ops.h"
 #include "moonfuse/kernel/sizes.h"
+#include <math.h>
+
 #include "passes/schedule/cpu/cpu.h"
 
 typedef struct {
@@ -137,6 +139,18 @@ static int unroll_if_hot(const chooser *c)
     return runs >= MANY_RUNS && iterations > 1 && is_small ? MOST_ITERATIONS : 0;
 }
 
+/* With a few terms for each vector of results, as in a depthwise convolution, the loops over the terms would
+ * cost more than their bodies. All three are round figures. */
+static bool unrolls_terms(const chooser *c)
+{
+    enum { MOST_TERMS = 16, MOST_EXPRESSIONS = 400, MANY_TERMS = 1 << 18 };
+    double terms = 1;
+    for (int place = c->chosen.first_reduced; place < c->nest->loops.count; place++)
+        terms *= mf_is_constant_index(loop_at(c, place)->extent) ? loop_at(c, place)->typical : INFINITY;
+    return reduced_columns(c) && terms <= MOST_TERMS && terms * c->exprs.count <= MOST_EXPRESSIONS &&
+           mf_typical_iterations(c->kernel, c->nest) >= MANY_TERMS;
+}
+
 mf_cpu_nest mf_schedule_cpu_nest(const mf_cpu_core *core, const mf_kernel *kernel, const mf_nest *nest,
                                  bool is_shared)
 {
@@ -145,7 +159,8 @@ mf_cpu_nest mf_schedule_cpu_nest(const mf_cpu_core *core, const mf_kernel *kerne
         core, kernel, nest, mf_nest_exprs(kernel, nest),
         .chosen = {.vector = mf_choose_vector_loop(kernel, nest, core->lanes), .is_shared = is_shared}};
     order_loops(&c);
-    c.chosen.walk = choose_walk(&c);
+    c.chosen.unrolls_terms = unrolls_terms(&c);
+    c.chosen.walk = c.chosen.unrolls_terms ? MF_PLAIN_WALK : choose_walk(&c);
     /* Unrolling a lone strip keeps its sums in registers. */
     c.chosen.unroll_limit = c.chosen.walk == MF_ONE_STRIP_WALK ? MOST_VECTORS_IN_STRIP : unroll_if_hot(&c);
     return c.chosen;

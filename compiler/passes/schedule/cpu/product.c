@@ -22,7 +22,7 @@ static mf_register_tile choose_tile(const mf_target *target, const mf_product *p
     const int spare =
         mf_is_constant_index(columns) ? (int)((columns->number + lanes - 1) / lanes % size.vectors) : 0;
     size.last_vectors = spare ? spare : size.vectors;
-    size.copies_left = !mf_index_is(product->left.column_stride, 1);
+    size.copies_left = !product->row_offset && !mf_index_is(product->left.column_stride, 1);
     size.operands = target->precision;
     return size;
 }

@@ -50,6 +50,8 @@ MF_INLINE void mf_sum_add(mf_sum_of *sum, mf_vec x, int lanes)
 
 MF_INLINE mf_vec mf_sum_each(mf_sum_of sum)
 {
+    if (sum.terms < MF_TERMS_IN_FLOAT)
+        return sum.recent;
     sum = mf_sum_widened(sum);
     return mf_narrow(sum.low, sum.high);
 }
@@ -106,7 +108,7 @@ MF_INLINE void mf_strip_end_row(mf_strip_sums *sums)
 MF_INLINE mf_vec mf_strip_each(const mf_strip_sums *sums, int64_t col)
 {
     const int at = mf_in_strip(col);
-    return mf_sum_each((mf_sum_of){sums->low[at], sums->high[at], sums->recent[at], 0});
+    return mf_sum_each((mf_sum_of){sums->low[at], sums->high[at], sums->recent[at], MF_TERMS_IN_FLOAT});
 }
 
 /* -inf if nothing was added, and NaN if any NaN was. */

@@ -63,6 +63,7 @@ typedef struct {
     int64_t rows, columns, depth;
     int tile_rows, tile_vectors;
     bool copies_left;
+    bool has_offsets;  /* the left operand is patches: see mf_multiply_patches */
     mf_dtype operands; /* the type that they are rounded to */
     bool sums_over_batch;
 } mf_product_shape;
@@ -93,7 +94,12 @@ typedef struct {
     mf_vec *own_sums;                       /* in the rest of the room, laid out as panels are */
     mf_vec *ring[MF_LARGEST_RING];          /* every member's own_sums */
     mf_vec room[MF_ROOM_FLOATS / MF_LANES]; /* starts with the panels */
-    _Alignas(mf_vec) float left_copy[MF_COPIED_LINES * MF_COPY_STRIDE];
+    union {
+        _Alignas(mf_vec) float left_copy[MF_COPIED_LINES * MF_COPY_STRIDE];
+        struct {
+            int64_t of_row[MF_ROOM_FLOATS / MF_PANEL_COLUMNS], of_k[MF_DEEPEST_BLOCK];
+        } offsets;
+    };
 } mf_block;
 
 /* The length of the fewest equal pieces that are multiples of `grain`. So is `longest`. */

@@ -100,11 +100,18 @@ typedef struct {
     int64_t step_bytes;
 } mf_prefetch;
 
+/* A tile's rows of the left operand. Step k of the depth lies k_offsets[k], or else k * k_stride, into each.
+ */
+typedef struct {
+    const float *const *starts;
+    int64_t k_stride;
+    const int64_t *k_offsets; /* or NULL */
+} mf_tile_rows;
+
 /* One tile. With a constant shape the loops over it unroll, and `tile` is all registers. `prefetch` may be
  * NULL. */
-MF_INLINE void mf_multiply_tile_ahead(mf_tile_shape shape, mf_vec *sums, bool resumes,
-                                      const float *const *left, int64_t k_stride, const float *panel,
-                                      int64_t depth, const mf_prefetch *prefetch)
+MF_INLINE void mf_multiply_tile_ahead(mf_tile_shape shape, mf_vec *sums, bool resumes, mf_tile_rows left,
+                                      const float *panel, int64_t depth, const mf_prefetch *prefetch)
 {
     const char *ahead = prefetch ? prefetch->next : NULL;
     const int64_t ahead_bytes = prefetch ? prefetch->step_bytes : 0;
@@ -122,9 +129,10 @@ MF_INLINE void mf_multiply_tile_ahead(mf_tile_shape shape, mf_vec *sums, bool re
             __builtin_prefetch(ahead, 0, 2);
             ahead += ahead_bytes;
         }
+        const int64_t at = left.k_offsets ? left.k_offsets[k] : k * left.k_stride;
         MF_UNROLLED
         for (int r = 0; r < rows; r++) {
-            const mf_vec factor = mf_splat(left[r][k * k_stride]);
+            const mf_vec factor = mf_splat(left.starts[r][at]);
             MF_UNROLLED
             for (int v = 0; v < vectors; v++) {
                 const mf_vec line = mf_load(panel + v * MF_LANES, MF_LANES);
@@ -143,7 +151,7 @@ MF_INLINE void mf_multiply_tile_ahead(mf_tile_shape shape, mf_vec *sums, bool re
 MF_INLINE void mf_multiply_tile(mf_tile_shape shape, mf_vec *sums, bool resumes, const float *const *left,
                                 int64_t k_stride, const float *panel, int64_t depth)
 {
-    mf_multiply_tile_ahead(shape, sums, resumes, left, k_stride, panel, depth, NULL);
+    mf_multiply_tile_ahead(shape, sums, resumes, (mf_tile_rows){left, k_stride, NULL}, panel, depth, NULL);
 }
 
 /* A micro-kernel multiplies one tile's rows of the left operand by the panels of some columns. `left` has a
@@ -160,18 +168,22 @@ typedef void mf_microkernel(mf_block *block, int64_t row, mf_range columns, cons
     F(8, 1) MF_EACH_HEIGHT(F, 2) F(8, 2) MF_EACH_HEIGHT(F, 3) F(8, 3) MF_EACH_HEIGHT(F, 4)
 #endif
 
-#define MF_DECLARE_MICROKERNELS(ROWS, VECTORS) \
-    MF_ROUTINE mf_microkernel mf_microkernel_##ROWS##x##VECTORS, mf_paired_microkernel_##ROWS##x##VECTORS;
+#define MF_DECLARE_MICROKERNELS(ROWS, VECTORS)                                                             \
+    MF_ROUTINE mf_microkernel mf_microkernel_##ROWS##x##VECTORS, mf_paired_microkernel_##ROWS##x##VECTORS, \
+        mf_patch_microkernel_##ROWS##x##VECTORS;
 MF_EACH_TILE(MF_DECLARE_MICROKERNELS)
 
+typedef enum { MF_OF_FLOATS, MF_OF_PAIRS, MF_OF_PATCHES, MF_MICROKERNEL_KINDS } mf_microkernel_kind;
+
 /* Its arguments are constants, so a self-contained file compiles only the micro-kernels that it uses. */
-MF_INLINE mf_microkernel *mf_microkernel_for(int rows, int vectors, mf_dtype operands)
+MF_INLINE mf_microkernel *mf_microkernel_for(int rows, int vectors, mf_microkernel_kind kind)
 {
-#define MF_MICROKERNEL_ROW(ROWS, VECTORS) \
-    [ROWS][VECTORS] = {mf_microkernel_##ROWS##x##VECTORS, mf_paired_microkernel_##ROWS##x##VECTORS},
-    static mf_microkernel *const table[MF_MOST_TILE_ROWS + 1][MF_PANEL_VECTORS + 1][2] = {
+#define MF_MICROKERNEL_ROW(ROWS, VECTORS)                                                           \
+    [ROWS][VECTORS] = {mf_microkernel_##ROWS##x##VECTORS, mf_paired_microkernel_##ROWS##x##VECTORS, \
+                       mf_patch_microkernel_##ROWS##x##VECTORS},
+    static mf_microkernel *const table[MF_MOST_TILE_ROWS + 1][MF_PANEL_VECTORS + 1][MF_MICROKERNEL_KINDS] = {
         MF_EACH_TILE(MF_MICROKERNEL_ROW)};
-    return table[rows][vectors][mf_is_paired(operands)];
+    return table[rows][vectors][kind];
 }
 
 /* `last` takes the block's last panel, if that has no more than `last_vectors`. */
@@ -182,6 +194,8 @@ typedef struct {
 
 MF_ROUTINE void mf_run_microkernels(mf_block *block, mf_microkernels kernels, mf_operand_matrix left);
 
+MF_ROUTINE void mf_run_patch_microkernels(mf_block *block, mf_microkernels kernels, const float *start);
+
 /* A product's tiles. If its width is known, the last panel may have a narrower one. */
 typedef struct {
     int rows, vectors, last_vectors;
@@ -189,13 +203,24 @@ typedef struct {
     mf_dtype operands;
 } mf_tiling;
 
+MF_INLINE mf_microkernels mf_microkernels_for(mf_tiling tiling, mf_microkernel_kind kind)
+{
+    return (mf_microkernels){mf_microkernel_for(tiling.rows, tiling.vectors, kind),
+                             mf_microkernel_for(tiling.rows, tiling.last_vectors, kind), tiling.last_vectors};
+}
+
 /* Adds the block's piece of left x panels to its sums. */
 MF_INLINE void mf_multiply_block(mf_block *block, mf_tiling tiling, mf_operand_matrix left)
 {
-    const mf_microkernels kernels = {mf_microkernel_for(tiling.rows, tiling.vectors, tiling.operands),
-                                     mf_microkernel_for(tiling.rows, tiling.last_vectors, tiling.operands),
-                                     tiling.last_vectors};
-    mf_run_microkernels(block, kernels, left);
+    mf_run_microkernels(
+        block, mf_microkernels_for(tiling, mf_is_paired(tiling.operands) ? MF_OF_PAIRS : MF_OF_FLOATS), left);
+}
+
+/* The same where the left operand is start[offsets.of_row[row] + offsets.of_k[k]], counting from the block's
+ * first row and step. That is how a convolution's patches lie in its padded input. */
+MF_INLINE void mf_multiply_patches(mf_block *block, mf_tiling tiling, const float *start)
+{
+    mf_run_patch_microkernels(block, mf_microkernels_for(tiling, MF_OF_PATCHES), start);
 }
 
 #endif

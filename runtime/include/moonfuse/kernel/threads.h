@@ -73,6 +73,31 @@ static inline mf_range mf_share(int64_t size, int64_t grain, mf_team team)
  * its copy to every part in rotation, starting with its own, so the order of the sums is fixed. */
 MF_ROUTINE void mf_add_up_copies(float *table, const float *own_copy, int64_t size, const mf_step *step);
 
+/* In a scatter that is shared by rows, each thread picks out the iterations that land in its own, a run at a
+ * time. Listing them takes no branch, where skipping the others would be mispredicted half of the time. A row
+ * gets its terms in their own order, however many threads there are. */
+enum { MF_SIEVE_ITERATIONS = 128 }; /* a round figure: enough to keep many loads in flight */
+
+typedef struct {
+    int64_t first, end; /* the current run */
+    int count;
+    int64_t kept[MF_SIEVE_ITERATIONS];
+} mf_sieve;
+
+MF_INLINE bool mf_refill_sieve(mf_sieve *sieve, int64_t iterations)
+{
+    sieve->first = sieve->end;
+    sieve->end = mf_least(sieve->first + MF_SIEVE_ITERATIONS, iterations);
+    sieve->count = 0;
+    return sieve->first < sieve->end;
+}
+
+MF_INLINE void mf_sift(mf_sieve *sieve, int64_t iteration, int64_t row, mf_range own_rows)
+{
+    sieve->kept[sieve->count] = iteration;
+    sieve->count += (uint64_t)(row - own_rows.first) < (uint64_t)(own_rows.end - own_rows.first);
+}
+
 /* The first example whose middle is past the start of a member's share of the packed rows. */
 static inline int64_t mf_first_example(const mf_packing *packing, int64_t examples, mf_team team)
 {

@@ -40,7 +40,7 @@ static inline mf_extents mf_cut_panels_in_pieces(mf_product_shape shape, mf_exte
     enum { WIDEST = MF_WIDEST_BLOCK / 2, PIECE_FLOATS = 3 << 14 };
     mf_extents cut = {.columns = mf_cut_columns(shape, share.columns, WIDEST)};
     const int64_t fitting = PIECE_FLOATS / mf_panels_width(cut) / MF_LANES * MF_LANES;
-    const int64_t deepest = shape.copies_left ? MF_COPIED_LINES : MF_DEEPEST_BLOCK;
+    const int64_t deepest = shape.copies_left || shape.has_offsets ? MF_COPIED_LINES : MF_DEEPEST_BLOCK;
     cut.depth = mf_even_piece(share.depth, mf_least(fitting, deepest), MF_LANES);
     return cut;
 }

@@ -98,8 +98,8 @@ MF_ROUTINE bool mf_next_packed_block(mf_block *block)
 MF_INLINE void mf_multiply_packed_tile(const mf_packed_tile *tile, int rows, int vectors, mf_dtype operands)
 {
     mf_multiply_tile_ahead((mf_tile_shape){rows, vectors, MF_PANEL_VECTORS, operands}, tile->sums,
-                           tile->resumes, tile->left, 1, (const float *)tile->panel, tile->lines,
-                           &tile->prefetch);
+                           tile->resumes, (mf_tile_rows){tile->left, 1, NULL}, (const float *)tile->panel,
+                           tile->lines, &tile->prefetch);
 }
 
 /* Each call has a constant height. */

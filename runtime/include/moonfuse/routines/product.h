@@ -79,28 +79,36 @@ MF_ROUTINE void mf_store_sums(const mf_block *block, float *result, int64_t row_
 
 /* The tiles that lie side by side at `row`, and share those rows of the left operand. */
 MF_INLINE void mf_multiply_across(mf_tile_shape shape, mf_block *block, int64_t row, mf_range columns,
-                                  const float *const *left)
+                                  mf_tile_rows left)
 {
     const int64_t depth = mf_current_lines(block);
-    const int64_t k_stride = block->shape.copies_left ? MF_COPY_STRIDE : 1;
     for (int64_t col = columns.first; col < columns.end; col += MF_PANEL_COLUMNS)
-        mf_multiply_tile(shape, block->sums + mf_in_panels(block, row - block->row, col, block->cut.rows),
-                         block->resumes, left, k_stride, (const float *)mf_packed(block, 0, col), depth);
+        mf_multiply_tile_ahead(shape,
+                               block->sums + mf_in_panels(block, row - block->row, col, block->cut.rows),
+                               block->resumes, left, (const float *)mf_packed(block, 0, col), depth, NULL);
 }
 
-#define MF_DEFINE_MICROKERNELS(ROWS, VECTORS)                                                                \
-    MF_ROUTINE void mf_microkernel_##ROWS##x##VECTORS(mf_block *block, int64_t row, mf_range columns,        \
-                                                      const float *const *left)                              \
-    {                                                                                                        \
-        mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_PANEL_VECTORS, MF_FLOAT}, block, row, columns,  \
-                           left);                                                                            \
-    }                                                                                                        \
-    MF_ROUTINE void mf_paired_microkernel_##ROWS##x##VECTORS(mf_block *block, int64_t row, mf_range columns, \
-                                                             const float *const *left)                       \
-    {                                                                                                        \
-        MF_FOR_PAIRED_TYPE(block->shape.operands,                                                            \
-                           mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_PANEL_VECTORS, paired_type}, \
-                                              block, row, columns, left))                                    \
+MF_INLINE mf_tile_rows mf_strided_rows(const mf_block *block, const float *const *starts)
+{
+    return (mf_tile_rows){starts, block->shape.copies_left ? MF_COPY_STRIDE : 1, NULL};
+}
+
+#define MF_MICROKERNEL(NAME) \
+    MF_ROUTINE void NAME(mf_block *block, int64_t row, mf_range columns, const float *const *left)
+#define MF_TILES_OF(ROWS, VECTORS, OPERANDS, ...)                                                       \
+    mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_PANEL_VECTORS, OPERANDS}, block, row, columns, \
+                       __VA_ARGS__)
+#define MF_DEFINE_MICROKERNELS(ROWS, VECTORS)                                                               \
+    MF_MICROKERNEL(mf_microkernel_##ROWS##x##VECTORS)                                                       \
+    {                                                                                                       \
+        MF_TILES_OF(ROWS, VECTORS, MF_FLOAT, mf_strided_rows(block, left));                                 \
+    }                                                                                                       \
+    MF_MICROKERNEL(mf_paired_microkernel_##ROWS##x##VECTORS){MF_FOR_PAIRED_TYPE(                            \
+        block->shape.operands,                                                                              \
+        MF_TILES_OF(ROWS, VECTORS, paired_type,                                                             \
+                    mf_strided_rows(block, left)))} MF_MICROKERNEL(mf_patch_microkernel_##ROWS##x##VECTORS) \
+    {                                                                                                       \
+        MF_TILES_OF(ROWS, VECTORS, MF_FLOAT, (mf_tile_rows){left, 0, block->offsets.of_k});                 \
     }
 MF_EACH_TILE(MF_DEFINE_MICROKERNELS)
 
@@ -154,6 +162,15 @@ static inline int64_t mf_start_of_last(const mf_block *block, mf_microkernels ke
     return block->col_end - (is_narrow ? last_width : 0);
 }
 
+MF_INLINE void mf_multiply_tile_rows(mf_block *block, mf_microkernels kernels, int64_t row, int64_t split,
+                                     const float *const *starts)
+{
+    if (block->col < split)
+        kernels.whole(block, row, (mf_range){block->col, split}, starts);
+    if (split < block->col_end)
+        kernels.last(block, row, (mf_range){split, block->col_end}, starts);
+}
+
 /* `left` starts at the first of `rows`. A tile that overhangs repeats the last one. */
 static inline void mf_multiply_rows(mf_block *block, mf_microkernels kernels, mf_range rows,
                                     mf_operand_matrix left)
@@ -168,10 +185,19 @@ static inline void mf_multiply_rows(mf_block *block, mf_microkernels kernels, mf
             starts[r] = left.start + (mf_least(row + r, rows.end - 1) - rows.first) * left.row_stride;
         for (int r = 0; rounds && r < tile_rows; r++)
             starts[r] = mf_round_row(block, starts[r], r);
-        if (block->col < split)
-            kernels.whole(block, row, (mf_range){block->col, split}, starts);
-        if (split < block->col_end)
-            kernels.last(block, row, (mf_range){split, block->col_end}, starts);
+        mf_multiply_tile_rows(block, kernels, row, split, starts);
+    }
+}
+
+MF_ROUTINE void mf_run_patch_microkernels(mf_block *block, mf_microkernels kernels, const float *start)
+{
+    const int64_t split = mf_start_of_last(block, kernels);
+    for (int64_t row = block->row; row < block->row_end; row += block->shape.tile_rows) {
+        const float *starts[MF_MOST_TILE_ROWS];
+        MF_UNROLLED
+        for (int r = 0; r < MF_MOST_TILE_ROWS; r++)
+            starts[r] = start + block->offsets.of_row[mf_least(row + r, block->row_end - 1) - block->row];
+        mf_multiply_tile_rows(block, kernels, row, split, starts);
     }
 }
 
