@@ -60,7 +60,7 @@ static double flops_of(scale of, const mf_node *node)
 {
     if (node->op->fusion == MF_PRODUCT)
         return contraction_flops(of, node);
-    if (node->op == &mf_attention_op)
+    if (node->op == &mf_attention_op || node->op->fusion == MF_GROUPED)
         return 2 * elements_of(of, node->args[0]) * (double)node->shape.axes[node->shape.rank - 1];
     double terms = 0;
     for (int k = 0;

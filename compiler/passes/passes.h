@@ -67,6 +67,7 @@ bool mf_simplify(mf_compilation *compilation);
 bool mf_narrow_to_picked_rows(mf_compilation *compilation);
 bool mf_hoist(mf_compilation *compilation);
 bool mf_join_products(mf_compilation *compilation);
+bool mf_group_products(mf_compilation *compilation);
 bool mf_rewrite(mf_compilation *compilation);
 bool mf_differentiate(mf_compilation *compilation);
 bool mf_prepare(mf_compilation *compilation);

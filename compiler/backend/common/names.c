@@ -20,7 +20,7 @@ static const char reserved[] =
     "this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void "
     "volatile while xor xor_eq "
     "assert complex errno i386 linux math_errhandling stderr stdin stdout unix "
-    "block lane lanes largest panels run scan shape share step thread tile tiling ";
+    "block grouping lane lanes largest panels run scan shape share step thread tile tiling ";
 
 static bool is_reserved(mf_pool *pool, const char *name)
 {

@@ -96,6 +96,7 @@ static const char *verb_of(const mf_plan *plan, const mf_kernel *kernel)
     static const char *const verbs[] = {[MF_PRODUCT_KERNEL] = "matmul",
                                         [MF_SCAN_KERNEL] = "scan",
                                         [MF_ATTENTION_KERNEL] = "attention",
+                                        [MF_GROUPED_KERNEL] = "matmul",
                                         [MF_PACK_KERNEL] = "pack"};
     if (kernel - plan->kernels.items >= plan->first_update)
         return "update";

@@ -29,6 +29,7 @@ void mf_write_c_map(mf_printer *printer);
 void mf_write_c_rows(mf_printer *printer);
 void mf_write_c_product(mf_printer *printer);
 void mf_write_c_packing(mf_printer *printer);
+void mf_write_c_grouped(mf_printer *printer);
 void mf_write_c_scan(mf_printer *printer);
 void mf_write_c_attention(mf_printer *printer);
 

@@ -7,7 +7,8 @@ void mf_write_c_kernel(mf_printer *printer, const char *name)
     static void (*const write_body[])(mf_printer *) = {
         [MF_MAP_KERNEL] = mf_write_c_map,         [MF_ROW_KERNEL] = mf_write_c_rows,
         [MF_PRODUCT_KERNEL] = mf_write_c_product, [MF_PACK_KERNEL] = mf_write_c_packing,
-        [MF_SCAN_KERNEL] = mf_write_c_scan,       [MF_ATTENTION_KERNEL] = mf_write_c_attention};
+        [MF_SCAN_KERNEL] = mf_write_c_scan,       [MF_ATTENTION_KERNEL] = mf_write_c_attention,
+        [MF_GROUPED_KERNEL] = mf_write_c_grouped};
     mf_write_kernel_comment(printer);
     mf_line(printer->writer, "MF_KERNEL %s(%s%s)", name,
             mf_parameter_list(printer, (mf_parameter_style){"mf_step", "restrict ", "restrict "}),

@@ -108,6 +108,8 @@ mf_expr_list mf_kernel_roots(const mf_kernel *kernel)
     }
     if (kernel->skeleton == MF_PRODUCT_KERNEL)
         add_product_roots(pool, &kernel->product, &roots);
+    else if (kernel->skeleton == MF_GROUPED_KERNEL)
+        MF_PUSH(pool, roots, kernel->grouped.rows.extent);
     else if (kernel->skeleton == MF_PACK_KERNEL)
         add_packing_roots(pool, &kernel->product, &roots);
     else if (kernel->skeleton == MF_ATTENTION_KERNEL)

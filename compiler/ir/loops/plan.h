@@ -126,12 +126,21 @@ typedef struct {
     mf_matrix logsumexps; /* of that softmax, as one column; its `start` is NULL if they are not wanted */
 } mf_attention;
 
+/* One of the two products of ir/ops/grouped.c. */
+typedef struct {
+    mf_loop rows;
+    int64_t count, depth, columns;   /* of the matrices */
+    int left, right, groups, result; /* arguments */
+    bool sums, transposed, watched;
+} mf_grouped;
+
 typedef enum {
     MF_MAP_KERNEL,       /* one nest with no ordered loop */
     MF_ROW_KERNEL,       /* for each iteration of the outer loop, the nests in order */
     MF_PRODUCT_KERNEL,   /* for each iteration of the outer loop, a matrix product */
     MF_SCAN_KERNEL,      /* a row kernel whose rows come in sequences. Its locals last through a sequence */
     MF_ATTENTION_KERNEL, /* for each iteration of the outer loop, sums over keys, a tile at a time */
+    MF_GROUPED_KERNEL,   /* a matrix product for each group of rows */
     MF_PACK_KERNEL,      /* packs a product's right operand, and does no more */
 } mf_skeleton;
 
@@ -151,6 +160,7 @@ struct mf_kernel {
     mf_product product;
     mf_sequences sequences;
     mf_attention attention;
+    mf_grouped grouped;
 
     MF_LIST(const mf_node *) nodes; /* all that it computes */
     double flops, bytes;            /* see costs.h */

@@ -125,6 +125,16 @@ static void print_attention(const mf_attention *attention, FILE *out)
     }
 }
 
+static void print_grouped(const mf_grouped *grouped, FILE *out)
+{
+    fprintf(out, "  %d = %d x %d, %s %d%s%s\n", grouped->result, grouped->left, grouped->right,
+            grouped->sums ? "summed by" : "picked by", grouped->groups,
+            grouped->transposed ? ", transposed" : "", grouped->watched ? ", watched" : "");
+    fprintf(out, "    %" PRId64 " matrices of %" PRId64 " by %" PRId64 "\n", grouped->count, grouped->depth,
+            grouped->columns);
+    print_loop(&grouped->rows, out);
+}
+
 static void print_sequences(const mf_sequences *sequences, FILE *out)
 {
     fprintf(out, "  sequences of e%d rows from e%d%s\n", sequences->length->id, sequences->first_row->id,
@@ -173,6 +183,8 @@ void mf_print_kernel(const mf_kernel *kernel, FILE *out)
         print_attention(&kernel->attention, out);
     else if (kernel->skeleton == MF_PRODUCT_KERNEL)
         print_product(&kernel->product, out);
+    else if (kernel->skeleton == MF_GROUPED_KERNEL)
+        print_grouped(&kernel->grouped, out);
     else if (kernel->skeleton == MF_PACK_KERNEL)
         print_packing(&kernel->product, out);
 }

@@ -37,6 +37,7 @@ static void print_share(const mf_kernel *kernel, FILE *out)
         fprintf(out, "threads share %s",
                 kernel->skeleton == MF_MAP_KERNEL       ? "the outermost loop"
                 : kernel->skeleton == MF_PACK_KERNEL    ? "the panels"
+                : kernel->skeleton == MF_GROUPED_KERNEL ? "the groups"
                 : kernel->skeleton == MF_PRODUCT_KERNEL ? "each product"
                                                         : "the tiles of rows, which lie along the lanes");
         break;

@@ -26,6 +26,7 @@ typedef enum {
     MF_PRODUCT,
     MF_RECURRENT,
     MF_ATTENTION,
+    MF_GROUPED,
     MF_PACKING,
     MF_MARKER, /* is gone before fusion */
 } mf_fusion_class;
@@ -120,6 +121,7 @@ extern const mf_op mf_reshape_op, mf_transpose_op, mf_broadcast_op, mf_slice_op,
 extern const mf_op mf_sum_op, mf_max_op, mf_argmax_op;
 extern const mf_op mf_gather_op, mf_scatter_add_op, mf_scatter_max_op;
 extern const mf_op mf_contraction_op, mf_previous_op, mf_attention_op, mf_logsumexp_op;
+extern const mf_op mf_grouped_product_op, mf_grouped_sum_op;
 extern const mf_op mf_convert_op, mf_pack_op;
 extern const mf_op mf_window_op, mf_patches_op; /* the second is a window that a product reads in place */
 extern const mf_op mf_stop_gradient_op, mf_if_training_op, mf_gradient_of_op;
@@ -187,6 +189,9 @@ mf_node *mf_zero_unless(mf_graph *graph, mf_node *condition, mf_node *x);
 /* For parts of a larger sum: unlike those of build.h, these let integers wrap round. */
 mf_node *mf_partial_sum(mf_graph *graph, mf_node *x, unsigned axes);
 mf_node *mf_partial_scatter_add(mf_graph *graph, mf_node *values, int axis, mf_node *indices, mf_axis size);
+
+mf_node *mf_grouped_product(mf_graph *graph, mf_node *rows, mf_node *matrices, mf_node *groups,
+                            bool transposed);
 
 /* `op` is mf_convert_op or mf_pack_op. */
 mf_node *mf_store_as(mf_graph *graph, const mf_op *op, mf_node *x, mf_dtype dtype);

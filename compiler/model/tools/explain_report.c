@@ -120,6 +120,10 @@ static void print_skeleton(const mf_kernel *kernel, FILE *out)
     else if (kernel->skeleton == MF_ROW_KERNEL)
         fprintf(out, "row, %.0f row%s through %d loops", kernel->outer.typical, plural(kernel->outer.typical),
                 kernel->nests.count);
+    else if (kernel->skeleton == MF_GROUPED_KERNEL)
+        fprintf(out, "grouped product, %.0f rows among %.0f matrices of %.0f x %.0f",
+                kernel->grouped.rows.typical, (double)kernel->grouped.count, (double)kernel->grouped.depth,
+                (double)kernel->grouped.columns);
     else if (kernel->skeleton == MF_PACK_KERNEL)
         fprintf(out, "packing, %.0f x %.0f", product->depth.typical, product->columns.typical);
     else if (kernel->skeleton == MF_SCAN_KERNEL)

@@ -38,6 +38,7 @@ static void share_loops(mf_kernel *kernel, const mf_kernel *twin)
     kernel->product = twin->product;
     kernel->sequences = twin->sequences;
     kernel->attention = twin->attention;
+    kernel->grouped = twin->grouped;
 }
 
 bool mf_lower(mf_compilation *compilation)
@@ -65,6 +66,8 @@ bool mf_lower(mf_compilation *compilation)
             mf_lower_attention(&lowering, group);
         else if (compilation->decisions[first->id].product)
             mf_lower_product(&lowering, first);
+        else if (first->op->fusion == MF_GROUPED)
+            mf_lower_grouped(&lowering, first);
         else if (first->op->fusion == MF_PACKING)
             mf_lower_pack(&lowering, first);
         else

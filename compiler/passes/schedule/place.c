@@ -96,10 +96,10 @@ static void store_strided_operands(placer *p, const mf_node *node)
         must_store(p, node);
 }
 
-static void store_step_operands(placer *p, const mf_node *product)
+static void store_dense_operands(placer *p, const mf_node *product)
 {
-    must_be_dense(p, mf_under_reshapes(product->args[0]));
-    must_be_dense(p, mf_under_reshapes(product->args[1]));
+    for (int k = 0; k < product->arg_count; k++)
+        must_be_dense(p, mf_under_reshapes(product->args[k]));
     must_store(p, product);
 }
 
@@ -175,8 +175,9 @@ static void store_what_kernels_need(placer *p)
             p->facts[node->args[k]->id].readers += !reads_again(node, k);
         if (is_lone_product(p, node))
             store_matrices(p, node);
-        else if (node->op->fusion == MF_PRODUCT && p->decisions[node->id].scan)
-            store_step_operands(p, node);
+        else if (node->op->fusion == MF_GROUPED ||
+                 (node->op->fusion == MF_PRODUCT && p->decisions[node->id].scan))
+            store_dense_operands(p, node);
         else if (node->op->fusion == MF_PRODUCT || node->op->fusion == MF_ATTENTION)
             store_strided_operands(p, node);
         else if (!mf_is_elementwise(node))

@@ -11,6 +11,7 @@
 #include "moonfuse/kernel/blas.h"
 #include "moonfuse/kernel/calls.h"
 #include "moonfuse/kernel/elementwise.h"
+#include "moonfuse/kernel/groups.h"
 #include "moonfuse/kernel/guards.h"
 #include "moonfuse/kernel/integers.h"
 #include "moonfuse/kernel/maths.h"

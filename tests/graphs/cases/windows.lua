@@ -1,4 +1,4 @@
--- Windows along widths, convolutions, and scatters that threads share by rows.
+-- Windows along widths, convolutions, grouped products, and scatters that threads share by rows.
 local mf = require "moonfuse"
 local nn = require "moonfuse.nn"
 local t = require "harness"
@@ -98,6 +98,35 @@ t.case("threads share a large scatter by the rows of its result", function()
   t.input(t.list(7, 0), { nodes })
   t.expect(t.backward(terms:scatter_add(0, indices, nodes)):select(1, 7), sums)
   t.expect((terms * 1.5):scatter_max(0, indices, nodes):select(1, 0) / 1.5, largest)
+end)
+
+t.case("a group may have no rows, or more than one list holds", function()
+  local rows, picks = t.count(2100), t.list(2100, function(at)
+    return at % 50 == 0 and 8 or 1
+  end)
+  local matrices = t.parameter(t.list(9, function(group)
+    return t.list(8, t.list(9, group))
+  end))
+  local x, of_x = t.packed(t.list(2100 * 8, 1), { rows, 8 })
+  local y = t.backward(mf.einsum("nd,ndf->nf", x, matrices:gather(0, t.indices(picks, { rows }))))
+  t.expect(
+    y:select(1, 8),
+    t.list(2100, function(at)
+      return 8 * picks[at + 1]
+    end)
+  )
+  t.gradient(
+    of_x,
+    t.list(2100, function(at)
+      return t.list(8, 9 * picks[at + 1])
+    end)
+  )
+  t.gradient(
+    matrices,
+    t.list(9, function(group)
+      return t.list(72, group == 1 and 2058 or group == 8 and 42 or 0)
+    end)
+  )
 end)
 
 return t.model()

@@ -127,4 +127,16 @@ local function pair_rows(x)
   return mf.einsum("...i,...i->...", operand(), operand()) / 9
 end
 
-return { scan, scan, scan, encode, attend, attend, attend, pair_rows }
+-- Each row has its own matrix out of a few, as with experts.
+local function pick_matrices(x)
+  local picks, depth, columns = join(cut(x.shape, 1, x:dim() - 1), { 5 }), math.random(8, 20), math.random(8, 70)
+  if not world.is_width(x.shape[x:dim()]) or not allows(join(picks, { columns }), join(picks, { depth })) then
+    return nil
+  end
+  local letters, count, transposed = ("abcde"):sub(1, #picks - 1), math.random(9), chance(0.5)
+  local matrices = world.source(transposed and { count, columns, depth } or { count, depth, columns })
+  local equation = ("%si,%sk%s->%s%so"):format(letters, letters, transposed and "oi" or "io", letters, pick { "k", "" })
+  return (mf.einsum(equation, linear(x, depth), matrices:gather(0, world.indices(picks))) / depth):tanh()
+end
+
+return { pick_matrices, scan, scan, scan, encode, attend, attend, attend, pair_rows }

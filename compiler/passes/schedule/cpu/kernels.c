@@ -174,6 +174,7 @@ mf_cpu_schedule mf_schedule_for_cpu(const mf_target *target, const mf_plan *plan
         schedule.share = MF_SHARE_SEQUENCES;
         schedule.slots = count_slots(&target->cpu, kernel);
         break;
+    case MF_GROUPED_KERNEL:
     case MF_ATTENTION_KERNEL: /* threads take tiles in turn, which is even however ragged the examples are */
         schedule.share = MF_SHARE_INNER;
         break;

@@ -85,12 +85,23 @@ MF_INLINE void mf_transpose_square(mf_vec *square, int stride)
 }
 
 /* AddressSanitizer cannot see into a masked move, so show it the two ends. */
-MF_INLINE void mf_reveal_access(const void *start, int lanes)
+MF_INLINE void mf_reveal_load(const void *start, int lanes)
 {
 #ifdef __SANITIZE_ADDRESS__
     const volatile char *bytes = start;
     if (lanes > 0)
         (void)(bytes[0] + bytes[lanes * sizeof(float) - 1]);
+#endif
+    (void)start, (void)lanes;
+}
+
+/* The same before a store, which may be to memory that holds nothing yet. */
+MF_INLINE void mf_reveal_store(void *start, int lanes)
+{
+#ifdef __SANITIZE_ADDRESS__
+    volatile char *bytes = start;
+    if (lanes > 0)
+        (void)(bytes[0] = 0, bytes[lanes * sizeof(float) - 1] = 0);
 #endif
     (void)start, (void)lanes;
 }
@@ -109,12 +120,12 @@ MF_INLINE void mf_reveal_access(const void *start, int lanes)
     {                                                                                         \
         if (__builtin_constant_p(lanes) && lanes == MF_LANES)                                 \
             return *(const mf_unaligned_##SUFFIX *)from;                                      \
-        mf_reveal_access(from, lanes);                                                        \
+        mf_reveal_load(from, lanes);                                                          \
         return (VECTOR)mf_load_part(from, lanes);                                             \
     }                                                                                         \
     MF_INLINE void mf_store_##SUFFIX(SCALAR *to, VECTOR x, int lanes)                         \
     {                                                                                         \
-        mf_reveal_access(to, lanes);                                                          \
+        mf_reveal_store(to, lanes);                                                           \
         if (__builtin_constant_p(lanes) && lanes == MF_LANES)                                 \
             *(mf_unaligned_##SUFFIX *)to = x;                                                 \
         else                                                                                  \
