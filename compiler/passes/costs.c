@@ -110,6 +110,27 @@ static double elements_passed(scale of, const mf_kernel *kernel, const mf_argume
     return looked_up > 0 ? fmin(whole, looked_up) : whole;
 }
 
+/* The share of its pairs that attention does not skip, from a sample of its rows at typical sizes. */
+static double visible_share(const mf_attention *attention)
+{
+    enum { SAMPLES = 32 };
+    const double keys = attention->keys.typical;
+    double seen = 0;
+    for (int sample = 0; sample < SAMPLES; sample++) {
+        const double row = floor(attention->rows.typical * (sample + 0.5) / SAMPLES);
+        double first = 0, last = keys - 1;
+        MF_EACH (mf_key_bound, bound, attention->bounds) {
+            const double limit = (double)bound->slope * row + (double)bound->offset->number;
+            if (mf_is_constant_index(bound->offset) && bound->is_upper)
+                last = fmin(last, limit);
+            else if (mf_is_constant_index(bound->offset))
+                first = fmax(first, limit);
+        }
+        seen += fmax(last + 1 - first, 0);
+    }
+    return attention->bounds.count > 0 && keys > 0 ? seen / (SAMPLES * keys) : 1;
+}
+
 void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes)
 {
     const scale of = {&plan->graph->counts, sizes};
@@ -117,6 +138,7 @@ void mf_estimate_kernels(mf_plan *plan, const mf_sizes *sizes)
         kernel->flops = kernel->bytes = 0;
         MF_EACH (const mf_node *, node, kernel->nodes)
             kernel->flops += flops_of(of, *node);
+        kernel->flops *= visible_share(&kernel->attention);
         MF_EACH (mf_argument, argument, kernel->arguments)
             if (argument->buffer >= 0)
                 kernel->bytes +=

@@ -1,4 +1,6 @@
 /* Loops in C, and how threads share them. */
+#include <string.h>
+
 #include "backend/cpu/cpu.h"
 
 mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint, const char *first,
@@ -9,7 +11,12 @@ mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *na
     const bool by_vectors = loop->variable == printer->vector;
     mf_open_block(printer->writer, "for (int64_t %s = %s; %s < %s; %s%s)", name, first, name, end, name,
                   by_vectors ? " += MF_LANES" : "++");
-    if (by_vectors)
+    const bool is_one_vector = strcmp(first, "0") == 0 && mf_is_constant_index(loop->extent) &&
+                               loop != printer->passed_loop &&
+                               loop->extent->number <= printer->kernel->schedule.cpu.lanes;
+    if (by_vectors && is_one_vector) /* the C compiler would see that too late to choose its moves by it */
+        mf_line(printer->writer, "const int lanes = %s;", end);
+    else if (by_vectors)
         mf_line(printer->writer, "const int lanes = mf_lanes(%s - %s);", end, name);
     return scope;
 }

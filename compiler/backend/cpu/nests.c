@@ -176,7 +176,10 @@ static void write_strips(mf_printer *printer, const loop_order *order)
     mf_open_block(printer->writer, "for (int64_t %s = %s; %s < %s; %s += MF_STRIP)", first,
                   part ? mf_format(printer->pool, "%s.first", part) : "0", first,
                   part ? mf_format(printer->pool, "%s.end", part) : width, first);
-    mf_line(printer->writer, "const int64_t %s = mf_least(%s + MF_STRIP, %s);", end, first, width);
+    if (order->schedule->walk == MF_FULL_STRIP_WALK)
+        mf_line(printer->writer, "const int64_t %s = %s + MF_STRIP;", end, first);
+    else
+        mf_line(printer->writer, "const int64_t %s = mf_least(%s + MF_STRIP, %s);", end, first, width);
     write_strip(printer, order, (strip){columns, first, end});
     mf_close_c_loop(printer, scope);
 }
@@ -185,7 +188,7 @@ void mf_write_c_nest(mf_printer *printer, const mf_nest *nest)
 {
     mf_take_nest(printer, nest);
     const loop_order order = order_of(printer->kernel, nest);
-    const bool by_strips = order.schedule->walk == MF_STRIP_WALK || order.schedule->walk == MF_ONE_STRIP_WALK;
+    const bool by_strips = order.schedule->walk >= MF_STRIP_WALK;
     printer->vector = order.schedule->vector;
     mf_write_ready(printer);
     mf_scope scopes[MF_MAX_LABELS] = {0};

@@ -80,6 +80,7 @@ static void print_cpu_nest(const mf_kernel *kernel, int index, FILE *out)
     static const char *const walks[] = {[MF_PLAIN_WALK] = "",
                                         [MF_PREFETCHING_WALK] = "; it prefetches along the rows",
                                         [MF_STRIP_WALK] = "; it sums strips of columns",
+                                        [MF_FULL_STRIP_WALK] = "; it sums full strips of columns",
                                         [MF_ONE_STRIP_WALK] = "; it sums all columns as one strip"};
     const mf_nest *nest = &kernel->nests.items[index];
     const mf_cpu_nest *schedule = &kernel->schedule.cpu.nests[index];

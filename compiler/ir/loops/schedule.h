@@ -18,6 +18,7 @@ typedef enum {
     MF_PLAIN_WALK,
     MF_PREFETCHING_WALK, /* each load asks for the part of its row that a later vector will need */
     MF_STRIP_WALK,       /* a strip of columns takes in a row at a time: see mf_strip_sums */
+    MF_FULL_STRIP_WALK,  /* the same, where every strip is full */
     MF_ONE_STRIP_WALK,   /* the same, where one strip holds all the columns */
 } mf_walk_kind;
 

@@ -24,6 +24,18 @@ mf_node *mf_merge_scatters(mf_graph *graph, mf_node *node)
         (mf_node){.op = a->op, .arg_count = a->arg_count + b->arg_count, .args = args, .with = a->with});
 }
 
+/* A bit for each leading axis along which a sum is split. A huge row is split again along its first width. */
+static unsigned row_axes_of(const mf_graph *graph, const mf_node *sum)
+{
+    enum {
+        HUGE_ROW = 1 << 19
+    }; /* terms, whose operands would leave the L2 cache between two walks over them */
+    const mf_shape *terms = &sum->args[0]->shape;
+    const double rows = mf_typical_elements(&graph->counts, &(mf_shape){1, {terms->axes[0]}});
+    const bool has_more = (sum->with.axes & 2) && sum->with.axes > 3 && !mf_is_count(terms->axes[1]);
+    return has_more && mf_typical_elements(&graph->counts, terms) > HUGE_ROW * rows ? 3 : 1;
+}
+
 /* A large sum over rows and more first sums within each row, which the thread that has the row can do. */
 mf_node *mf_split_large_sum(mf_graph *graph, mf_node *node)
 {
@@ -31,7 +43,8 @@ mf_node *mf_split_large_sum(mf_graph *graph, mf_node *node)
     if (node->op != &mf_sum_op || !(node->with.axes & 1) || node->with.axes == 1 ||
         mf_typical_elements(&graph->counts, &node->args[0]->shape) < MANY_TERMS)
         return NULL;
-    return mf_partial_sum(graph, mf_partial_sum(graph, node->args[0], node->with.axes & ~1U), 1);
+    const unsigned rows = row_axes_of(graph, node);
+    return mf_partial_sum(graph, mf_partial_sum(graph, node->args[0], node->with.axes & ~rows), rows);
 }
 
 /* Likewise a large scatter into a few rows, which would otherwise be one thread's work. */

@@ -112,7 +112,10 @@ static mf_walk_kind choose_walk(const chooser *c)
         return MF_PLAIN_WALK;
     if (goes_by_strips(c, columns)) {
         const bool fits = mf_is_constant_index(columns->extent) && columns->extent->number <= MF_STRIP;
-        return fits && !threads_share_columns(c) ? MF_ONE_STRIP_WALK : MF_STRIP_WALK;
+        const bool fills = mf_is_constant_index(columns->extent) && columns->extent->number % MF_STRIP == 0;
+        return fits && !threads_share_columns(c) ? MF_ONE_STRIP_WALK
+               : fills                           ? MF_FULL_STRIP_WALK
+                                                 : MF_STRIP_WALK;
     }
     return columns->typical * sizeof(float) >= WIDE * (double)c->core->cache_line_bytes ? MF_PREFETCHING_WALK
                                                                                         : MF_PLAIN_WALK;
@@ -161,7 +164,7 @@ mf_cpu_nest mf_schedule_cpu_nest(const mf_cpu_core *core, const mf_kernel *kerne
     order_loops(&c);
     c.chosen.unrolls_terms = unrolls_terms(&c);
     c.chosen.walk = c.chosen.unrolls_terms ? MF_PLAIN_WALK : choose_walk(&c);
-    /* Unrolling a lone strip keeps its sums in registers. */
-    c.chosen.unroll_limit = c.chosen.walk == MF_ONE_STRIP_WALK ? MOST_VECTORS_IN_STRIP : unroll_if_hot(&c);
+    /* Unrolling a strip of known width keeps its sums in registers. */
+    c.chosen.unroll_limit = c.chosen.walk > MF_STRIP_WALK ? MOST_VECTORS_IN_STRIP : unroll_if_hot(&c);
     return c.chosen;
 }

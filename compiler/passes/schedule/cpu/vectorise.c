@@ -10,6 +10,8 @@ static const double strided_lane_cost = 0.75; /* a gather instruction still load
 static const double irregular_lane_cost = 2;  /* a scalar loop computes each address, and fills each lane */
 static const double joining_lanes_cost = 16;  /* for each result whose terms are spread over the lanes */
 
+static const double joining_vector_cost = 8; /* the same if they fill one vector, and so stay floats */
+
 static double access_cost(mf_exprs *exprs, mf_expr *address, int variable, double lanes)
 {
     const mf_expr *stride = mf_stride(exprs, address, variable);
@@ -47,7 +49,9 @@ static double nest_cost(const mf_kernel *kernel, const mf_nest *nest, mf_expr_li
         results *= loop->kind == MF_FREE_LOOP ? loop->typical : 1;
     }
     return iterations * iteration_cost(kernel, nest, exprs, vector->variable, vector->typical / vectors) +
-           (vector->kind == MF_REDUCED_LOOP ? results * joining_lanes_cost : 0);
+           (vector->kind == MF_REDUCED_LOOP
+                ? results * (iterations <= results ? joining_vector_cost : joining_lanes_cost)
+                : 0);
 }
 
 /* Lanes move in step, so a loop that decides another's extent cannot have them. */

@@ -17,21 +17,42 @@
 typedef float mf_half_vec __attribute__((vector_size(32)));
 typedef double mf_half_dvec __attribute__((vector_size(32)));
 
+#define MF_HALF_OF(x, WHICH)                                             \
+    (mf_half_vec) MF_EITHER(_mm512_extractf64x4_pd((__m512d)(x), WHICH), \
+                            __builtin_ia32_extractf64x4_mask((mf_dvec)(x), WHICH, (mf_half_dvec){0}, -1))
+
+MF_INLINE mf_vec mf_with_upper_half(mf_half_vec low, mf_half_vec high)
+{
+    const mf_dvec first = MF_EITHER(_mm512_castpd256_pd512, __builtin_ia32_pd512_256pd)((mf_half_dvec)low);
+    return (mf_vec)MF_EITHER(_mm512_insertf64x4(first, (mf_half_dvec)high, 1),
+                             __builtin_ia32_insertf64x4_mask(first, (mf_half_dvec)high, 1, (mf_dvec){0}, -1));
+}
+
 MF_INLINE uint16_t mf_first_lanes(int lanes)
 {
     return (uint16_t)((1U << lanes) - 1);
 }
 
+/* A masked load must wait for any masked store to its 64 bytes, even one to other lanes. Rows of half a
+ * vector, which lie side by side, need no mask. */
+typedef mf_half_vec mf_unaligned_half __attribute__((aligned(4), may_alias));
+#define MF_IS_HALF(lanes) (__builtin_constant_p(lanes) && (lanes) == MF_LANES / 2)
+
 MF_INLINE mf_vec mf_load_part(const void *from, int lanes)
 {
+    if (MF_IS_HALF(lanes))
+        return mf_with_upper_half(*(const mf_unaligned_half *)from, (mf_half_vec){0});
     return MF_EITHER(_mm512_maskz_loadu_ps(mf_first_lanes(lanes), from),
                      __builtin_ia32_loadups512_mask(from, (mf_vec){0}, mf_first_lanes(lanes)));
 }
 
 MF_INLINE void mf_store_part(void *to, mf_vec x, int lanes)
 {
-    MF_EITHER(_mm512_mask_storeu_ps(to, mf_first_lanes(lanes), x),
-              __builtin_ia32_storeups512_mask(to, x, mf_first_lanes(lanes)));
+    if (MF_IS_HALF(lanes))
+        *(mf_unaligned_half *)to = MF_HALF_OF(x, 0);
+    else
+        MF_EITHER(_mm512_mask_storeu_ps(to, mf_first_lanes(lanes), x),
+                  __builtin_ia32_storeups512_mask(to, x, mf_first_lanes(lanes)));
 }
 
 MF_INLINE void mf_store_past_cache(float *aligned, mf_vec x)
@@ -104,10 +125,6 @@ MF_INLINE mf_dvec mf_widen(mf_half_vec x)
                      __builtin_ia32_cvtps2pd512_mask(x, (mf_dvec){0}, -1, MF_USUAL_ROUNDING));
 }
 
-#define MF_HALF_OF(x, WHICH)                                             \
-    (mf_half_vec) MF_EITHER(_mm512_extractf64x4_pd((__m512d)(x), WHICH), \
-                            __builtin_ia32_extractf64x4_mask((mf_dvec)(x), WHICH, (mf_half_dvec){0}, -1))
-
 MF_INLINE mf_dvec mf_widen_low(mf_vec x)
 {
     return mf_widen(MF_HALF_OF(x, 0));
@@ -118,18 +135,15 @@ MF_INLINE mf_dvec mf_widen_high(mf_vec x)
     return mf_widen(MF_HALF_OF(x, 1));
 }
 
-MF_INLINE mf_half_dvec mf_narrow_half(mf_dvec x)
+MF_INLINE mf_half_vec mf_narrow_half(mf_dvec x)
 {
-    return (mf_half_dvec)MF_EITHER(
-        _mm512_cvtpd_ps(x), __builtin_ia32_cvtpd2ps512_mask(x, (mf_half_vec){0}, -1, MF_USUAL_ROUNDING));
+    return MF_EITHER(_mm512_cvtpd_ps(x),
+                     __builtin_ia32_cvtpd2ps512_mask(x, (mf_half_vec){0}, -1, MF_USUAL_ROUNDING));
 }
 
 MF_INLINE mf_vec mf_narrow(mf_dvec low, mf_dvec high)
 {
-    const mf_dvec first = MF_EITHER(_mm512_castpd256_pd512, __builtin_ia32_pd512_256pd)(mf_narrow_half(low));
-    const mf_half_dvec second = mf_narrow_half(high);
-    return (mf_vec)MF_EITHER(_mm512_insertf64x4(first, second, 1),
-                             __builtin_ia32_insertf64x4_mask(first, second, 1, (mf_dvec){0}, -1));
+    return mf_with_upper_half(mf_narrow_half(low), mf_narrow_half(high));
 }
 
 #endif

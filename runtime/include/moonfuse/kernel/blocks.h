@@ -80,6 +80,7 @@ typedef struct {
     bool completes;     /* after this piece they are whole */
     mf_vec *sums;
     mf_vec *panels;      /* those of the current columns, from the current depth on */
+    int line_vectors;    /* between the lines of a panel, and between the rows of its sums */
     int64_t panel_lines; /* from the start of one panel to that of the next */
 
     mf_product_shape shape;

@@ -12,7 +12,7 @@ enum { MF_MOST_TILE_ROWS = 8 };
 MF_INLINE int64_t mf_in_panels(const mf_block *block, int64_t line, int64_t col, int64_t height)
 {
     const uint64_t vector = (uint64_t)(col - block->col) / MF_LANES;
-    return ((int64_t)(vector / MF_PANEL_VECTORS) * height + line) * MF_PANEL_VECTORS +
+    return ((int64_t)(vector / MF_PANEL_VECTORS) * height + line) * block->line_vectors +
            (int64_t)(vector % MF_PANEL_VECTORS);
 }
 

@@ -106,6 +106,24 @@ MF_INLINE void mf_reveal_store(void *start, int lanes)
     (void)start, (void)lanes;
 }
 
+/* Lanes that run across short rows are picked out of whole vectors, which takes one permutation for each. */
+#define MF_IS_SHORT(stride) (__builtin_constant_p(stride) && (stride) > 1 && (stride) <= MF_LANES / 2)
+
+MF_INLINE mf_vec mf_pick_strided(const float *from, int stride, int lanes)
+{
+    const int span = (lanes - 1) * stride + 1;
+    const mf_ivec wanted = mf_iota(0, stride);
+    mf_vec picked = {0};
+    mf_reveal_load(from, span);
+#pragma GCC unroll 8
+    for (int first = 0; first < span; first += MF_LANES) {
+        const mf_vec part = mf_load_part(from + first, mf_lanes(span - first));
+        picked =
+            mf_blend((wanted >= first) & mf_live(lanes), mf_permute(part, wanted & (MF_LANES - 1)), picked);
+    }
+    return picked;
+}
+
 #define MF_THE_SCALAR(lane) x
 #define MF_STRIDED_ELEMENT(lane) from[(lane)*stride]
 
@@ -133,6 +151,8 @@ MF_INLINE void mf_reveal_store(void *start, int lanes)
     }                                                                                         \
     MF_INLINE VECTOR mf_load_strided_##SUFFIX(const SCALAR *from, int64_t stride, int lanes)  \
     {                                                                                         \
+        if (MF_IS_SHORT(stride) && (__builtin_constant_p(lanes) || lanes == MF_LANES))        \
+            return (VECTOR)mf_pick_strided((const float *)from, (int)stride, lanes);          \
         if (lanes == MF_LANES)                                                                \
             return (VECTOR){MF_EACH_LANE(MF_STRIDED_ELEMENT)};                                \
         VECTOR x = {0};                                                                       \

@@ -91,6 +91,7 @@ MF_ROUTINE void mf_start_blocks(mf_block *block, mf_product_shape shape, mf_team
     block->iteration = block->col = block->k = -1;
     block->k_end = block->depth.end;
     block->panels = block->room;
+    block->line_vectors = shape.tile_vectors; /* or a narrow tile would use only some of L1's sets */
     block->panel_lines = block->cut.depth + 1;
     block->own_sums = block->room + mf_panels_floats(block->cut) / MF_LANES;
     if (ring)

@@ -10,6 +10,7 @@ static inline void mf_take_matrix(mf_block *block, mf_packed_matrix matrix)
     block->shape =
         (mf_product_shape){.columns = matrix.columns, .depth = matrix.depth, .operands = matrix.operands};
     block->all_panels = (mf_vec *)matrix.panels;
+    block->line_vectors = MF_PANEL_VECTORS;
     block->panel_lines = matrix.panel_lines;
 }
 

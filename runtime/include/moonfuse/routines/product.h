@@ -17,7 +17,7 @@ MF_ROUTINE void mf_transpose_squares(mf_vec *squares, int stride, int64_t depth,
 MF_ROUTINE void mf_transpose_panels(mf_block *block)
 {
     for (int64_t col = block->col; col < block->col_end; col += MF_LANES)
-        mf_transpose_squares(mf_packed(block, 0, col), MF_PANEL_VECTORS, mf_current_lines(block),
+        mf_transpose_squares(mf_packed(block, 0, col), block->line_vectors, mf_current_lines(block),
                              mf_lanes(block->col_end - col));
 }
 
@@ -95,8 +95,8 @@ MF_INLINE mf_tile_rows mf_strided_rows(const mf_block *block, const float *const
 
 #define MF_MICROKERNEL(NAME) \
     MF_ROUTINE void NAME(mf_block *block, int64_t row, mf_range columns, const float *const *left)
-#define MF_TILES_OF(ROWS, VECTORS, OPERANDS, ...)                                                       \
-    mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_PANEL_VECTORS, OPERANDS}, block, row, columns, \
+#define MF_TILES_OF(ROWS, VECTORS, OPERANDS, ...)                                                          \
+    mf_multiply_across((mf_tile_shape){ROWS, VECTORS, block->line_vectors, OPERANDS}, block, row, columns, \
                        __VA_ARGS__)
 #define MF_DEFINE_MICROKERNELS(ROWS, VECTORS)                                                               \
     MF_MICROKERNEL(mf_microkernel_##ROWS##x##VECTORS)                                                       \
