@@ -168,11 +168,15 @@ static void load_routines(mf_c_compiler *compiler, const char *headers)
 
 /* Commands */
 
+/* Kernels have their vectors already, and the processor orders their instructions. Without those two passes
+ * GCC is a tenth quicker. Clang has no second one, and would say so. */
+#define QUICK_FLAGS "-fno-tree-vectorize -fno-schedule-insns2 -Wno-ignored-optimization-argument"
+
 /* The command, less its paths. */
 static const char *general_command(const mf_c_compiler *compiler)
 {
-    return mf_format(compiler->pool, "%s " MF_KERNEL_FLAGS " -shared -pipe %s %s %s", compiler->command,
-                     compiler->routines ? "-DMF_LINKS_ROUTINES" : "", compiler->isa_flags,
+    return mf_format(compiler->pool, "%s " MF_KERNEL_FLAGS " " QUICK_FLAGS " -shared -pipe %s %s %s",
+                     compiler->command, compiler->routines ? "-DMF_LINKS_ROUTINES" : "", compiler->isa_flags,
                      mf_setting("MOONFUSE_CFLAGS", ""));
 }
 

@@ -171,6 +171,7 @@ static bool start_batch(build *all, batch *own, mf_error *error)
     if (file < 0)
         return mf_fail(error, "%s: %s", own->library.text, strerror(errno));
     close(file);
+    unlink(own->library.text); /* if the linker truncated a file, ext4 would wait for the disk as it closed */
     return mf_start_compiling(&all->compiler, own->source.text, own->library.text, &own->process, error);
 }
 

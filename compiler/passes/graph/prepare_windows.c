@@ -5,10 +5,20 @@
 #include "passes/passes.h"
 #include "passes/product_layout.h"
 
-/* Whether storing it would repeat its argument's elements. */
-static bool has_patches(const mf_node *node)
+/* An axis before a ragged one has a stride for each example, which no two offsets can add up to. */
+static bool has_fixed_strides(const mf_counts *counts, const mf_shape *shape)
 {
-    if (node->op != &mf_window_op || mf_taps_of(node->with.slides) == 0)
+    for (int at = 2; at < shape->rank; at++)
+        if (mf_is_ragged(counts, shape->axes[at]) && !mf_is_ragged(counts, shape->axes[at - 1]))
+            return false;
+    return true;
+}
+
+/* Whether storing it would repeat its argument's elements, and offsets can do instead. */
+static bool has_patches(const mf_graph *graph, const mf_node *node)
+{
+    if (node->op != &mf_window_op || mf_taps_of(node->with.slides) == 0 ||
+        !has_fixed_strides(&graph->counts, &node->args[0]->shape))
         return false;
     for (int at = 0; at < node->shape.rank; at++)
         if (node->with.slides->along[at].spacing > 1)
@@ -42,10 +52,10 @@ static mf_node *as_patches(mf_graph *graph, const mf_node *window)
 mf_node *mf_read_patches_in_place(mf_graph *graph, mf_node *product)
 {
     const mf_product_layout layout = mf_product_layout_of(&graph->counts, product);
-    const bool swaps = !has_patches(layout.left.node);
+    const bool swaps = !has_patches(graph, layout.left.node);
     const mf_labelled *window = swaps ? &layout.right : &layout.left,
                       *other = swaps ? &layout.left : &layout.right;
-    if (!has_patches(window->node) || (swaps && mf_has_ragged(&graph->counts, &product->shape)))
+    if (!has_patches(graph, window->node) || (swaps && mf_has_ragged(&graph->counts, &product->shape)))
         return product;
     const mf_labelled operands[] = {{as_patches(graph, window->node), window->letters}, *other};
     if (!operands[0].node)
