@@ -322,6 +322,30 @@ static int ir_gradients(lua_State *lua)
     return 1;
 }
 
+static int ir_new_block(lua_State *lua)
+{
+    lua_pushinteger(lua, graph_of(lua)->next_salt++);
+    mf_charge_memory(lua, sizeof(int)); /* differentiation has a table by these numbers */
+    return 1;
+}
+
+static int64_t check_block(lua_State *lua, int at)
+{
+    const lua_Integer block = luaL_checkinteger(lua, at);
+    luaL_argcheck(lua, block >= 0 && block < graph_of(lua)->next_salt, at, "not the number of a block");
+    return block;
+}
+
+static int ir_pin(lua_State *lua)
+{
+    return mf_push_node(lua, mf_pin(graph_of(lua), mf_expect_node(lua, 1), check_block(lua, 2)));
+}
+
+static int ir_end_block(lua_State *lua)
+{
+    return mf_push_node(lua, mf_end_block(graph_of(lua), mf_expect_node(lua, 1), check_block(lua, 2)));
+}
+
 static int ir_add_output(lua_State *lua)
 {
     return check_done(lua, mf_add_output(graph_of(lua), check_name(lua, 1), mf_expect_node(lua, 2)));
@@ -388,7 +412,8 @@ int mf_open_ir(lua_State *lua)
         BIND(einsum),        BIND(previous),    BIND(tie),         BIND(check_scans), BIND(attend),
         BIND(stop_gradient), BIND(if_training), BIND(gradient_of), BIND(add_output),  BIND(set_loss),
         BIND(add_update),    BIND(shape),       BIND(dtype),       BIND(name),        BIND(definition),
-        BIND(set_name),      BIND(window),      BIND(gradients),   {NULL, NULL},
+        BIND(set_name),      BIND(window),      BIND(gradients),   BIND(new_block),   BIND(pin),
+        BIND(end_block),     {NULL, NULL},
     };
 #undef BIND
     luaL_newlib(lua, functions);

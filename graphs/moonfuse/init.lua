@@ -1,5 +1,6 @@
 -- The Moonfuse language. docs/language.md describes it.
 local check = require "moonfuse.check"
+local gradients = require "moonfuse.gradients"
 local ir = require "moonfuse.ir"
 local is = require "moonfuse.kinds"
 local leaves = require "moonfuse.leaves"
@@ -35,7 +36,8 @@ local mf = {
   stack = views.stack,
   einsum = products.einsum,
   matmul = tensor.methods.matmul,
-  grad = require "moonfuse.grad",
+  grad = gradients.grad,
+  checkpoint = gradients.checkpoint,
   is_tensor = signature.define("is_tensor", { is.anything "value?" }, tensor.is),
 
   sgd = optimizers.sgd,

@@ -17,6 +17,7 @@ local tensor = require "moonfuse.tensor"
 
 ---@class mf.Tensor
 ---@field sum mf.Reduction
+---@field prod mf.Reduction
 ---@field mean mf.Reduction
 ---@field max mf.Reduction
 ---@field min mf.Reduction
@@ -198,6 +199,10 @@ define("max", max)
 define("min", min)
 define("argmax", argmax)
 define_spread("var", variance)
+
+define("prod", function(x, positions)
+  return ir.reduce("prod", x, positions)
+end)
 
 define("argmin", function(x, positions)
   return argmax(reversed(x), positions)

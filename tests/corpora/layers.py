@@ -61,6 +61,7 @@ FUNCTIONS = [
         for mode in ("reflect", "replicate", "circular")
     ),
     ("select(3, x:split(5, -1))", ROWS, lambda x: x.split(5, -1)[2]),
+    ("(x:relu() + x:lt(-0.3)):prod(1)", ROWS, lambda x: (x.relu() + (x < -0.3)).prod(1)),
     ("x:tril(-1) + 2 * x:triu(3)", ROWS, lambda x: x.tril(-1) + 2 * x.triu(3)),
     ("x:roll(-13, 1):cumsum(-1):cumsum(0)", ROWS, lambda x: x.roll(-13, 1).cumsum(-1).cumsum(0)),
     ("x * x:sign() + ((x * 8):floor() / 4):round()", ROWS, lambda x: x * x.sign() + ((x * 8).floor() / 4).round()),

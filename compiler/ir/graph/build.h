@@ -75,6 +75,10 @@ mf_node *mf_attend(mf_graph *graph, mf_node *scores, mf_node *values, mf_node *f
 
 mf_node *mf_stop_gradient(mf_graph *graph, mf_node *x);
 
+/* The inputs and the results of a checkpointed block, whose number comes from graph->next_salt. */
+mf_node *mf_pin(mf_graph *graph, mf_node *x, int64_t block);
+mf_node *mf_end_block(mf_graph *graph, mf_node *result, int64_t block);
+
 /* One value in programs that train, and another, of the same shape, in those that infer. */
 mf_node *mf_if_training(mf_graph *graph, mf_node *training, mf_node *inferring);
 

@@ -2,6 +2,7 @@
  * of its back edge at the step before. */
 #include "ir/graph/reverse.h"
 
+#include "ir/graph/recompute.h"
 #include "ir/graph/scans.h"
 #include "ir/ops/ops.h"
 
@@ -22,7 +23,9 @@ static bool add_gradient(mf_graph *graph, mf_node **sum, mf_node *part)
     return *sum != NULL;
 }
 
-static bool pass_back(mf_graph *graph, mf_node *node, const bool *active, mf_node **gradients)
+/* The rule reads the values of `stand_in`, which is the node itself unless it has been computed again. */
+static bool pass_back(mf_graph *graph, const mf_node *node, mf_node *stand_in, const bool *active,
+                      mf_node **gradients)
 {
     graph->origin = node->origin;
     graph->origin.backward = true;
@@ -30,7 +33,7 @@ static bool pass_back(mf_graph *graph, mf_node *node, const bool *active, mf_nod
     for (int k = 0; k < node->arg_count; k++) {
         if (!active[node->args[k]->id] || !node->op->gradient)
             continue;
-        mf_node *part = node->op->gradient(graph, node, gradients[node->id], k);
+        mf_node *part = node->op->gradient(graph, stand_in, gradients[node->id], k);
         if (!add_gradient(graph, &gradients[node->args[k]->id], part))
             return false;
     }
@@ -65,13 +68,17 @@ static bool start_carries(mf_graph *graph, const mf_node *result, const bool *ac
 static bool run_backward(mf_graph *graph, const mf_node *result, const bool *active, mf_node **gradients)
 {
     const int last = graph->nodes.count - 1;
+    mf_recomputation again = mf_start_recomputation(graph);
     back_edge_list carries = {0};
     if (!start_carries(graph, result, active, gradients, &carries) ||
         !add_gradient(graph, &gradients[result->id], mf_scalar(graph, 1)))
         return false;
-    for (int id = last; id >= 0; id--)
-        if (gradients[id] && !pass_back(graph, graph->nodes.items[id], active, gradients))
+    for (int id = last; id >= 0; id--) {
+        mf_node *node = graph->nodes.items[id];
+        if (gradients[id] && !(mf_recompute_block(&again, node) &&
+                               pass_back(graph, node, mf_stand_in(&again, node), active, gradients)))
             return false;
+    }
     MF_EACH (mf_back_edge, carry, carries)
         if (!mf_tie(graph, carry->previous, gradients[carry->next->id]))
             return false;

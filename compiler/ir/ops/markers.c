@@ -53,6 +53,49 @@ mf_node *mf_if_training(mf_graph *graph, mf_node *training, mf_node *inferring)
     return mf_make(graph, (mf_node){.op = &mf_if_training_op, .arg_count = 2, .args = args});
 }
 
+static mf_node *pass_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
+{
+    (void)graph, (void)node, (void)which;
+    return gradient;
+}
+
+static mf_expr *same_element(mf_reader *reader, const mf_node *node, const mf_point *point)
+{
+    return reader->read(reader, node->args[0], point);
+}
+
+/* The two ends of a checkpointed block, whose number is with.offset: see recompute.h. */
+const mf_op mf_pinned_op = {.name = "pinned",
+                            .fusion = MF_LOOKUP,
+                            .infer = infer_like_args,
+                            .gradient = pass_gradient,
+                            .interpret = interpret_copy,
+                            .element = same_element,
+                            .shared_axes = mf_shares_all_axes,
+                            .bounds = mf_bounds_of_arguments,
+                            .noun = "kept",
+                            .linearity = MF_LINEAR,
+                            .is_pinned = true};
+
+const mf_op mf_checkpoint_op = {.name = "checkpoint",
+                                .fusion = MF_MARKER,
+                                .infer = infer_like_args,
+                                .gradient = pass_gradient,
+                                .interpret = interpret_copy,
+                                .shared_axes = mf_shares_all_axes,
+                                .bounds = mf_bounds_of_arguments,
+                                .linearity = MF_LINEAR};
+
+mf_node *mf_pin(mf_graph *graph, mf_node *x, int64_t block)
+{
+    return mf_make_unary(graph, &mf_pinned_op, x, (mf_attributes){.offset = block});
+}
+
+mf_node *mf_end_block(mf_graph *graph, mf_node *result, int64_t block)
+{
+    return mf_make_unary(graph, &mf_checkpoint_op, result, (mf_attributes){.offset = block});
+}
+
 static bool infer_gradient_of(mf_graph *graph, mf_node *node)
 {
     if (!mf_declared_as(node->args[0], MF_PARAMETER))

@@ -91,6 +91,7 @@ struct mf_op {
     bool takes_indices;      /* arguments 1, 3 and so on name rows of the axis that mf_indexed_axis gives */
     bool is_positional;      /* an element depends on its position along with.axis */
     bool moves_nothing;      /* its elements lie in memory just as its argument's do */
+    bool is_pinned;          /* it is stored, by a kernel that comes after those of all earlier nodes */
     bool varies_by_step;     /* though it has no arguments and no count */
     bool is_anonymous;       /* so many lines make the same node that it has no line or name of its own */
 
@@ -124,7 +125,7 @@ extern const mf_op mf_contraction_op, mf_previous_op, mf_attention_op, mf_logsum
 extern const mf_op mf_grouped_product_op, mf_grouped_sum_op;
 extern const mf_op mf_convert_op, mf_pack_op;
 extern const mf_op mf_window_op, mf_patches_op; /* the second is a window that a product reads in place */
-extern const mf_op mf_stop_gradient_op, mf_if_training_op, mf_gradient_of_op;
+extern const mf_op mf_stop_gradient_op, mf_if_training_op, mf_gradient_of_op, mf_pinned_op, mf_checkpoint_op;
 
 /* Whether it is an input, a parameter or a state. */
 static inline bool mf_is_declared(const mf_node *node)

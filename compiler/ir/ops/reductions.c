@@ -90,6 +90,19 @@ mf_node *mf_sum(mf_graph *graph, mf_node *x, unsigned axes)
                             x->bounds.low < 0);
 }
 
+/* prod */
+
+/* The product of the other terms. It is the whole divided by this one, unless there are zeros. */
+static mf_node *prod_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
+{
+    mf_node *x = node->args[which], *is_zero = MF_APPLY(graph, "equal", x, mf_scalar(graph, 0));
+    mf_node *factors = MF_APPLY(graph, "where", is_zero, mf_scalar(graph, 1), x);
+    mf_node *zeros = spread(graph, node, mf_partial_sum(graph, is_zero, node->with.axes));
+    mf_node *whole = MF_APPLY(graph, "multiply", gradient, reduce(graph, node->op, factors, node->with.axes));
+    return mf_zero_unless(graph, MF_APPLY(graph, "equal", zeros, is_zero),
+                          MF_APPLY(graph, "divide", spread(graph, node, whole), factors));
+}
+
 /* max and argmax */
 
 /* The winner is found by position, never by comparing a recomputed value. As a select it fuses with its
@@ -140,6 +153,8 @@ static mf_bounds argmax_bounds(const mf_node *node)
 
 const mf_op mf_sum_op = REDUCTION(sum, MF_ON_NUMBERS, sum_gradient, interpret_fold, 2, "total",
     .combines_by = "add", .identity = 0, .bounds = sum_bounds, .linearity = MF_LINEAR, .is_additive = true);
+static const mf_op prod_op = REDUCTION(prod, MF_ON_FLOATS, prod_gradient, interpret_fold, 4, "product",
+    .combines_by = "multiply", .identity = 1);
 const mf_op mf_max_op = REDUCTION(max, MF_ON_NUMBERS, max_gradient, interpret_max, 2, "largest",
     .combines_by = "maximum", .identity = -INFINITY, .bounds = mf_bounds_of_first_or_zero,
     .is_zero_if_empty = true, .takes_one_axis = true);
@@ -149,7 +164,7 @@ const mf_op mf_argmax_op = REDUCTION(argmax, MF_ON_NUMBERS, NULL, interpret_max,
 
 const mf_op *mf_find_reduction(const char *name)
 {
-    static const mf_op *const reductions[] = {&mf_sum_op, &mf_max_op, &mf_argmax_op};
+    static const mf_op *const reductions[] = {&mf_sum_op, &prod_op, &mf_max_op, &mf_argmax_op};
     for (int at = 0; at < MF_LENGTH(reductions); at++)
         if (strcmp(reductions[at]->name, name) == 0)
             return reductions[at];

@@ -1,5 +1,5 @@
 /* Replaces each gradient_of with nodes that compute it, which joins the script's update to the rest, and then
- * drops stop_gradient. */
+ * drops the markers that are left. */
 #include "ir/graph/reverse.h"
 #include "passes/graph/rebuild.h"
 
@@ -71,10 +71,10 @@ static bool copy_around_backward(const mf_compilation *compilation, mf_rebuild *
     return true;
 }
 
-static mf_node *drop_stop_gradient(mf_graph *graph, mf_node *node)
+static mf_node *drop_marker(mf_graph *graph, mf_node *node)
 {
     (void)graph;
-    return node->op == &mf_stop_gradient_op ? node->args[0] : NULL;
+    return node->op->fusion == MF_MARKER ? node->args[0] : NULL;
 }
 
 bool mf_differentiate(mf_compilation *compilation)
@@ -83,5 +83,5 @@ bool mf_differentiate(mf_compilation *compilation)
     if (!copy_around_backward(compilation, &rebuild))
         return false;
     compilation->graph = mf_finish_rebuild(&rebuild);
-    return mf_apply_rules(compilation, &(mf_rule){NULL, drop_stop_gradient}, 1);
+    return mf_apply_rules(compilation, &(mf_rule){NULL, drop_marker}, 1);
 }

@@ -257,7 +257,7 @@ static void add_node(fuser *f, const mf_node *node)
     } else if (decision->attention.weights) {
         for (index++; index < compilation->groups.count && !shares_tiles(f, index, node);)
             index++;
-    } else if (!compilation->plan->fused || has_own_skeleton(f, node)) {
+    } else if (!compilation->plan->fused || has_own_skeleton(f, node) || node->op->is_pinned) {
         index = compilation->groups.count;
     } else if (is_per_tensor(f, node)) {
         index = index >= first && can_join(f, index, node) ? index : compilation->groups.count;

@@ -180,7 +180,7 @@ static void store_what_kernels_need(placer *p)
             store_dense_operands(p, node);
         else if (node->op->fusion == MF_PRODUCT || node->op->fusion == MF_ATTENTION)
             store_strided_operands(p, node);
-        else if (!mf_is_elementwise(node))
+        else if (!mf_is_elementwise(node) || node->op->is_pinned)
             must_store(p, node);
     }
 }

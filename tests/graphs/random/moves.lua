@@ -134,12 +134,13 @@ move(4, function(x)
   if #axes == 0 or not allows(kept, rest) then
     return nil
   end
-  local kind, keep = math.random(6), chance(0.5)
+  local kind, keep = math.random(7), chance(0.5)
   return kind == 1 and x:sum(axes, keep) / world.elements(gone) ^ 0.75
     or kind == 2 and x:mean(axes, keep)
     or kind == 3 and off_zero(x):norm(axes, keep) / math.sqrt(world.elements(gone))
     or kind == 4 and off_zero(x):var(axes, { keepdim = keep })
     or kind == 5 and x:softmax(axes, chance(0.3) and coin(x.shape) or nil) * world.elements(gone) ^ 0.5
+    or kind == 6 and (1 + x:tanh() / world.elements(gone)):prod(axes, keep)
     or x:log_softmax(axes) / 2
 end)
 
@@ -339,6 +340,14 @@ move(1, function(x)
     local pooled = spread_out(y, at):max(at)
     return chance(0.5) and pooled or pooled + spread_out(nn.dropout(y, 0.25), at):min(at)
   end
+end)
+
+-- Two moves, which the backward pass makes again.
+move(3, function(x, made)
+  return mf.checkpoint(function(kept)
+    local first = pick(moves)(kept, made)
+    return first and pick(moves)(first, made)
+  end, x)
 end)
 
 -- The slope of the latest tensor along an earlier one, so that the loss has second derivatives.

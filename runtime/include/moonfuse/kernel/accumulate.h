@@ -111,6 +111,35 @@ MF_INLINE mf_vec mf_strip_each(const mf_strip_sums *sums, int64_t col)
     return mf_sum_each((mf_sum_of){sums->low[at], sums->high[at], sums->recent[at], MF_TERMS_IN_FLOAT});
 }
 
+/* In double, so that a product that fits a float seldom overflows on the way. */
+typedef struct {
+    mf_dvec low, high;
+} mf_prod_of;
+
+MF_INLINE mf_prod_of mf_prod_start(void)
+{
+    return (mf_prod_of){1 + (mf_dvec){0}, 1 + (mf_dvec){0}};
+}
+
+MF_INLINE void mf_prod_add(mf_prod_of *product, mf_vec x, int lanes)
+{
+    x = mf_blend(mf_live(lanes), x, mf_splat(1.0F));
+    *product = (mf_prod_of){product->low * mf_widen_low(x), product->high * mf_widen_high(x)};
+}
+
+MF_INLINE mf_vec mf_prod_each(mf_prod_of product)
+{
+    return mf_narrow(product.low, product.high);
+}
+
+MF_INLINE float mf_prod_across(mf_prod_of product)
+{
+    double all = 1;
+    for (int lane = 0; lane < MF_LANES / 2; lane++)
+        all *= product.low[lane] * product.high[lane];
+    return (float)all;
+}
+
 /* -inf if nothing was added, and NaN if any NaN was. */
 typedef struct {
     mf_vec value;

@@ -23,6 +23,13 @@ MF_DEVICE void mf_join(mf_sum_of *sum, mf_sum_of other) { sum->value += other.va
 MF_DEVICE mf_sum_of mf_from_lane(mf_sum_of sum, int distance) { return {mf_from_lane(sum.value, distance)}; }
 MF_DEVICE float mf_result(mf_sum_of sum) { return (float)sum.value; }
 
+struct mf_prod_of { double value; };
+MF_DEVICE mf_prod_of mf_prod_start() { return {1}; }
+MF_DEVICE void mf_prod_add(mf_prod_of *product, float x) { product->value *= x; }
+MF_DEVICE void mf_join(mf_prod_of *product, mf_prod_of other) { product->value *= other.value; }
+MF_DEVICE mf_prod_of mf_from_lane(mf_prod_of product, int distance) { return {mf_from_lane(product.value, distance)}; }
+MF_DEVICE float mf_result(mf_prod_of product) { return (float)product.value; }
+
 struct mf_int_sum_of { int32_t value; };
 MF_DEVICE mf_int_sum_of mf_int_sum_start() { return {0}; }
 MF_DEVICE void mf_int_sum_add(mf_int_sum_of *sum, int32_t x) { sum->value = mf_int_add(sum->value, x); }

@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# What a plan keeps out of memory, and what work it leaves out.
+# shellcheck source=tests/support/test.sh
+source tests/support/test.sh
+
+# plan NAME: explains the loss that standard input returns, into the file NAME.
+plan() {
+  {
+    echo 'local mf, nn = require "moonfuse", require "moonfuse.nn"'
+    echo "local function loss() $(cat) end"
+    echo 'return mf.model { loss = loss(), optimizer = mf.sgd {} }'
+  } >"$1.lua"
+  moonfuse explain "$1.lua" >"$1"
+}
+
+# expect_arena NAME MEGABYTES: at most.
+expect_arena() {
+  awk -v most="$2" '/arena:/ { found = $3 == "MB," && $2 <= most } END { exit !found }' "$1" ||
+    fail "$1 should take up to $2 MB: $(grep arena: "$1")"
+}
+
+# The image takes 2.1 MB, and its patches would take 19.
+test_a_convolution_stores_no_patches_however_it_is_written() {
+  local image='mf.parameter("x", { 32, 32, 32, 16 })'
+  plan layer <<<"return nn.conv2d('c', 16, 3, { padding = 1 })($image):square():mean()"
+  plan by_hand <<<"local patches = $image:window(1, 3, { place = 3 }):window(2, 3, { place = 4 })
+    return nn.linear('c', 16)(patches:flatten(3, 5)):square():mean()"
+  expect_arena layer 12
+  expect_arena by_hand 12
+}
+
+# The scores would take 134 MB.
+test_heads_that_share_keys_store_no_scores_and_a_window_skips_keys() {
+  plan shared <<'END'
+local keys, i = mf.parameter("k", { 1, 2048, 32 }), mf.iota(2048)
+local near = (i:unsqueeze(-1) - i):abs():le(64)
+return nn.attention(mf.parameter("q", { 8, 2048, 32 }), keys, keys, { mask = near }):square():mean()
+END
+  expect_arena shared 16
+  expect_equal "$(grep -c 'hidden keys are skipped' shared)" 3
+}
+
+test_rows_that_gather_matrices_are_grouped_both_ways() {
+  plan experts <<'END'
+local matrices = mf.parameter("w", { 8, 64, 64 }):gather(0, mf.indices("i", { 4096 }))
+return mf.einsum("nd,ndf->nf", mf.parameter("x", { 4096, 64 }), matrices):square():mean()
+END
+  expect_equal "$(grep -c ': grouped product' experts)" 3
+}
+
+# Each of the twelve layers would keep 8.4 MB or more.
+test_a_checkpoint_keeps_only_its_input() {
+  plan kept <<'END'
+local x = mf.input("x", { 4096, 32 })
+for n = 1, 12 do
+  x = mf.checkpoint(function(h) return h + nn.linear("d" .. n, 32)(nn.linear("u" .. n, 512)(h):tanh()) end, x)
+end
+return x:square():mean()
+END
+  expect_arena kept 33
+}
+
+run_tests "$@"
