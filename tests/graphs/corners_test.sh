@@ -114,4 +114,13 @@ END
   check_with mf_load_runs runs.lua
 }
 
+test_a_gradient_that_overflows_inside_attention_stops_the_step() {
+  write_graph steep.lua <<'END'
+local keys, values = mf.tensor { { 1e38 }, { -1e38 } }, mf.tensor { { 1e5 }, { -1e5 } }
+local attended = require("moonfuse.nn").attention(mf.parameter("queries", { 1, 1 }, 0), keys, values)
+return mf.model { loss = attended:sum(), optimizer = mf.sgd {} }
+END
+  expect_failure 1 "finite" moonfuse bench steep.lua --fused-only
+}
+
 run_tests "$@"

@@ -130,9 +130,13 @@ void mf_write_attention(mf_printer *printer, const mf_attention_style *style)
     write_keys(printer, attention, &all);
     if (attention->score)
         mf_line(printer->writer, "mf_finish_softmax(&tile, %s);", rescaled_sums(printer, attention, &all));
-    for (int at = 0; at < attention->mixtures.count; at++)
-        write_result(printer, &attention->mixtures.items[at].result, all.sums[at],
-                     attention->mixtures.items[at].width);
+    for (int at = 0; at < attention->mixtures.count; at++) {
+        const mf_mixture *mixture = &attention->mixtures.items[at];
+        if (mixture->watched)
+            mf_line(printer->writer, "mf_watch_sums(%s, MF_ROOM_FOR(%" PRId64 "), step);", all.sums[at],
+                    mixture->width);
+        write_result(printer, &mixture->result, all.sums[at], mixture->width);
+    }
     if (attention->logsumexps.start)
         write_result(printer, &attention->logsumexps, "&tile.peak", 1);
     mf_close_block(printer->writer, "");

@@ -107,6 +107,7 @@ typedef struct {
     mf_expr *weight; /* at a row and a key. After a softmax it is a further factor, or NULL for none */
     mf_matrix values, result;
     int64_t width;
+    bool watched; /* a result that is not finite is a fault */
 } mf_mixture;
 
 /* A row gives no weight to the keys beyond slope * row + offset. */

@@ -117,7 +117,8 @@ static void print_attention(const mf_attention *attention, FILE *out)
     if (attention->logsumexps.start)
         print_matrix("  logsumexps", &attention->logsumexps, out);
     MF_EACH (mf_mixture, mixture, attention->mixtures) {
-        fprintf(out, "    mixture of width %" PRId64 "\n", mixture->width);
+        fprintf(out, "    mixture of width %" PRId64 "%s\n", mixture->width,
+                mixture->watched ? ", watched" : "");
         if (mixture->weight)
             fprintf(out, "      weight: e%d\n", mixture->weight->id);
         print_matrix("  values", &mixture->values, out);

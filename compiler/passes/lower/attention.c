@@ -59,7 +59,8 @@ static void add_mixture(mf_lowering *lowering, mf_expr *weight, const char *squa
 {
     const mf_mixture mixture = {weight, operand_matrix(lowering, values, square, point, MF_COLUMN_VARIABLE),
                                 result_matrix(lowering, result, square, point),
-                                width_beside(result.node, result.letters.text, square)};
+                                width_beside(result.node, result.letters.text, square),
+                                lowering->compilation->decisions[result.node->id].watched};
     MF_PUSH(lowering->pool, lowering->kernel->attention.mixtures, mixture);
 }
 

@@ -93,7 +93,7 @@ static bool takes_by_tiles(const mf_compilation *compilation, const facts *known
         return which != 1;
     if (is_map(reader))
         return !known[reader->id].escapes;
-    return mf_is_product(reader) && !decision->watched && !known[reader->id].leads_to_scores &&
+    return mf_is_product(reader) && !known[reader->id].leads_to_scores &&
            !known[reader->args[1 - which]->id].leads_to_scores && kept_axis(reader, which) >= 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include <float.h>
 
+#include "moonfuse/kernel/guards.h"
 #include "moonfuse/kernel/maths.h"
 #include "moonfuse/kernel/product.h"
 
@@ -115,6 +116,14 @@ MF_ROUTINE void mf_run_softmax(mf_row_tile *tile, mf_tile_line *scores, mf_tile_
 
 /* Divides the sums by their softmax's total, and leaves its logarithm in `peak`. */
 MF_ROUTINE void mf_finish_softmax(mf_row_tile *tile, mf_tile_line *sums, int64_t width);
+
+/* Spare lanes hold zeros, or else NaN only where a value that the tile's rows read is not finite. */
+static inline void mf_watch_sums(mf_tile_line *sums, int64_t lines, mf_step *step)
+{
+    for (int64_t line = 0; line < lines; line++)
+        for (int v = 0; v < MF_TILE_VECTORS; v++)
+            mf_watch_lanes(sums[line][v], MF_LANES, step);
+}
 
 /* The reverse of mf_pack_rows. It overwrites the sums as it transposes them. */
 MF_ROUTINE void mf_store_rows(const mf_row_tile *tile, float *result, int64_t row_stride,

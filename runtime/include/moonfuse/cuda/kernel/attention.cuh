@@ -9,6 +9,7 @@
 #define MOONFUSE_CUDA_KERNEL_ATTENTION_CUH
 
 #include "moonfuse/cuda/kernel/accumulate.cuh"
+#include "moonfuse/cuda/kernel/guards.cuh"
 #include "moonfuse/cuda/kernel/quad.cuh"
 
 constexpr int MF_THREADS_DOWN = 8, MF_THREADS_ACROSS = 16, MF_OWN_ROWS = 4, MF_BLOCK_KEYS = 4;
@@ -284,6 +285,15 @@ MF_DEVICE void mf_store_rows(const mf_row_tile *tile, float *result, int64_t row
             if (row < tile->rows && col < width)
                 result[row * row_stride + col * column_stride] = sums[j][i];
         }
+}
+
+MF_DEVICE void mf_watch_sums(mf_tile_line *sums, int lines, const mf_device_step *step)
+{
+#pragma unroll
+    for (int line = 0; line < lines; line++)
+#pragma unroll
+        for (int i = 0; i < MF_OWN_ROWS; i++)
+            mf_watch(sums[line][i], step);
 }
 
 #endif
