@@ -35,7 +35,7 @@ end
 ---@return mf.Tensor
 local function rotary(x, settings)
   ---@cast settings -?
-  local width = x:dim() > 1 and x:size(-1)
+  local width = x:dim() > 1 and x:size(-1) ---@type any
   if type(width) ~= "number" or width == 0 or width % 2 ~= 0 then
     check.fail("rotary: it takes tokens and then an even width, not %s", x)
   end

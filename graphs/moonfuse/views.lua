@@ -199,6 +199,7 @@ function Tensor:split(sizes, axis)
     until first >= width
     return table.unpack(pieces)
   end
+  ---@cast sizes integer[]
   for n, size in ipairs(sizes) do
     pieces[n], first =
       size <= width - first and ir.slice(self, at, first, size) or nil, first + math.min(size, width + 1)

@@ -57,7 +57,8 @@ local function weigh_patches(x)
   table.insert(shape, place, outputs)
   if allows(shape, join({ outputs }, widths)) then
     local equation = ("%s,z%s->%s"):format(all, summed, table.concat(kept))
-    return (mf.einsum(equation, patches, world.source(join({ outputs }, widths))) / world.elements(widths) ^ 0.75):tanh()
+    local weight = world.source(join({ outputs }, widths))
+    return (mf.einsum(equation, patches, weight) / world.elements(widths) ^ 0.75):tanh()
   end
 end
 

@@ -1,6 +1,6 @@
-/* How a block goes through attention. It takes a tile of 32 rows past the keys that they see, 64 at a time, and blocks
- * along y share the tiles. Results wider than 128 columns are cut into strips, each of which finds the
- * weights again.
+/* How a block goes through attention. It takes a tile of 32 rows past the keys that they see, 64 at a time,
+ * and blocks along y share the tiles. Results wider than 128 columns are cut into strips, each of which finds
+ * the weights again.
  *
  * The functions are those of moonfuse/kernel/attention.h, but an array holds only one thread's part, in
  * registers. A block is 8 by 16 threads, and each has every eighth row, and every sixteenth key or quad of
