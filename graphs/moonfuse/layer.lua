@@ -48,6 +48,23 @@ local layer = {}
 
 local made = {} ---@type mf.LayerState[]
 
+---Notes one width of a layer's inputs, and the one that follows from it.
+---@param plan mf.LayerPlan
+---@param widths mf.Widths
+---@param name string
+---@param width integer
+function layer.learn(plan, widths, name, width)
+  local groups = plan.groups or 1
+  widths[name] = width
+  if name == "inputs_per_group" then
+    widths.inputs = width * groups
+  elseif name == "inputs" and width % groups ~= 0 then
+    check.fail('%s: "%s" has %d groups, which do not divide its %d input channels', plan.what, plan.name, groups, width)
+  elseif name == "inputs" then
+    widths.inputs_per_group = math.floor(width / groups)
+  end
+end
+
 ---@param plan mf.LayerPlan
 ---@param slot mf.Slot
 ---@param widths mf.Widths
@@ -67,18 +84,6 @@ end
 
 local function fail(state, format, ...)
   check.fail('%s: "%s" ' .. format, state.plan.what, state.plan.name, ...)
-end
-
-local function learn_width(state, name, width)
-  local widths, groups = state.widths, state.plan.groups or 1
-  widths[name] = width
-  if name == "inputs_per_group" then
-    widths.inputs = width * groups
-  elseif name == "inputs" and width % groups ~= 0 then
-    fail(state, "has %d groups, which do not divide its %d input channels", groups, width)
-  elseif name == "inputs" then
-    widths.inputs_per_group = math.floor(width / groups)
-  end
 end
 
 local function knows_its_widths(state)
@@ -136,7 +141,7 @@ local function fit(state, slot, tensor)
   end
   for at, width in ipairs(slot.shape) do
     if type(width) == "string" then
-      learn_width(state, width, shape[at])
+      layer.learn(state.plan, state.widths, width, shape[at])
     end
   end
 end
@@ -166,7 +171,7 @@ local function measure(state, name, x)
     local because = state.weights[slot.key] and (", as its %s is %s"):format(slot.key, state.weights[slot.key])
     fail(state, "takes width %d%s, but the input is %s", known, because or "", x)
   end
-  learn_width(state, name, width)
+  layer.learn(state.plan, state.widths, name, width)
 end
 
 local function call(state, ...)
@@ -186,7 +191,7 @@ end
 function layer.new(plan)
   local state = { plan = plan, widths = {}, weights = {}, origin = host.origin() }
   if plan.inputs then
-    learn_width(state, "inputs", plan.inputs)
+    layer.learn(state.plan, state.widths, "inputs", plan.inputs)
   end
   made[#made + 1] = state
   local public = signature.define(plan.what, plan.call, function(...)

@@ -20,7 +20,7 @@ function layer.new(plan) ---@diagnostic disable-line: duplicate-set-field
     if not is_declared then
       local widths = {}
       for at, name in ipairs(plan.measures) do
-        widths[name] = select(at, ...):size(-1)
+        layer.learn(plan, widths, name, select(at, ...):size(-1))
       end
       declare(widths)
     end
@@ -30,7 +30,7 @@ function layer.new(plan) ---@diagnostic disable-line: duplicate-set-field
   if plan.what == "lstm" or plan.what == "gru" then
     return call
   elseif plan.inputs or plan.what == "embedding" then
-    declare { inputs = plan.inputs }
+    declare { inputs = plan.inputs, inputs_per_group = plan.inputs }
   end
   return setmetatable(plan.what == "embedding" and { weight = weights.weight } or weights, {
     __call = function(_, ...)
