@@ -391,7 +391,7 @@ MF_KERNEL update_hidden_bias(mf_step *step, float *restrict hidden_bias_exp_avg,
     const float step_size_at = step_size[0];
     const float root_correction_at = root_correction[0];
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         const mf_vec d_hidden_bias_at = mf_load(d_hidden_bias + col, lanes);
         const mf_vec exp_avg = mf_load(hidden_bias_exp_avg + col, lanes) * 0.9f + d_hidden_bias_at * 0.1f;
         const mf_vec product = mf_load(hidden_bias_exp_avg_sq + col, lanes) * 0.999f;
@@ -422,7 +422,7 @@ MF_KERNEL update_classify_weight(mf_step *step, float *restrict classify_weight_
     const float step_size_at = step_size[0];
     const float root_correction_at = root_correction[0];
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         const mf_vec d_classify_weight_at = mf_load(d_classify_weight + at, lanes);
         const mf_vec exp_avg = mf_load(classify_weight_exp_avg + at, lanes) * 0.9f + d_classify_weight_at *
                 0.1f;

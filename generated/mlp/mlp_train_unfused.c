@@ -44,7 +44,7 @@ MF_KERNEL compute_hidden(mf_step *step, float *restrict hidden_2, const float *r
     const mf_range part = mf_share(batch, 1, mf_whole_team(step));
     for (int64_t row = part.first; row < part.end; row++) {
         for (int64_t col = 0; col < 128; col += MF_LANES) {
-            const int lanes = mf_lanes(128 - col);
+            const int lanes = mf_lanes(128);
             const mf_vec sum = mf_load(hidden + row * 128 + col, lanes) + mf_load(hidden_bias + col, lanes);
             mf_store(hidden_2 + row * 128 + col, sum, lanes);
         }
@@ -565,7 +565,7 @@ MF_KERNEL compute_exp_avg_product_2(mf_step *step, float *restrict exp_avg_produ
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         mf_store(exp_avg_product + col, mf_load(hidden_bias_exp_avg + col, lanes) * 0.9f, lanes);
     }
 }
@@ -582,7 +582,7 @@ MF_KERNEL compute_exp_avg_sq_product_2(mf_step *step, float *restrict exp_avg_sq
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         const mf_vec product = mf_load(hidden_bias_exp_avg_sq + col, lanes) * 0.999f;
         mf_store(exp_avg_sq_product + col, product, lanes);
     }
@@ -601,7 +601,7 @@ MF_KERNEL compute_exp_avg_product_3(mf_step *step, float *restrict exp_avg_produ
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         mf_store(exp_avg_product + at, mf_load(classify_weight_exp_avg + at, lanes) * 0.9f, lanes);
     }
 }
@@ -618,7 +618,7 @@ MF_KERNEL compute_exp_avg_sq_product_3(mf_step *step, float *restrict exp_avg_sq
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         const mf_vec classify_weight_exp_avg_sq_at = mf_load(classify_weight_exp_avg_sq + at, lanes);
         mf_store(exp_avg_sq_product + at, classify_weight_exp_avg_sq_at * 0.999f, lanes);
     }
@@ -1127,7 +1127,7 @@ MF_KERNEL compute_exp_avg_product_6(mf_step *step, float *restrict exp_avg_produ
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         mf_store(exp_avg_product + col, mf_load(d_hidden_bias + col, lanes) * 0.1f, lanes);
     }
 }
@@ -1144,7 +1144,7 @@ MF_KERNEL compute_exp_avg_2(mf_step *step, float *restrict exp_avg, const float 
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         const mf_vec new_exp_avg = mf_load(exp_avg_product + col, lanes) + mf_load(exp_avg_product_2 + col,
                 lanes);
         mf_store(exp_avg + col, new_exp_avg, lanes);
@@ -1163,7 +1163,7 @@ MF_KERNEL compute_exp_avg_sq_product_7(mf_step *step, float *restrict exp_avg_sq
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         const mf_vec d_hidden_bias_at = mf_load(d_hidden_bias + col, lanes);
         mf_store(exp_avg_sq_product + col, d_hidden_bias_at * d_hidden_bias_at, lanes);
     }
@@ -1182,7 +1182,7 @@ MF_KERNEL compute_exp_avg_sq_product_8(mf_step *step, float *restrict exp_avg_sq
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         mf_store(exp_avg_sq_product_2 + col, mf_load(exp_avg_sq_product + col, lanes) * 0.001f, lanes);
     }
 }
@@ -1201,7 +1201,7 @@ MF_KERNEL compute_product_2(mf_step *step, float *restrict product, const float 
         return;
     const float step_size_at = step_size[0];
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         mf_store(product + col, mf_load(exp_avg + col, lanes) * step_size_at, lanes);
     }
 }
@@ -1217,7 +1217,7 @@ MF_KERNEL compute_root_2(mf_step *step, float *restrict root, const float *restr
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         mf_store(root + col, mf_sqrt(mf_load(exp_avg_sq + col, lanes)), lanes);
     }
 }
@@ -1233,7 +1233,7 @@ MF_KERNEL compute_sum_2(mf_step *step, float *restrict sum, const float *restric
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         mf_store(sum + col, mf_load(product + col, lanes) + 1e-08f, lanes);
     }
 }
@@ -1250,7 +1250,7 @@ MF_KERNEL compute_ratio_2(mf_step *step, float *restrict ratio, const float *res
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         const mf_vec ratio_2 = mf_load(product + col, lanes) / mf_load(sum + col, lanes);
         mf_store(ratio + col, ratio_2, lanes);
     }
@@ -1268,7 +1268,7 @@ MF_KERNEL compute_exp_avg_product_7(mf_step *step, float *restrict exp_avg_produ
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         mf_store(exp_avg_product + at, mf_load(d_classify_weight + at, lanes) * 0.1f, lanes);
     }
 }
@@ -1285,7 +1285,7 @@ MF_KERNEL compute_exp_avg_3(mf_step *step, float *restrict exp_avg, const float 
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         const mf_vec new_exp_avg = mf_load(exp_avg_product + at, lanes) + mf_load(exp_avg_product_2 + at,
                 lanes);
         mf_store(exp_avg + at, new_exp_avg, lanes);
@@ -1304,7 +1304,7 @@ MF_KERNEL compute_exp_avg_sq_product_9(mf_step *step, float *restrict exp_avg_sq
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         const mf_vec d_classify_weight_at = mf_load(d_classify_weight + at, lanes);
         mf_store(exp_avg_sq_product + at, d_classify_weight_at * d_classify_weight_at, lanes);
     }
@@ -1323,7 +1323,7 @@ MF_KERNEL compute_exp_avg_sq_product_10(mf_step *step, float *restrict exp_avg_s
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         mf_store(exp_avg_sq_product_2 + at, mf_load(exp_avg_sq_product + at, lanes) * 0.001f, lanes);
     }
 }
@@ -1342,7 +1342,7 @@ MF_KERNEL compute_product_3(mf_step *step, float *restrict product, const float 
         return;
     const float step_size_at = step_size[0];
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         mf_store(product + at, mf_load(exp_avg + at, lanes) * step_size_at, lanes);
     }
 }
@@ -1358,7 +1358,7 @@ MF_KERNEL compute_root_3(mf_step *step, float *restrict root, const float *restr
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         mf_store(root + at, mf_sqrt(mf_load(exp_avg_sq + at, lanes)), lanes);
     }
 }
@@ -1374,7 +1374,7 @@ MF_KERNEL compute_sum_3(mf_step *step, float *restrict sum, const float *restric
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         mf_store(sum + at, mf_load(product + at, lanes) + 1e-08f, lanes);
     }
 }
@@ -1391,7 +1391,7 @@ MF_KERNEL compute_ratio_3(mf_step *step, float *restrict ratio, const float *res
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         const mf_vec ratio_2 = mf_load(product + at, lanes) / mf_load(sum + at, lanes);
         mf_store(ratio + at, ratio_2, lanes);
     }
@@ -1575,7 +1575,7 @@ MF_KERNEL update_hidden_bias(mf_step *step, float *restrict hidden_bias_exp_avg,
     if (!mf_is_first_thread(step))
         return;
     for (int64_t col = 0; col < 128; col += MF_LANES) {
-        const int lanes = mf_lanes(128 - col);
+        const int lanes = mf_lanes(128);
         const mf_vec difference = mf_load(hidden_bias + col, lanes) - mf_load(ratio + col, lanes);
         const mf_vec exp_avg_at = mf_load(exp_avg + col, lanes);
         const mf_vec exp_avg_sq_at = mf_load(exp_avg_sq + col, lanes);
@@ -1600,7 +1600,7 @@ MF_KERNEL update_classify_weight(mf_step *step, float *restrict classify_weight_
     if (!mf_is_first_thread(step))
         return;
     for (int64_t at = 0; at < 1280; at += MF_LANES) {
-        const int lanes = mf_lanes(1280 - at);
+        const int lanes = mf_lanes(1280);
         const mf_vec difference = mf_load(classify_weight + at, lanes) - mf_load(ratio + at, lanes);
         const mf_vec exp_avg_at = mf_load(exp_avg + at, lanes);
         const mf_vec exp_avg_sq_at = mf_load(exp_avg_sq + at, lanes);

@@ -3,6 +3,15 @@
 
 #include "backend/cpu/cpu.h"
 
+/* Whether all its vectors have as many lanes, whatever the instruction set. The C compiler then needs no
+ * masks. */
+static bool has_equal_vectors(const mf_loop *loop)
+{
+    enum { WIDEST_VECTOR = 16 };
+    const int64_t size = mf_is_constant_index(loop->extent) ? loop->extent->number : 0;
+    return size > 0 && (size % WIDEST_VECTOR == 0 || WIDEST_VECTOR % size == 0);
+}
+
 mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *name_hint, const char *first,
                         const char *end)
 {
@@ -11,11 +20,8 @@ mf_scope mf_open_c_loop(mf_printer *printer, const mf_loop *loop, const char *na
     const bool by_vectors = loop->variable == printer->vector;
     mf_open_block(printer->writer, "for (int64_t %s = %s; %s < %s; %s%s)", name, first, name, end, name,
                   by_vectors ? " += MF_LANES" : "++");
-    const bool is_one_vector = strcmp(first, "0") == 0 && mf_is_constant_index(loop->extent) &&
-                               loop != printer->passed_loop &&
-                               loop->extent->number <= printer->kernel->schedule.cpu.lanes;
-    if (by_vectors && is_one_vector) /* the C compiler would see that too late to choose its moves by it */
-        mf_line(printer->writer, "const int lanes = %s;", end);
+    if (by_vectors && strcmp(first, "0") == 0 && loop != printer->passed_loop && has_equal_vectors(loop))
+        mf_line(printer->writer, "const int lanes = mf_lanes(%s);", end);
     else if (by_vectors)
         mf_line(printer->writer, "const int lanes = mf_lanes(%s - %s);", end, name);
     return scope;
