@@ -297,20 +297,35 @@ static int ir_gradient_of(lua_State *lua)
     return mf_push_node(lua, mf_gradient_of(graph_of(lua), mf_expect_node(lua, 1)));
 }
 
-/* gradients(scalar, tensors) gives a list, with false where no gradient arrives. */
+/* Equal constants are one node, and a scan's result is also the state that its next step reads. The gradient
+ * of either would take in uses that the script sees as another tensor's. */
+static void check_sources(lua_State *lua, mf_node *const *sources, int count)
+{
+    const mf_scans scans = mf_find_scans(graph_of(lua));
+    for (int n = 0; n < count; n++) {
+        luaL_argcheck(lua, sources[n]->dtype == MF_FLOAT, 2, "not floats");
+        const bool is_constant = sources[n]->op->is_anonymous;
+        if (is_constant || scans.scan[sources[n]->id])
+            luaL_error(lua, "grad: x is %s; make it with :clone(), and compute y from the clone",
+                       is_constant ? "a constant" : "a state of a scan");
+    }
+}
+
+/* gradients(scalar, tensors, is_inferring) gives a list, with false where no gradient arrives. */
 static int ir_gradients(lua_State *lua)
 {
     mf_graph *graph = graph_of(lua);
+    const bool is_inferring = lua_toboolean(lua, 3);
     int count = 0;
     mf_node **sources = check_nodes(lua, 2, &count);
     const mf_node *result = mf_expect_node(lua, 1);
     luaL_argcheck(lua, result->dtype == MF_FLOAT && result->shape.rank == 0, 1, "not a float scalar");
-    for (int n = 0; n < count; n++)
-        luaL_argcheck(lua, sources[n]->dtype == MF_FLOAT, 2, "not floats");
     mf_node **gradients = (mf_node **)room_for_list(lua, 2, sizeof(mf_node *), &count);
-    enum { TABLES_BY_ID = 8 }; /* about as many as the walks through the graph leave in its pool */
+    enum { TABLES_BY_ID = 16 }; /* about as many as the walks through the graph leave in its pool */
     mf_charge_memory(lua, (size_t)graph->nodes.count * TABLES_BY_ID * sizeof(mf_node *));
-    check_done(lua, mf_add_gradients(graph, result, sources, count, gradients));
+    check_sources(lua, sources, count);
+    check_done(lua,
+               mf_add_gradients(graph, (mf_derivative){result, sources, count, is_inferring}, gradients));
     lua_createtable(lua, count, 0);
     for (int n = 0; n < count; n++) {
         if (gradients[n])
@@ -320,6 +335,11 @@ static int ir_gradients(lua_State *lua)
         lua_rawseti(lua, -2, n + 1);
     }
     return 1;
+}
+
+static int ir_clone(lua_State *lua)
+{
+    return mf_push_node(lua, mf_clone(graph_of(lua), mf_expect_node(lua, 1)));
 }
 
 static int ir_new_block(lua_State *lua)
@@ -412,8 +432,8 @@ int mf_open_ir(lua_State *lua)
         BIND(einsum),        BIND(previous),    BIND(tie),         BIND(check_scans), BIND(attend),
         BIND(stop_gradient), BIND(if_training), BIND(gradient_of), BIND(add_output),  BIND(set_loss),
         BIND(add_update),    BIND(shape),       BIND(dtype),       BIND(name),        BIND(definition),
-        BIND(set_name),      BIND(window),      BIND(gradients),   BIND(new_block),   BIND(pin),
-        BIND(end_block),     {NULL, NULL},
+        BIND(set_name),      BIND(window),      BIND(gradients),   BIND(clone),       BIND(new_block),
+        BIND(pin),           BIND(end_block),   {NULL, NULL},
     };
 #undef BIND
     luaL_newlib(lua, functions);

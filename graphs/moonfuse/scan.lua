@@ -79,7 +79,7 @@ local function add_up_floats(x, at)
   local before = ir.previous(x.shape, at, false)
   local total = before + x
   ir.tie(before, total)
-  return total
+  return ir.map("copy", total) -- so that mf.grad can tell it from the state
 end
 
 ---The running sum along an axis, which may be ragged.

@@ -142,7 +142,14 @@ function Tensor:detach()
   return ir.stop_gradient(self)
 end
 
+---The same values in a tensor of its own, for mf.grad to tell from any equal one.
+---@return mf.Tensor
+function Tensor:clone()
+  return ir.clone(self)
+end
+
 signature.enforce(Tensor, {
+  clone = { is.tensor "x" },
   size = { is.tensor "x", is.axis "axis|dim" },
   dim = { is.tensor "x" },
   named = { is.tensor "x", is.string "name" },

@@ -110,6 +110,9 @@ local function pad_axis(x, at, before, after, settings)
   check.that(size >= 0, ("pad: the new size of axis %d"):format(at), "0 or more", size)
   if settings.mode == "constant" then
     return ir.window(x, at, size, 1, -before)
+  elseif settings.mode == "circular" and math.min(before, after) < 0 then -- PyTorch crops before it wraps
+    local cropped = pad_axis(x, at, math.min(before, 0), math.min(after, 0), { mode = "constant" })
+    return pad_axis(cropped, at, math.max(before, 0), math.max(after, 0), settings)
   end
   local positions, farthest = MIRRORS[settings.mode](ir.iota({ size }, 0) - before, width)
   if math.max(before, after) > farthest then

@@ -15,14 +15,14 @@ enum { USUAL_GRAPHS = 600 };
 /* clang-format off */
 static const char *const primitives[] = {
     "declared", "literal", "constant", "iota", "random", "size", "step_number", "total_steps",
-    "negate", "abs", "exp", "expm1", "log", "log1p", "sqrt", "tanh", "sigmoid", "relu", "erf", "sin", "cos", "floor",
+    "copy", "negate", "abs", "exp", "expm1", "log", "log1p", "sqrt", "tanh", "sigmoid", "relu", "erf", "sin", "cos", "floor",
     "to_float", "to_int", "add", "subtract", "multiply", "divide", "power", "maximum", "minimum",
     "less", "less_equal", "equal", "not_equal", "where",
     "floor_divide", "remainder", "int_quotient", "int_remainder", "int_power", "bitwise_and", "bitwise_or", "bitwise_xor",
     "shift_left", "shift_right", "checked_divisor", "checked_mask", "checked_fit",
     "reshape", "transpose", "broadcast", "slice", "concat", "shift", "window", "sum", "prod", "max", "argmax",
     "gather", "scatter_add", "scatter_max", "contraction", "previous", "attention", "logsumexp",
-    "stop_gradient", "if_training", "gradient_of", "pinned", "checkpoint",
+    "stop_gradient", "if_training", "gradient_of", "clone", "pinned", "checkpoint",
 };
 /* clang-format on */
 

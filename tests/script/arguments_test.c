@@ -51,6 +51,9 @@ static void a_window_or_a_group_that_does_not_fit_is_refused(void **state)
         {"x:pad { -3, -3 }", "0 or more"},
         {"x:split { 1, 2 }", "do not add up"},
         {"nn.rotary(x:slice(1, 1))", "an even width"},
+        {"local z = mf.full({ 4 }, 0) mf.grad((v + z):sum(), z)", "x is a constant"},
+        {"local h = v:scan(0, 0, function(a, b) return a + b end) mf.grad(h:sum(), h)", "a state of a scan"},
+        {"mf.checkpoint(function(t) return t[1] end, { x })", "not in a table"},
         {"mf.grad(x, x)", "a float scalar"},
         {"mf.grad(x:detach():sum(), x)", "no gradient flows from y back to x"},
     };

@@ -5,9 +5,15 @@
 
 #include "ir/graph/graph.h"
 
-/* Adds to the graph the gradient of the float scalar `result` with respect to each of `sources`, which are
- * floats, and puts it in `gradients`. An entry is NULL where no gradient reaches that source. */
-bool mf_add_gradients(mf_graph *graph, const mf_node *result, mf_node *const *sources, int count,
-                      mf_node **gradients);
+typedef struct {
+    const mf_node *result;   /* a float scalar */
+    mf_node *const *sources; /* floats */
+    int count;
+    bool is_inferring; /* which branch of each if_training to follow */
+} mf_derivative;
+
+/* Adds to the graph the result's gradient with respect to each source, and puts it in `gradients`. An entry
+ * is NULL where no gradient reaches that source. */
+bool mf_add_gradients(mf_graph *graph, mf_derivative wanted, mf_node **gradients);
 
 #endif

@@ -1,10 +1,10 @@
 /* Grouped products, which the pass `group` makes of a product with gathered matrices. They say nothing that a
  * gather, a contraction and a scatter do not, so the interpreter never meets them.
  *
- *     grouped_product   rows[I..., D], matrices[G, D, F] and groups[I...] give [I..., F]. With with.value
- * set, the matrices are [G, F, D]. grouped_sum       left[I..., D], right[I..., F] and groups[I...] give [G,
- * D, F], where G is with.offset.
+ *     grouped_product   rows[I..., D], matrices[G, D, F] and groups[I...] give [I..., F]
+ *     grouped_sum       left[I..., D], right[I..., F] and groups[I...] give [G, D, F]
  *
+ * If the first has with.value set, its matrices are [G, F, D]. The second has G as with.offset.
  * The groups must be known to lie below G. */
 #include "ir/ops/ops.h"
 

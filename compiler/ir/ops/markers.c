@@ -32,17 +32,16 @@ mf_node *mf_stop_gradient(mf_graph *graph, mf_node *x)
     return mf_make_unary(graph, &mf_stop_gradient_op, x, (mf_attributes){0});
 }
 
-/* Only a script's own gradients meet it, since `select` comes before differentiation. */
-static mf_node *if_training_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
+static mf_node *pass_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
 {
-    mf_node *zeros = mf_constant(graph, MF_FLOAT, node->shape, 0);
-    return which == 0 ? mf_if_training(graph, gradient, zeros) : mf_if_training(graph, zeros, gradient);
+    (void)graph, (void)node, (void)which;
+    return gradient;
 }
 
 const mf_op mf_if_training_op = {.name = "if_training",
                                  .fusion = MF_MARKER,
                                  .infer = infer_like_args,
-                                 .gradient = if_training_gradient,
+                                 .gradient = pass_gradient,
                                  .bounds = mf_bounds_of_arguments};
 
 mf_node *mf_if_training(mf_graph *graph, mf_node *training, mf_node *inferring)
@@ -53,10 +52,19 @@ mf_node *mf_if_training(mf_graph *graph, mf_node *training, mf_node *inferring)
     return mf_make(graph, (mf_node){.op = &mf_if_training_op, .arg_count = 2, .args = args});
 }
 
-static mf_node *pass_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
+/* with.offset keeps it from being merged with another. */
+static const mf_op clone_op = {.name = "clone",
+                               .fusion = MF_MARKER,
+                               .infer = infer_like_args,
+                               .gradient = pass_gradient,
+                               .interpret = interpret_copy,
+                               .shared_axes = mf_shares_all_axes,
+                               .bounds = mf_bounds_of_arguments,
+                               .linearity = MF_LINEAR};
+
+mf_node *mf_clone(mf_graph *graph, mf_node *x)
 {
-    (void)graph, (void)node, (void)which;
-    return gradient;
+    return mf_make_unary(graph, &clone_op, x, (mf_attributes){.offset = graph->nodes.count});
 }
 
 static mf_expr *same_element(mf_reader *reader, const mf_node *node, const mf_point *point)

@@ -92,15 +92,28 @@ mf_node *mf_sum(mf_graph *graph, mf_node *x, unsigned axes)
 
 /* prod */
 
-/* The product of the other terms. It is the whole divided by this one, unless there are zeros. */
+/* The product of the zeros among a term's others. It is written in terms of them, so that it has the right
+ * slope in turn. */
+static mf_node *product_of_other_zeros(mf_graph *graph, const mf_node *node, mf_node *is_zero)
+{
+    mf_node *one = mf_scalar(graph, 1), *zeros = mf_zero_unless(graph, is_zero, node->args[0]);
+    mf_node *counts = mf_as_float(graph, is_zero);
+    mf_node *others =
+        MF_APPLY(graph, "subtract", spread(graph, node, mf_sum(graph, counts, node->with.axes)), counts);
+    mf_node *the_other =
+        MF_APPLY(graph, "subtract", spread(graph, node, mf_sum(graph, zeros, node->with.axes)), zeros);
+    return MF_APPLY(graph, "where", MF_APPLY(graph, "less", others, one), one,
+                    mf_zero_unless(graph, MF_APPLY(graph, "equal", others, one), the_other));
+}
+
+/* The product of the other terms. Among those that are not zero, it is the whole divided by this one. */
 static mf_node *prod_gradient(mf_graph *graph, mf_node *node, mf_node *gradient, int which)
 {
     mf_node *x = node->args[which], *is_zero = MF_APPLY(graph, "equal", x, mf_scalar(graph, 0));
     mf_node *factors = MF_APPLY(graph, "where", is_zero, mf_scalar(graph, 1), x);
-    mf_node *zeros = spread(graph, node, mf_partial_sum(graph, is_zero, node->with.axes));
     mf_node *whole = MF_APPLY(graph, "multiply", gradient, reduce(graph, node->op, factors, node->with.axes));
-    return mf_zero_unless(graph, MF_APPLY(graph, "equal", zeros, is_zero),
-                          MF_APPLY(graph, "divide", spread(graph, node, whole), factors));
+    return MF_APPLY(graph, "multiply", MF_APPLY(graph, "divide", spread(graph, node, whole), factors),
+                    product_of_other_zeros(graph, node, is_zero));
 }
 
 /* max and argmax */

@@ -26,7 +26,9 @@ static mf_node **run_backward(const mf_rebuild *rebuild)
     mf_node **gradients = MF_NEW(graph->pool, mf_node *, parameters.count);
     const mf_node *loss = rebuild->old->loss;
     if (loss &&
-        !mf_add_gradients(graph, rebuild->copies[loss->id], parameters.items, parameters.count, gradients))
+        !mf_add_gradients(
+            graph, (mf_derivative){rebuild->copies[loss->id], parameters.items, .count = parameters.count},
+            gradients))
         return NULL;
     for (int at = 0; at < parameters.count; at++)
         by_id[parameters.items[at]->id] = gradients[at];

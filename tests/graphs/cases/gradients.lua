@@ -116,4 +116,16 @@ t.case("no gradient passes detach", function()
   end, { 3 })
 end)
 
+t.case("mf.grad tells tensors apart, follows one branch, and has slopes at the zeros of a product", function()
+  local x = t.input { 0, 2, 3 }
+  local totals, a, b = x:cumsum(0), mf.full({ 3 }, 0):clone(), mf.full({ 3 }, 0):clone()
+  t.expect(mf.grad(totals:sum(), totals), { 1, 1, 1 })
+  t.expect(mf.stack { mf.grad(((x + a) * 2 + (x + b) * 5):sum(), { a, b }) }, { 2, 2, 2, 5, 5, 5 })
+  t.expect_inferred(mf.grad(mf.if_training((x - 1):sqrt(), x):sum(), x), { 1, 1, 1 })
+  t.expect(mf.grad(mf.grad(x:prod(), x):select(0, 1), x), { 3, 0, 0 })
+  local layer = nn.linear("checkpointed", 1, { init = 2, bias = false })
+  t.expect(t.backward(mf.checkpoint(layer, x)), 10)
+  t.gradient(layer.weight, { 0, 2, 3 })
+end)
+
 return t.model()

@@ -10,6 +10,7 @@ t.case("a window takes a stride, a dilation and its own padding", function()
   t.gradient(x, { 1, 0, 2, 0, 1 })
   t.expect(x:window(0, 2, { stride = 3, before = 1, place = 0 }), { 0, 3, 1, 4 })
   t.expect(t.indices({ 1, 2, 3 }):pad({ 1, -1 }, { value = 9 }), { 9, 1, 2 })
+  t.expect(x:pad({ -1, 2 }, { mode = "circular" }), { 2, 3, 4, 5, 2, 3 })
   t.expect(mf.full({ 0 }, 1):pad { 1, 1 }, { 0, 0 })
 end)
 

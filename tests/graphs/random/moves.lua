@@ -345,17 +345,21 @@ end)
 -- Two moves, which the backward pass makes again.
 move(3, function(x, made)
   return mf.checkpoint(function(kept)
-    local first = pick(moves)(kept, made)
-    return first and pick(moves)(first, made)
-  end, x)
+    local first = pick(moves)(kept, made) or kept
+    return (pick(moves)(first, made) or first):float()
+  end, x:float())
 end)
 
 -- The slope of the latest tensor along an earlier one, so that the loss has second derivatives.
 move(3, function(x, made)
   local earlier = pick(made)
+  if chance(0.3) then
+    x = x:clone()
+    earlier = x
+  end
   local total = (x:sin() * world.input(x.shape)):sum() / math.sqrt(world.elements(x.shape))
   local flows, slope = pcall(mf.grad, total, earlier)
-  assert(flows or slope:find "no gradient flows" or slope:find "must be floats", slope)
+  assert(flows or slope:find "no gradient flows" or slope:find "must be floats" or slope:find ":clone", slope)
   return flows and slope:tanh() or nil
 end)
 

@@ -1,8 +1,8 @@
 /* Chooses the order of a nest's loops on a CPU, how its reductions walk, and what is unrolled. */
-#include "ir/ops/ops.h"
-#include "moonfuse/kernel/sizes.h"
 #include <math.h>
 
+#include "ir/ops/ops.h"
+#include "moonfuse/kernel/sizes.h"
 #include "passes/schedule/cpu/cpu.h"
 
 typedef struct {
