@@ -1,5 +1,6 @@
 /* Every way to work or allocate for ever meets a limit, and the limits grow with the input. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -306,10 +307,14 @@ static void the_watchdog_ends_an_operation_that_nothing_can_stop(void **state)
               "for i = 1, 5e5 do all[i] = key end local _ = ('%.0s'):rep(#all):format(table.unpack(all))");
     script.sandbox->budget.base_steps = INT64_C(30) * SMALL_BUDGET;
     const char *log = scratch_path("stuck.log");
+    /* As in `bench`, which runs the script once before it forks. */
+    mf_start_watchdog();
+    mf_post_deadline(NULL, "earlier.lua", INT64_C(1000000000000));
+    mf_post_deadline(NULL, "earlier.lua", 0);
+    raise(SIGVTALRM); /* which ends nothing between scripts */
     const pid_t child = fork();
     if (child == 0) {
         dup2(creat(log, 0600), STDERR_FILENO);
-        mf_start_watchdog();
         mf_listen(&(moonfuse_callbacks){.deadline = mf_post_deadline});
         mf_call_task(&task, "format", 0, 0, &error);
         _exit(0);
