@@ -234,6 +234,12 @@ static int ir_reduce(lua_State *lua)
     return mf_push_node(lua, mf_reduce(graph_of(lua), op, mf_expect_node(lua, 2), axes));
 }
 
+static int ir_argsort(lua_State *lua)
+{
+    return mf_push_node(lua, mf_argsort(graph_of(lua), mf_expect_node(lua, 1), mf_expect_axis(lua, 2),
+                                        lua_toboolean(lua, 3)));
+}
+
 static int ir_gather(lua_State *lua)
 {
     return mf_push_node(lua, mf_gather(graph_of(lua), mf_expect_node(lua, 1), check_position(lua, 2),
@@ -433,7 +439,7 @@ int mf_open_ir(lua_State *lua)
         BIND(stop_gradient), BIND(if_training), BIND(gradient_of), BIND(add_output),  BIND(set_loss),
         BIND(add_update),    BIND(shape),       BIND(dtype),       BIND(name),        BIND(definition),
         BIND(set_name),      BIND(window),      BIND(gradients),   BIND(clone),       BIND(new_block),
-        BIND(pin),           BIND(end_block),   {NULL, NULL},
+        BIND(pin),           BIND(end_block),   BIND(argsort),     {NULL, NULL},
     };
 #undef BIND
     luaL_newlib(lua, functions);

@@ -104,7 +104,7 @@ static const mf_buffer program_buffers[] = {
 };
 
 const mf_program mlp_infer = {
-    .version = 3,
+    .version = 4,
     .name = "mlp",
     .counts = &program_counts,
     .buffers = program_buffers,

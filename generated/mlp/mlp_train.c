@@ -579,7 +579,7 @@ static const mf_index_check program_checks[] = {
 };
 
 const mf_program mlp_train = {
-    .version = 3,
+    .version = 4,
     .name = "mlp",
     .counts = &program_counts,
     .buffers = program_buffers,

@@ -2044,7 +2044,7 @@ static const mf_index_check program_checks[] = {
 };
 
 const mf_program mlp_train_unfused = {
-    .version = 3,
+    .version = 4,
     .name = "mlp",
     .counts = &program_counts,
     .buffers = program_buffers,

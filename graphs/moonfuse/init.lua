@@ -13,6 +13,7 @@ local tensor = require "moonfuse.tensor"
 local views = require "moonfuse.views"
 require "moonfuse.reductions"
 require "moonfuse.scan"
+require "moonfuse.sorting"
 require "moonfuse.windows"
 
 local mf = {

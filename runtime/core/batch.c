@@ -95,20 +95,32 @@ static bool check_indices(const mf_batch *batch, const mf_tensor *column, const 
     return true;
 }
 
-static bool check_rows_to_clamp_to(const mf_batch *batch, const mf_index_check *check, mf_error *error)
+static bool refuse_short_axis(const mf_batch *batch, const mf_index_check *check, int64_t size,
+                              mf_error *error)
+{
+    const mf_short_text name = mf_axis_text(batch->counts, check->limit);
+    if (check->taken == 0)
+        return mf_fail(error, "axis %s is empty, but %s indexes it", name.text, check->origin);
+    return mf_fail(error, "axis %s has size %" PRId64 ", but the topk at %s takes %" PRId64, name.text, size,
+                   check->origin, check->taken);
+}
+
+static bool check_rows_needed(const mf_batch *batch, const mf_index_check *check, mf_error *error)
 {
     const mf_counts *counts = batch->counts;
-    const mf_short_text name = mf_axis_text(counts, check->limit);
-    if (!mf_is_ragged(counts, check->limit))
-        return mf_axis_size(counts, &batch->sizes, check->limit, 0) > 0 ||
-               mf_element_count(counts, &batch->sizes, &check->shape) == 0 ||
-               mf_fail(error, "axis %s is empty, but %s indexes it", name.text, check->origin);
+    if (!mf_is_ragged(counts, check->limit)) {
+        const int64_t size = mf_axis_size(counts, &batch->sizes, check->limit, 0);
+        return size >= mf_rows_needed(check) || mf_element_count(counts, &batch->sizes, &check->shape) == 0 ||
+               refuse_short_axis(batch, check, size, error);
+    }
     const mf_axis parent = counts->items[mf_count_index(check->limit)].parent;
-    for (int64_t row = 0; row < batch->sizes.rows[mf_count_index(parent)]; row++)
-        if (mf_axis_size(counts, &batch->sizes, check->limit, row) == 0 &&
-            mf_block_size(counts, &batch->sizes, &check->shape, row) > 0)
-            return mf_fail(error, "example %" PRId64 ": axis %s is empty, but %s indexes it",
-                           mf_example_of_row(batch, parent, row), name.text, check->origin);
+    for (int64_t row = 0; row < batch->sizes.rows[mf_count_index(parent)]; row++) {
+        const int64_t size = mf_axis_size(counts, &batch->sizes, check->limit, row);
+        if (size < mf_rows_needed(check) && mf_block_size(counts, &batch->sizes, &check->shape, row) > 0) {
+            refuse_short_axis(batch, check, size, error);
+            return mf_fail_in(error, "example %" PRId64, mf_example_of_row(batch, parent, row));
+        }
+    }
     return true;
 }
 
@@ -154,7 +166,7 @@ bool mf_check_batch(const mf_program *program, const mf_batch *batch, mf_error *
     for (int at = 0; ok && at < program->check_count; at++) {
         const mf_index_check *check = &program->checks[at];
         if (check->input == MF_COMPUTED)
-            ok = check_rows_to_clamp_to(batch, check, error);
+            ok = check_rows_needed(batch, check, error);
         else
             ok = check_indices(batch, mf_find_tensor(&batch->columns, program->buffers[check->input].name),
                                check, error);

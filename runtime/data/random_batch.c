@@ -19,6 +19,18 @@ static int64_t draw_between(generator *make, int64_t least, int64_t most)
     return most <= least ? least : least + (int64_t)(make->key % (uint64_t)(most - least + 1));
 }
 
+/* Of a top-level count. */
+static int64_t fewest_rows(const generator *make, mf_axis count)
+{
+    int64_t fewest = 1;
+    for (int program = 0; program < make->program_count; program++)
+        for (int at = 0; at < make->programs[program]->check_count; at++) {
+            const mf_index_check *check = &make->programs[program]->checks[at];
+            fewest = check->limit == count && check->taken > fewest ? check->taken : fewest;
+        }
+    return fewest;
+}
+
 static void choose_rows(generator *make)
 {
     const mf_counts *counts = make->batch->counts;
@@ -28,6 +40,8 @@ static void choose_rows(generator *make)
             rows *= (double)make->request.rows / fmax(1, (double)counts->items[0].typical);
         else if (make->request.small)
             rows = (double)draw_between(make, 4, 7);
+        if (at > 0 || make->request.rows <= 0) /* a size that was asked for stands, and fails its check */
+            rows = fmax(rows, (double)fewest_rows(make, MF_COUNT(at)));
         if (!counts->items[at].parent)
             make->batch->sizes.rows[at] = llround(fmin(fmax(1, rows), INT32_MAX));
     }
@@ -57,7 +71,7 @@ static bool choose_lengths(generator *make, int index, mf_error *error)
     return mf_use_lengths(make->batch, MF_COUNT(index), column, error);
 }
 
-/* Gives a row to each empty example that a check has indices into. Returns whether any needed one. */
+/* Gives each example the rows that a check needs of it. Returns whether any lacked them. */
 static bool fill_indexed_examples(mf_batch *batch, const mf_index_check *check)
 {
     if (!mf_is_ragged(batch->counts, check->limit))
@@ -67,8 +81,9 @@ static bool fill_indexed_examples(mf_batch *batch, const mf_index_check *check)
     int32_t *lengths = column->data;
     bool changed = false;
     for (int64_t row = 0; row < column->count; row++) {
-        if (lengths[row] == 0 && mf_block_size(batch->counts, &batch->sizes, &check->shape, row) > 0) {
-            lengths[row] = 1;
+        if (lengths[row] < mf_rows_needed(check) &&
+            mf_block_size(batch->counts, &batch->sizes, &check->shape, row) > 0) {
+            lengths[row] = (int32_t)mf_rows_needed(check);
             changed = true;
         }
     }

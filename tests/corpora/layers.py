@@ -64,6 +64,15 @@ FUNCTIONS = [
     ("(x:relu() + x:lt(-0.3)):prod(1)", ROWS, lambda x: (x.relu() + (x < -0.3)).prod(1)),
     ("x:tril(-1) + 2 * x:triu(3)", ROWS, lambda x: x.tril(-1) + 2 * x.triu(3)),
     ("x:roll(-13, 1):cumsum(-1):cumsum(0)", ROWS, lambda x: x.roll(-13, 1).cumsum(-1).cumsum(0)),
+    ("(x:sort())", ROWS, lambda x: x.sort().values),
+    ("(x:sort { dim = 0, descending = true })", ROWS, lambda x: x.sort(0, descending=True).values),
+    ("x * x:round():argsort(1, true)", ROWS, lambda x: x * x.round().argsort(dim=1, descending=True, stable=True)),
+    ("x * (x * 2):int():argsort()", ROWS, lambda x: x * (x * 2).int().argsort(stable=True)),
+    ("x * x:log():argsort()", ROWS, lambda x: x * x.log().argsort(stable=True)),
+    ("(x:topk(2))", ROWS, lambda x: x.topk(2).values),
+    ("multiply(x:topk(9, 1, false))", ROWS, lambda x: torch.mul(*x.topk(9, 1, False))),
+    ("multiply(x:topk(50))", (2, 5000), lambda x: torch.mul(*x.topk(50))),
+    ("multiply(x:sort())", (2, 3000), lambda x: torch.mul(*x.sort(stable=True))),
     ("x * x:sign() + ((x * 8):floor() / 4):round()", ROWS, lambda x: x * x.sign() + ((x * 8).floor() / 4).round()),
     ("mf.grad(mf.grad(x:tanh():sum(), x):norm(), x)", ROWS, lambda x: slope(slope(x.tanh().sum(), x).norm(), x)),
     ("mf.grad(nn.attention(x, x, x, { causal = true }):norm(), x)", ROWS, lambda x: slope(attend(x).norm(), x)),
@@ -93,6 +102,7 @@ def prepare():
 GRAPH = """
 local mf, nn = require "moonfuse", require "moonfuse.nn"
 local outputs, loss = {}, 0
+local function multiply(a, b) return a * b end
 local function add(name, shape, build)
   outputs[name] = build(mf.parameter(name .. "_x", shape), name)
   loss = loss + (outputs[name] * mf.input(name .. "_by", outputs[name].shape)):sum()

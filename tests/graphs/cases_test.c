@@ -175,9 +175,10 @@ static void cases_give_their_expected_values(void **state)
 #define FUSED(name) VARIANT(name, "_fused", .fuse = true)
 #define IN_BF16(name) VARIANT(name, "_bf16", .fuse = true, .precision = MF_BFLOAT16)
 #define UNFUSED(name) VARIANT(name, "_unfused", .fuse = false)
-#define SUITES(F)                                                                                       \
-    F("numerics"), F("gradients"), F("shapes"), F("widths"), F("fusion"), F("operations"), F("layers"), \
-        F("scans"), F("attention"), F("updates"), F("optimizers"), F("gpu"), F("integers"), F("windows")
+#define SUITES(F)                                                                                         \
+    F("numerics"), F("gradients"), F("shapes"), F("widths"), F("fusion"), F("operations"), F("layers"),   \
+        F("scans"), F("attention"), F("updates"), F("optimizers"), F("gpu"), F("integers"), F("windows"), \
+        F("sorting")
 
 /* An argument, such as "numerics_*", chooses some of the tests. */
 int main(int argc, char **argv)

@@ -21,7 +21,7 @@ static const char *const primitives[] = {
     "floor_divide", "remainder", "int_quotient", "int_remainder", "int_power", "bitwise_and", "bitwise_or", "bitwise_xor",
     "shift_left", "shift_right", "checked_divisor", "checked_mask", "checked_fit",
     "reshape", "transpose", "broadcast", "slice", "concat", "shift", "window", "sum", "prod", "max", "argmax",
-    "gather", "scatter_add", "scatter_max", "contraction", "previous", "attention", "logsumexp",
+    "argsort", "gather", "scatter_add", "scatter_max", "contraction", "previous", "attention", "logsumexp",
     "stop_gradient", "if_training", "gradient_of", "clone", "pinned", "checkpoint",
 };
 /* clang-format on */

@@ -23,9 +23,9 @@ static const mf_buffer inputs[] = {
     [TYPES] = {"types", MF_INPUT, MF_INT, .shape = {1, {2}}},
 };
 static const mf_index_check checks[] = {
-    {LABEL, 7, {1, {BAGS}}, "bags.lua:1"},
-    {MF_COMPUTED, TOKENS, {2, {SENTENCES, PAIRS}}, "bags.lua:2"},
-    {HEAD, TOKENS, {2, {SENTENCES, PAIRS}}, "bags.lua:3"},
+    {LABEL, 7, {1, {BAGS}}, "bags.lua:1", 0},
+    {MF_COMPUTED, TOKENS, {2, {SENTENCES, PAIRS}}, "bags.lua:2", 0},
+    {HEAD, TOKENS, {2, {SENTENCES, PAIRS}}, "bags.lua:3", 0},
 };
 static const mf_program program = {
     .counts = &counts, .buffers = inputs, .buffer_count = TYPES + 1, .checks = checks, .check_count = 3};

@@ -21,7 +21,7 @@ static const mf_buffer buffers[] = {
 };
 
 static const mf_packing_request packings[] = {{{2, {TOY_BATCH, TOY_LENGTH}}, true}};
-static const mf_index_check checks[] = {{WORDS, TOY_WORDS, {2, {TOY_BATCH, TOY_LENGTH}}, "toy.lua:3"}};
+static const mf_index_check checks[] = {{WORDS, TOY_WORDS, {2, {TOY_BATCH, TOY_LENGTH}}, "toy.lua:3", 0}};
 
 static float kept(const mf_step *step, float dropout, int64_t token)
 {

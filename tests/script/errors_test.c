@@ -51,6 +51,15 @@ static void errors_of_lua_itself_show_the_line(void **state)
     assert_refused(INPUTS "local _, why = pcall(mf.matmul, x, y)\nerror(why, 0)", 3, "matmul");
 }
 
+static void sorting_refuses_what_has_no_order(void **state)
+{
+    (void)state;
+    assert_refused(INPUTS "y:topk(10)", 3, "topk: k is 10, but axis 1 of f32[128, 9] has only 9");
+    assert_refused(INPUTS "y:topk(-1)", 3, "topk: k must be");
+    assert_refused(INPUTS "y:sum():sort()", 3, "sort: f32[] has no axis -1");
+    assert_refused(INPUTS "mf.iota(mf.ragged('r', batch)):argsort(0)", 3, "argsort: axis 0");
+}
+
 static void common_slips_say_what_to_write(void **state)
 {
     (void)state;
@@ -160,6 +169,7 @@ int main(void)
         cmocka_unit_test(a_reused_layer_refuses_another_width),
         cmocka_unit_test(a_tail_call_keeps_its_line),
         cmocka_unit_test(errors_of_lua_itself_show_the_line),
+        cmocka_unit_test(sorting_refuses_what_has_no_order),
         cmocka_unit_test(common_slips_say_what_to_write),
         cmocka_unit_test(a_misused_scan_names_the_line_and_the_cause),
         cmocka_unit_test(a_script_without_a_model_is_refused),

@@ -102,6 +102,9 @@ void mf_bind(mf_printer *printer, const mf_expr *expr, const char *text);
 
 void mf_write_stores(mf_printer *printer, const mf_store *stores, int count);
 
+/* The store of a nest that sorts, as a call of `routine`. */
+void mf_write_sort(mf_printer *printer, const mf_nest *nest, const char *routine);
+
 /* steps.c, for scans */
 
 /* A phase is one product, or all the nests between two products. This moves to the next phase, starting from

@@ -195,7 +195,7 @@ static bool stays_inline(const mf_printer *printer, const mf_expr *expr)
 {
     if (mf_is_index(expr))
         return is_arithmetic(expr) || mf_varies(printer, expr);
-    return expr->kind == MF_NUMBER ||
+    return expr->kind == MF_NUMBER || expr->kind == MF_SORTED ||
            (expr->kind == MF_LOAD && mf_is_scalar_local(printer->kernel, (int)expr->number));
 }
 
@@ -337,4 +337,14 @@ void mf_write_stores(mf_printer *printer, const mf_store *stores, int count)
     }
     for (const mf_store *store = stores; store < stores + count; store++)
         write_store(printer, store);
+}
+
+void mf_write_sort(mf_printer *printer, const mf_nest *nest, const char *routine)
+{
+    const mf_store *store = nest->stores.items;
+    mf_expr *const *args = store->value->args;
+    mf_line(printer->writer, "%s(%s, %s, %s, %s, %s);", routine,
+            mf_spell_pointer(printer, store->argument, store->address), mf_spell(printer, args[0]),
+            mf_spell_pointer(printer, (int)store->value->number, args[1]), mf_spell(printer, args[2]),
+            mf_index_is(args[3], 1) ? "true" : "false");
 }

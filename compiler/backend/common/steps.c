@@ -38,7 +38,7 @@ static bool is_used(const mf_printer *printer, mf_nest_range phase, int argument
         MF_EACH (mf_store, store, nest->stores)
             used |= store->argument == argument;
     MF_EACH (mf_expr *, expr, printer->exprs)
-        used |= (*expr)->kind == MF_LOAD && (*expr)->number == argument;
+        used |= mf_reads_buffer(*expr) && (*expr)->number == argument;
     return used;
 }
 

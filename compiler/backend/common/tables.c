@@ -115,10 +115,11 @@ static void write_packing(mf_source_text *source, int index)
 static void write_check(mf_source_text *source, int index)
 {
     const mf_index_check *check = &source->plan->checks.items[index];
-    mf_line(&source->writer, "{.input = %s, .limit = %s, .shape = %s, .origin = %s},",
+    mf_line(&source->writer, "{.input = %s, .limit = %s, .shape = %s, .origin = %s%s},",
             check->input == MF_COMPUTED ? "MF_COMPUTED" : mf_format(source->pool, "%d", check->input),
             axis_text(source, check->limit), mf_shape_initialiser(source, &check->shape),
-            mf_quoted(source->pool, check->origin));
+            mf_quoted(source->pool, check->origin),
+            check->taken ? mf_format(source->pool, ", .taken = %" PRId64, check->taken) : "");
 }
 
 typedef struct {

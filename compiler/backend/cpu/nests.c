@@ -195,6 +195,8 @@ void mf_write_c_nest(mf_printer *printer, const mf_nest *nest)
     open_loops(printer, &order, 0, order.first_reduced - by_strips, scopes);
     if (by_strips) {
         write_strips(printer, &order);
+    } else if (nest->sorted_keys > 0) {
+        mf_write_sort(printer, nest, "mf_sort_row");
     } else {
         write_reductions(printer, &order);
         mf_write_stores(printer, nest->stores.items, nest->stores.count);

@@ -19,6 +19,7 @@ typedef struct {
     const char *join;    /* brings the shares of a reduction together; NULL if one thread has all */
     const char *storer;  /* the condition on which a thread then stores */
     const char *owners;  /* the blocks that share a scatter's rows; NULL if one warp takes every iteration */
+    const char *sort;    /* what they call to sort a row */
 } mf_sharing;
 
 mf_sharing mf_spell_sharing(mf_pool *pool, mf_sharers sharers, const mf_gpu_nest *nest);

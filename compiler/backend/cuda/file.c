@@ -67,7 +67,7 @@ static void write_kernel(mf_source_text *source, int index)
      * compiler move a load past a barrier. */
     bool threads_meet = kernel->nests.count > 1 && schedule->sharers != MF_IN_GRID;
     MF_EACH (mf_nest, nest, kernel->nests)
-        threads_meet |= nest->row != NULL;
+        threads_meet |= nest->row != NULL || nest->sorted_keys > 0;
     const mf_parameter_style style = {"const mf_device_step", "__restrict__ ",
                                       threads_meet ? "" : "__restrict__ "};
     mf_blank_line(printer.writer);

@@ -86,8 +86,12 @@ static void write_results(mf_printer *printer, const mf_nest *nest, const mf_sha
     } else {
         mf_write_ready(printer);
     }
-    write_reductions(printer, nest, sharing);
-    write_stores(printer, nest, sharing->storer);
+    if (nest->sorted_keys > 0) {
+        mf_write_sort(printer, nest, sharing->sort);
+    } else {
+        write_reductions(printer, nest, sharing);
+        write_stores(printer, nest, sharing->storer);
+    }
     if (results || whole_grid)
         mf_close_cuda_block(printer, scope);
 }

@@ -114,6 +114,7 @@ static bool read_headers(toolchain *tools, mf_error *error)
                                         "cuda/kernel/quad.cuh",
                                         "cuda/kernel/scan.cuh",
                                         "cuda/kernel/scatter.cuh",
+                                        "cuda/kernel/sort.cuh",
                                         "cuda/kernel/step_product.cuh",
                                         "cuda/kernel/iterations.cuh"};
     for (int at = 0; at < MF_LENGTH(names); at++) {

@@ -51,6 +51,10 @@ const mf_op *mf_find_reduction(const char *name);
 mf_node *mf_reduce(mf_graph *graph, const mf_op *op, mf_node *x, unsigned axes);
 mf_node *mf_sum(mf_graph *graph, mf_node *x, unsigned axes);
 
+/* The positions that put each row of the last axis in order. `kept` is that axis, or a width for the first
+ * few. */
+mf_node *mf_argsort(mf_graph *graph, mf_node *x, mf_axis kept, bool descends);
+
 /* x[B..., N, R...] and indices[B..., I...] give [B..., I..., R...], where N is at position `axis`. */
 mf_node *mf_gather(mf_graph *graph, mf_node *x, int axis, mf_node *indices);
 

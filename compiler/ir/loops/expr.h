@@ -35,6 +35,8 @@ typedef enum {
     MF_TOTAL_STEPS,
     MF_REDUCED,    /* the reduction `op` of args[0] over the nest's reduced loops; args[1] is the position */
     MF_MULTIPLIED, /* the sum of the kernel's product `number` at the current row and column */
+    MF_SORTED, /* a whole row of args[0] positions, which only a store takes. They order the args[2] keys from
+                * element args[1] of buffer `number` on, descending if args[3] is 1 */
 } mf_expr_kind;
 
 typedef struct mf_expr mf_expr;
@@ -72,6 +74,11 @@ mf_expr *mf_binary(mf_exprs *exprs, mf_expr_kind kind, mf_expr *a, mf_expr *b);
 static inline bool mf_is_index(const mf_expr *expr)
 {
     return expr->kind < MF_NUMBER;
+}
+
+static inline bool mf_reads_buffer(const mf_expr *expr)
+{
+    return expr->kind == MF_LOAD || expr->kind == MF_SORTED;
 }
 
 /* Index arithmetic. */

@@ -149,7 +149,7 @@ int64_t mf_local_elements(const mf_kernel *kernel)
 
 double mf_typical_iterations(const mf_kernel *kernel, const mf_nest *nest)
 {
-    double iterations = kernel->outer.typical;
+    double iterations = kernel->outer.typical * (nest->sorted_keys > 0 ? nest->sorted_keys : 1);
     MF_EACH (mf_loop, loop, nest->loops)
         iterations *= loop->typical;
     return iterations;

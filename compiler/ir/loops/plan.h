@@ -44,6 +44,7 @@ typedef struct {
      * Iterations with different rows are independent, and the free loops run along a row. */
     mf_expr *row;
     const mf_step_product *product; /* which takes the place of loops and stores; or NULL */
+    double sorted_keys; /* if its one store is of MF_SORTED: how many keys a row typically has. Otherwise 0 */
 } mf_nest;
 
 /* A buffer as one kernel sees it. Expressions and stores name it by its place in the kernel's list. */

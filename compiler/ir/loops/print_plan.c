@@ -28,6 +28,7 @@ static const char *const kind_names[] = {
     [MF_TOTAL_STEPS] = "total_steps",
     [MF_REDUCED] = "reduced",
     [MF_MULTIPLIED] = "multiplied",
+    [MF_SORTED] = "sorted",
 };
 
 static void print_expr(const mf_expr *expr, FILE *out)

@@ -17,6 +17,8 @@ static void start_nest(const mf_kernel *kernel, const mf_nest *nest, const char 
     if (nest->stores.count > 1)
         fprintf(out, " and %d more", nest->stores.count - 1);
     fputs(": ", out);
+    if (nest->sorted_keys > 0)
+        fprintf(out, "sorts rows of %.0f; ", nest->sorted_keys);
 }
 
 /* On a CPU */

@@ -23,6 +23,7 @@ typedef enum {
     MF_JOIN,
     MF_REDUCTION,
     MF_SCATTER,
+    MF_SORT, /* makes each row along its last axis at once, from a stored row of its argument */
     MF_PRODUCT,
     MF_RECURRENT,
     MF_ATTENTION,
@@ -143,6 +144,14 @@ static inline bool mf_is_recurrent(const mf_node *node)
 static inline bool mf_is_product(const mf_node *node)
 {
     return node->op->fusion == MF_PRODUCT;
+}
+
+/* The shape that its loops run over. For a scatter of several parts, the first stands for all. */
+static inline const mf_shape *mf_visited_shape(const mf_node *node)
+{
+    const mf_fusion_class fusion = node->op->fusion;
+    const bool by_operand = fusion == MF_REDUCTION || fusion == MF_SCATTER || fusion == MF_SORT;
+    return by_operand ? &node->args[0]->shape : &node->shape;
 }
 
 /* Whether the node's `linearity` covers argument `which`. */

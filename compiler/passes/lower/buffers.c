@@ -78,23 +78,37 @@ static void list_packings(mf_plan *plan, const mf_kernel *kernel)
     }
 }
 
-static void list_check(mf_plan *plan, const mf_node *node, const mf_node *indices, mf_axis limit)
+static void add_check(mf_plan *plan, const mf_node *node, mf_index_check check)
+{
+    MF_EACH (mf_index_check, old, plan->checks)
+        if (old->input == check.input && old->limit == check.limit && old->taken == check.taken &&
+            mf_same_shape(&old->shape, &check.shape))
+            return;
+    check.origin = mf_format(plan->pool, "%s:%d", node->origin.file ? node->origin.file : plan->graph->name,
+                             node->origin.line);
+    MF_PUSH(plan->pool, plan->checks, check);
+}
+
+static void list_index_check(mf_plan *plan, const mf_node *node, const mf_node *indices, mf_axis limit)
 {
     const mf_graph *graph = plan->graph;
     const mf_node *input = mf_checkable_input(&graph->counts, indices, limit);
     if (!input && !mf_is_count(limit))
         return;
-    mf_index_check check = {MF_COMPUTED, limit, input ? input->shape : indices->shape,
-                            mf_format(plan->pool, "%s:%d",
-                                      node->origin.file ? node->origin.file : graph->name,
-                                      node->origin.line)};
+    mf_index_check check = {MF_COMPUTED, limit, .shape = input ? input->shape : indices->shape};
     for (int at = 0; at < graph->declared.count; at++) /* their buffers come first, in this order */
         if (graph->declared.items[at] == input)
             check.input = at;
-    MF_EACH (mf_index_check, old, plan->checks)
-        if (old->input == check.input && old->limit == limit && mf_same_shape(&old->shape, &check.shape))
-            return;
-    MF_PUSH(plan->pool, plan->checks, check);
+    add_check(plan, node, check);
+}
+
+/* A sort that keeps a width of a count needs that many elements. */
+static void list_sort_check(mf_plan *plan, const mf_node *node)
+{
+    const mf_axis whole = node->args[0]->shape.axes[node->with.axis],
+                  kept = node->shape.axes[node->with.axis];
+    if (mf_is_count(whole) && kept != whole)
+        add_check(plan, node, (mf_index_check){MF_COMPUTED, whole, node->shape, .taken = kept});
 }
 
 static void find_dead_after_load(mf_plan *plan)
@@ -113,6 +127,8 @@ void mf_list_requirements(mf_plan *plan)
     MF_EACH (mf_node *, each, plan->graph->nodes) {
         const mf_node *node = *each;
         for (int k = 1; node->op->takes_indices && k < node->arg_count; k += 2)
-            list_check(plan, node, node->args[k], mf_indexed_axis(node));
+            list_index_check(plan, node, node->args[k], mf_indexed_axis(node));
+        if (node->op->fusion == MF_SORT)
+            list_sort_check(plan, node);
     }
 }

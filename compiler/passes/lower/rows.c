@@ -1,4 +1,5 @@
-/* The map, row and scan skeletons: nests of maps, reductions and concatenations, under one outer loop. */
+/* The map, row and scan skeletons: nests of maps, reductions, sorts and concatenations, under one outer loop.
+ */
 #include "passes/lower/lower.h"
 
 static void add_map_stores(mf_lowering *lowering, const mf_nest_draft *draft, const mf_point *point,
@@ -61,6 +62,27 @@ static void lower_reductions(mf_lowering *lowering, mf_node_list nodes)
     mf_add_nest(lowering, &draft);
 }
 
+static void add_sorted_store(mf_lowering *lowering, const mf_nest_draft *draft, const mf_point *point,
+                             mf_nest *nest)
+{
+    const mf_node *node = draft->nodes.items[0];
+    const mf_shape row = {1, {node->args[0]->shape.axes[node->with.axis]}};
+    mf_point start = *point;
+    start.at[node->with.axis] = mf_index(lowering->exprs, 0);
+    nest->sorted_keys = mf_typical_elements(lowering->exprs->counts, &row);
+    MF_PUSH(lowering->pool, nest->stores,
+            mf_store_at(lowering, node, &start, mf_read(lowering, node, &start)));
+}
+
+/* A sort has no loop along its last axis, which is left to the target's own routine. */
+static void lower_sort(mf_lowering *lowering, mf_node_list nodes)
+{
+    mf_nest_draft draft = {mf_space_of(&nodes.items[0]->shape), .add_stores = add_sorted_store,
+                           .nodes = nodes};
+    draft.space.rank--;
+    mf_add_nest(lowering, &draft);
+}
+
 static void add_part_store(mf_lowering *lowering, const mf_nest_draft *draft, const mf_point *point,
                            mf_nest *nest)
 {
@@ -98,7 +120,7 @@ static int count_outer_axes(const mf_counts *counts, const mf_group *group)
     mf_shape widest = {0};
     MF_EACH (mf_node_list, nest, group->nests) {
         const mf_node *node = nest->items[0];
-        const mf_shape *shape = node->op->fusion == MF_REDUCTION ? &node->args[0]->shape : &node->shape;
+        const mf_shape *shape = node->op->fusion == MF_SCATTER ? &node->shape : mf_visited_shape(node);
         if (mf_typical_elements(counts, shape) >= mf_typical_elements(counts, &widest))
             widest = *shape;
     }
@@ -119,6 +141,9 @@ static void lower_nest(mf_lowering *lowering, mf_node_list nodes)
     switch (node->op->fusion) {
     case MF_REDUCTION:
         lower_reductions(lowering, nodes);
+        break;
+    case MF_SORT:
+        lower_sort(lowering, nodes);
         break;
     case MF_JOIN:
         lower_concat(lowering, nodes);
@@ -146,7 +171,8 @@ void mf_lower_rows(mf_lowering *lowering, const mf_group *group)
         kernel->skeleton = MF_SCAN_KERNEL;
         lowering->outer_axes = mf_step_axes(first);
         mf_lower_sequences(lowering, first);
-    } else if (group->nests.count == 1 && (mf_is_elementwise(first) || first->op->fusion == MF_REDUCTION)) {
+    } else if (group->nests.count == 1 && (mf_is_elementwise(first) || first->op->fusion == MF_REDUCTION ||
+                                           first->op->fusion == MF_SORT)) {
         kernel->skeleton = MF_MAP_KERNEL;
     } else {
         kernel->skeleton = MF_ROW_KERNEL;

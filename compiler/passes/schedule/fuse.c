@@ -89,24 +89,17 @@ static const mf_node *first_of(const mf_group *group)
     return group->nests.items[0].items[0];
 }
 
-/* The shape that a node's loops run over. For a scatter of several parts, the first stands for all. */
-static const mf_shape *space_of(const mf_node *node)
-{
-    const bool by_operand = node->op->fusion == MF_REDUCTION || node->op->fusion == MF_SCATTER;
-    return by_operand ? &node->args[0]->shape : &node->shape;
-}
-
 static double work_of(const fuser *f, const mf_node *node)
 {
-    return mf_typical_elements(&f->compilation->graph->counts, space_of(node));
+    return mf_typical_elements(&f->compilation->graph->counts, mf_visited_shape(node));
 }
 
 /* With two ragged axes in a row, the largest example may have a hundred times the typical one's work. */
 static bool has_even_rows(const fuser *f, const mf_node *node, int row_axes)
 {
     int ragged = 0;
-    for (int at = row_axes; at < space_of(node)->rank; at++)
-        ragged += mf_is_ragged(&f->compilation->graph->counts, space_of(node)->axes[at]);
+    for (int at = row_axes; at < mf_visited_shape(node)->rank; at++)
+        ragged += mf_is_ragged(&f->compilation->graph->counts, mf_visited_shape(node)->axes[at]);
     return ragged < 2;
 }
 
@@ -174,7 +167,7 @@ static bool has_own_skeleton(const fuser *f, const mf_node *node)
 /* Whether it is an optimizer's work on one tensor, on a target that keeps those apart. */
 static bool is_per_tensor(const fuser *f, const mf_node *node)
 {
-    return f->follows_gradient[node->id] && space_of(node)->rank > 0 &&
+    return f->follows_gradient[node->id] && mf_visited_shape(node)->rank > 0 &&
            !mf_has_thread_blocks(f->compilation->target);
 }
 

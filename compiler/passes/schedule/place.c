@@ -182,6 +182,8 @@ static void store_what_kernels_need(placer *p)
             store_strided_operands(p, node);
         else if (!mf_is_elementwise(node) || node->op->is_pinned)
             must_store(p, node);
+        if (node->op->fusion == MF_SORT)
+            must_be_dense(p, node->args[0]);
     }
 }
 

@@ -18,6 +18,7 @@
 #include "moonfuse/kernel/packed.h"
 #include "moonfuse/kernel/product.h"
 #include "moonfuse/kernel/scan.h"
+#include "moonfuse/kernel/sort.h"
 #include "moonfuse/kernel/threads.h"
 #include "moonfuse/kernel/vector.h"
 

@@ -12,7 +12,7 @@
 #include "moonfuse/faults.h"
 #include "moonfuse/shape.h"
 
-enum { MF_PROGRAM_VERSION = 3 };
+enum { MF_PROGRAM_VERSION = 4 };
 
 typedef enum {
     MF_INPUT,     /* comes with each batch */
@@ -61,12 +61,18 @@ typedef struct {
     int input;          /* the buffer whose values must lie in [0, limit), or MF_COMPUTED */
     mf_axis limit;      /* if ragged, each example has its own */
     mf_shape shape;     /* of the indices */
-    const char *origin; /* "file:line" of the gather or scatter */
+    const char *origin; /* "file:line" of the gather, scatter or topk */
+    int64_t taken;      /* the k of a topk, otherwise 0 */
 } mf_index_check;
 
 /* Kernels clamp computed indices, which needs a row to clamp to: wherever `shape` has elements, `limit`
- * must not be empty. */
+ * must not be empty. A topk needs its k rows there. */
 enum { MF_COMPUTED = -1 };
+
+static inline int64_t mf_rows_needed(const mf_index_check *check)
+{
+    return check->taken > 0 ? check->taken : 1;
+}
 
 /* Asks for the mf_packing of a parent and some of its ragged axes, such as [batch, pairs, length]. */
 typedef struct {

@@ -15,6 +15,7 @@
 #include "moonfuse/routines/packed.h"
 #include "moonfuse/routines/product.h"
 #include "moonfuse/routines/scan.h"
+#include "moonfuse/routines/sort.h"
 #include "moonfuse/routines/threads.h"
 
 #endif

@@ -155,6 +155,23 @@ move(2, function(x)
   end
 end)
 
+move(3, function(x)
+  local at, axis = some_axis(x)
+  if not at or at == 0 and world.has_ragged(x.shape) or world.is_width(axis) and axis > 71 then
+    return nil
+  end
+  local kind, descending = math.random(3), chance(0.5)
+  if kind == 1 then -- integers, with many ties
+    return x * ((mf.random(x.shape) * 4):int():argsort(at, descending) % 5 - 2) / 2
+  end
+  local spread, k = spread_out(x, at), kind == 2 and math.random(world.is_width(axis) and axis or 3)
+  local values, indices = spread:sort(at, descending)
+  if k then
+    values, indices = spread:topk(k, at, descending)
+  end
+  return chance(0.5) and values or values + indices % 3 / 4
+end)
+
 move(1, function(x)
   local last = x.shape[x:dim()]
   return world.is_width(last) and nn.layer_norm(world.name "norm", { eps = 0.1 })(x) or nil

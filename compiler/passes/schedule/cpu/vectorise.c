@@ -60,7 +60,7 @@ static bool can_run_by_vectors(const mf_nest *nest, const mf_loop *candidate)
     MF_EACH (mf_loop, loop, nest->loops)
         if (loop->extent->loops >> candidate->variable & 1)
             return false;
-    return candidate->kind != MF_ORDERED_LOOP;
+    return candidate->kind != MF_ORDERED_LOOP && nest->sorted_keys == 0;
 }
 
 int mf_choose_vector_loop(const mf_kernel *kernel, const mf_nest *nest, int lanes)

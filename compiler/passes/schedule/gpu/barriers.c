@@ -12,7 +12,7 @@ static bool must_wait(const mf_kernel *kernel, const mf_nest *nest, const writer
     const mf_expr_list exprs = mf_nest_exprs(kernel, nest);
     MF_EACH (mf_expr *, expr, exprs) {
         const int64_t argument = (*expr)->number;
-        if ((*expr)->kind != MF_LOAD || writers[argument] == NOBODY ||
+        if (!mf_reads_buffer(*expr) || writers[argument] == NOBODY ||
             mf_is_scalar_local(kernel, (int)argument))
             continue;
         if (writers[argument] == ANY_THREAD || !nest->row || nest->stores.items[0].argument != argument)

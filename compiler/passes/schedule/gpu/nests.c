@@ -27,6 +27,12 @@ static bool terms_are_adjacent(const mf_kernel *kernel, const mf_nest *nest)
     return votes > 0;
 }
 
+/* For each result. A sort's result is a row, and its terms are the keys. */
+static double count_terms(const mf_nest *nest)
+{
+    return nest->sorted_keys > 0 ? nest->sorted_keys : mf_iterations_of(nest, MF_REDUCED_LOOP);
+}
+
 /* Neighbouring threads should load neighbouring elements, and there should be work for many of them. */
 mf_worker mf_choose_worker(const mf_gpu_chip *gpu, const mf_kernel *kernel, const mf_nest *nest,
                            mf_sharers sharers)
@@ -39,15 +45,15 @@ mf_worker mf_choose_worker(const mf_gpu_chip *gpu, const mf_kernel *kernel, cons
     /* A thread for each of these keeps a quarter of the GPU's threads busy, which is enough. */
     const double many_results = gpu->multiprocessors * gpu->resident_threads / 4.0;
     const double results = mf_iterations_of(nest, MF_FREE_LOOP);
-    const double terms = mf_iterations_of(nest, MF_REDUCED_LOOP);
-    const bool in_grid = sharers == MF_IN_GRID;
+    const double terms = count_terms(nest);
+    const bool in_grid = sharers == MF_IN_GRID, sorts = nest->sorted_keys > 0;
     if (nest->row)
         return MF_BY_ROW_OWNER;
     if (!mf_find_loop(nest, MF_FREE_LOOP))
         return sharers == MF_IN_TEAM ? MF_BY_WARP : MF_BY_BLOCK;
-    if (terms <= FEW_TERMS)
+    if (terms <= FEW_TERMS && !sorts)
         return MF_BY_THREAD;
-    if (results < gpu->warp_size || terms_are_adjacent(kernel, nest))
+    if (sorts || results < gpu->warp_size || terms_are_adjacent(kernel, nest))
         return in_grid && terms > LONG_ROW && results < LONG_ROW ? MF_BY_BLOCK : MF_BY_WARP;
     return in_grid && terms > gpu->warp_size && results < many_results ? MF_BY_COLUMN : MF_BY_THREAD;
 }
@@ -76,7 +82,7 @@ static double useful_threads(const chooser *c, int index)
     case MF_BY_ROW_OWNER:
         return fmin(mf_iterations_of(nest, MF_ORDERED_LOOP) * c->gpu->warp_size, mf_largest_block(c->gpu));
     default:
-        return results * mf_iterations_of(nest, MF_REDUCED_LOOP);
+        return results * count_terms(nest);
     }
 }
 

@@ -36,7 +36,7 @@ static const usage *find_uses(const mf_kernel *kernel)
         const mf_loop *loop = nest->loops.items;
         if (nest->product)
             continue;
-        if (nest->loops.count != 1 || loop->kind != MF_FREE_LOOP)
+        if (nest->loops.count != 1 || loop->kind != MF_FREE_LOOP || nest->sorted_keys > 0)
             return NULL;
         MF_EACH (mf_store, store, nest->stores) {
             uses[store->argument].stored = true;

@@ -34,6 +34,7 @@ typedef unsigned long long uint64_t;
 #include "moonfuse/cuda/kernel/product.cuh"
 #include "moonfuse/cuda/kernel/scan.cuh"
 #include "moonfuse/cuda/kernel/scatter.cuh"
+#include "moonfuse/cuda/kernel/sort.cuh"
 #include "moonfuse/cuda/kernel/step_product.cuh"
 #include "moonfuse/cuda/kernel/types.cuh"
 
