@@ -45,6 +45,7 @@ static const flag flags[] = {
     {"format", "json|csv|official",
      .help = "JSON lines, a table for a spreadsheet, or the benchmark's own format"},
     {"threshold", "P", .help = "the least score of an answer, in place of the stored threshold"},
+    {"split", "train|dev|test", .help = "which of a file's versions of an input to read; test by default"},
     {"json", NULL, .help = "print JSON"},
     {"report", "FILE", .help = "also write a page of pictures and mistakes"},
     {"grad", NULL, .help = "add the gradient of each trained parameter"},

@@ -62,7 +62,8 @@ static void show_progress(void *unused, const moonfuse_progress *now)
     case MOONFUSE_EPOCH_DONE:
         mf_show_epoch(&training,
                       &(mf_epoch){now->epoch, now->loss, now->score, now->seconds, now->is_best,
-                                  now->replayed, now->dev_loss},
+                                  now->replayed, now->dev_loss, now->metric_count, now->metric_names,
+                                  now->metric_values},
                       now->epochs);
         break;
     case MOONFUSE_TRAINING_ENDS:

@@ -62,6 +62,12 @@ typedef struct {
     double score, seconds;
     double dev_loss; /* NaN if it cannot be measured */
     double replayed; /* the share of steps that a GPU replayed from CUDA graphs, or NaN on the CPU */
+
+    /* After an epoch: the graph's own metrics on the development data. One that counted nothing is NaN. The
+     * arrays last until the callback returns. */
+    int metric_count;
+    const char *const *metric_names;
+    const double *metric_values;
 } moonfuse_progress;
 
 /* They are made during a call, one at a time: on the caller's thread, or, if that has under 7 MiB of stack

@@ -7,7 +7,7 @@
 
 typedef enum {
     MF_INFER,         /* the outputs, without dropout */
-    MF_EVALUATE,      /* the same, and "loss" */
+    MF_EVALUATE,      /* the same, "loss", and "metric.NAME" for each metric */
     MF_DIFFERENTIATE, /* with dropout: the outputs, "loss", and "grad.NAME" for each trained parameter */
     MF_TRAIN,         /* with dropout: "loss", and the update in place */
 } mf_purpose;

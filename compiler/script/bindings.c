@@ -377,6 +377,12 @@ static int ir_add_output(lua_State *lua)
     return check_done(lua, mf_add_output(graph_of(lua), check_name(lua, 1), mf_expect_node(lua, 2)));
 }
 
+static int ir_add_metric(lua_State *lua)
+{
+    const mf_metric metric = {check_name(lua, 1), mf_expect_node(lua, 2), (int)luaL_checkinteger(lua, 3)};
+    return check_done(lua, mf_add_metric(graph_of(lua), metric));
+}
+
 static int ir_set_loss(lua_State *lua)
 {
     return check_done(lua, mf_set_loss(graph_of(lua), mf_expect_node(lua, 1)));
@@ -439,7 +445,7 @@ int mf_open_ir(lua_State *lua)
         BIND(stop_gradient), BIND(if_training), BIND(gradient_of), BIND(add_output),  BIND(set_loss),
         BIND(add_update),    BIND(shape),       BIND(dtype),       BIND(name),        BIND(definition),
         BIND(set_name),      BIND(window),      BIND(gradients),   BIND(clone),       BIND(new_block),
-        BIND(pin),           BIND(end_block),   BIND(argsort),     {NULL, NULL},
+        BIND(pin),           BIND(end_block),   BIND(argsort),     BIND(add_metric),  {NULL, NULL},
     };
 #undef BIND
     luaL_newlib(lua, functions);

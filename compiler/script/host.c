@@ -98,7 +98,7 @@ static int set_origin(lua_State *lua)
     return 0;
 }
 
-/* set_model(model, epochs, batch, patience) */
+/* set_model(model, epochs, batch, patience, takes_whole_file) */
 static int set_model(lua_State *lua)
 {
     mf_script *script = mf_while_building(lua)->script;
@@ -107,6 +107,7 @@ static int set_model(lua_State *lua)
     script->epochs = luaL_checkinteger(lua, 2);
     script->batch = luaL_checkinteger(lua, 3);
     script->patience = luaL_checkinteger(lua, 4);
+    script->takes_whole_file = lua_toboolean(lua, 5);
     luaL_checktype(lua, 1, LUA_TTABLE);
     lua_settop(lua, 1);
     script->model = luaL_ref(lua, LUA_REGISTRYINDEX);

@@ -58,6 +58,7 @@ typedef struct {
     mf_definitions options;          /* every declared option's final value, spelt as -D would take it */
     MF_LIST(mf_source_file) sources; /* the script, then the user's own modules */
     int64_t epochs, batch, patience; /* the script's defaults for training, or 0 */
+    bool takes_whole_file;           /* its batch is "all" */
     mf_pipeline pipeline;
     int edition;
     bool is_stored;

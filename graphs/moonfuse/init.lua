@@ -5,6 +5,7 @@ local ir = require "moonfuse.ir"
 local is = require "moonfuse.kinds"
 local leaves = require "moonfuse.leaves"
 local maps = require "moonfuse.maps"
+local metrics = require "moonfuse.metrics"
 local optimizers = require "moonfuse.optimizers"
 local products = require "moonfuse.products"
 local sealed = require "moonfuse.sealed"
@@ -19,6 +20,7 @@ require "moonfuse.windows"
 local mf = {
   options = require "moonfuse.options",
   model = require "moonfuse.model",
+  metric = metrics.public,
 
   count = leaves.count,
   ragged = leaves.ragged,

@@ -45,7 +45,7 @@ end
 local function summary(scores)
   local items = { term(scores.metric or "score", e("b", { figure(scores.score) })) }
   for _, key in ipairs(check.keys(scores)) do
-    if type(scores[key]) == "number" and key ~= "score" then
+    if type(scores[key]) == "number" and key ~= "score" and key ~= scores.metric then
       items[#items + 1] = term(key:gsub("_", " "), figure(scores[key]))
     end
   end
@@ -62,10 +62,23 @@ local function kept_epoch(epochs)
   return kept
 end
 
-local function learning_curve(epochs, key, label)
+---@param epochs table[]
+---@return table? scores of the development data, in the epoch that was kept
+local function kept_scores(epochs)
+  local scores
+  for _, epoch in ipairs(epochs) do
+    scores = epoch.best and type(epoch.dev) == "table" and epoch.dev or scores
+  end
+  return scores
+end
+
+---@param part? string the field of an epoch that has the key, if the epoch itself does not
+local function learning_curve(epochs, key, label, part)
   local points = {}
   for _, epoch in ipairs(epochs) do
-    points[#points + 1] = type(epoch[key]) == "number" and { epoch.epoch, epoch[key] } or nil
+    local figures = part and epoch[part] or epoch
+    local value = type(figures) == "table" and figures[key]
+    points[#points + 1] = type(value) == "number" and { epoch.epoch, value } or nil
   end
   local kept = kept_epoch(epochs)
   return points[1]
@@ -75,7 +88,8 @@ end
 
 ---@param epochs table[]
 ---@param run table what the folder's manifest says of the run
-local function learning(epochs, run)
+---@param metrics string[]
+local function learning(epochs, run, metrics)
   local kept = kept_epoch(epochs)
   return {
     e("dl", {
@@ -86,6 +100,9 @@ local function learning(epochs, run)
     learning_curve(epochs, "loss", "training loss"),
     learning_curve(epochs, "dev_loss", "development loss"),
     learning_curve(epochs, "score", "development score"),
+    each(metrics, function(name)
+      return learning_curve(epochs, name, "development " .. name, "dev")
+    end),
   }
 end
 
@@ -103,7 +120,7 @@ local function settings(run, options)
   return {
     e("dl", {
       term("seed", run.seed),
-      term("batch size", run.batch),
+      term("batch size", run.whole and "the whole file" or run.batch),
       term("precision", run.precision),
       term("frozen", frozen),
     }),
@@ -199,13 +216,15 @@ end
 ---@field options table<string, string>
 ---@field run? table
 ---@field epochs table[]
+---@field metrics? string[] the names of the graph's own
 ---@field scores? table
 ---@field review? mf.Review
 
 ---@param facts mf.ReportFacts
 ---@return string
 return function(facts)
-  local scores, review, title = facts.scores or {}, facts.review or {}, facts.graph or "model"
+  local scores, review, title =
+    facts.scores or kept_scores(facts.epochs) or {}, facts.review or {}, facts.graph or "model"
   local run = facts.run or {}
   local curve = review.curve
     and review.curve[1]
@@ -218,8 +237,8 @@ return function(facts)
   }
   local body = {
     e("h1", { title }),
-    facts.scores and { e("p", { class = "quiet", "Scored on ", facts.data or "a file" }), summary(scores) } or false,
-    facts.epochs[1] and section("Learning", nil, learning(facts.epochs, run)) or false,
+    scores.score and { e("p", { class = "quiet", "Scored on ", facts.data or "a file" }), summary(scores) } or false,
+    facts.epochs[1] and section("Learning", nil, learning(facts.epochs, run, facts.metrics or {})) or false,
     section("Settings", nil, settings(run, facts.options)),
     curve and section("Precision and recall", nil, curve) or false,
     review.confusion

@@ -58,6 +58,8 @@ bool mf_fail_in_element(mf_error *error, const mf_batch *batch, const mf_tensor 
     int64_t row = 0;
     while ((at -= mf_block_size(batch->counts, &batch->sizes, shape, row)) >= 0)
         row++;
+    if (batch->source.dataset && batch->source.dataset->is_whole)
+        return mf_fail_in(error, "input \"%s\", row %" PRId64, column->name, row);
     return mf_fail_in(error, "input \"%s\", example %" PRId64, column->name,
                       mf_example_of_row(batch, shape->axes[0], row));
 }

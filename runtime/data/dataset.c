@@ -40,15 +40,26 @@ static part example_of(const mf_dataset *dataset, int64_t number)
     return (part){&dataset->all, dataset->starts + number * extent_count(&dataset->all)};
 }
 
-static bool check_divisible(const mf_counts *counts, const mf_tensor *column, mf_error *error)
+static bool is_divisible(const mf_counts *counts, const mf_tensor *column)
 {
     bool ok = !column->into || mf_has_count(&column->shape);
     for (int at = 1; at < column->shape.rank; at++)
         ok = ok && (!mf_is_count(column->shape.axes[at]) || mf_is_ragged(counts, column->shape.axes[at]));
-    return ok || mf_fail(error,
-                         "\"%s\" is %s, which cannot be divided among examples: it needs one top-level "
-                         "count, as its first axis",
-                         column->name, mf_type_text(counts, column->dtype, &column->shape).text);
+    return ok;
+}
+
+static bool check_divisible(const mf_batch *batch, mf_error *error)
+{
+    const mf_counts *counts = batch->counts;
+    for (int at = 0; at < batch->columns.count; at++) {
+        const mf_tensor *column = batch->columns.items[at];
+        if (!is_divisible(counts, column))
+            return mf_fail(error,
+                           "\"%s\" is %s, which cannot be divided among examples: it needs one top-level "
+                           "count, as its first axis",
+                           column->name, mf_type_text(counts, column->dtype, &column->shape).text);
+    }
+    return true;
 }
 
 /* Gives an empty batch the columns of another: with no rows, or whole if all examples share them. */
@@ -58,8 +69,7 @@ static bool copy_layout(mf_batch *batch, const mf_batch *model, mf_error *error)
     for (int at = 0; at < model->columns.count; at++) {
         const mf_tensor *from = model->columns.items[at];
         mf_tensor *to = mf_add_empty_tensor(&batch->columns, from->name, from->dtype, from->shape, error);
-        if (!to || !check_divisible(batch->counts, from, error) ||
-            !mf_resize_tensor(to, mf_has_count(&from->shape) ? 0 : from->count, error))
+        if (!to || !mf_resize_tensor(to, mf_has_count(&from->shape) ? 0 : from->count, error))
             return false;
         to->into = from->into;
         memcpy(to->data, from->data, mf_tensor_bytes(to));
@@ -116,7 +126,8 @@ static bool check_same_columns(const mf_batch *batch, const mf_batch *more, mf_e
 
 bool mf_append_batch(mf_batch *batch, const mf_batch *more, mf_error *error)
 {
-    return (batch->counts ? check_same_columns(batch, more, error) : copy_layout(batch, more, error)) &&
+    return (batch->counts ? check_same_columns(batch, more, error)
+                          : check_divisible(more, error) && copy_layout(batch, more, error)) &&
            append_part(batch, (part){more, NULL}, error);
 }
 
@@ -175,6 +186,16 @@ static bool reserve_examples(mf_dataset *dataset, int64_t count, mf_error *error
     return true;
 }
 
+/* Makes an example of all the rows that no earlier one has. */
+static void end_example(mf_dataset *dataset)
+{
+    mf_batch *all = &dataset->all;
+    int64_t *ends = dataset->starts + ++dataset->example_count * extent_count(all);
+    for (int at = 0; at < extent_count(all); at++)
+        ends[at] = extent(all, at);
+    all->source = mf_all_examples(dataset);
+}
+
 bool mf_add_example(mf_dataset *dataset, const mf_batch *example, mf_error *error)
 {
     mf_batch *all = &dataset->all;
@@ -182,10 +203,7 @@ bool mf_add_example(mf_dataset *dataset, const mf_batch *example, mf_error *erro
         !mf_append_batch(all, example, error) ||
         !reserve_examples(dataset, dataset->example_count + 1, error))
         return mf_fail_in(error, "example %" PRId64, dataset->example_count);
-    int64_t *ends = dataset->starts + ++dataset->example_count * extent_count(all);
-    for (int at = 0; at < extent_count(all); at++)
-        ends[at] = extent(all, at);
-    all->source = mf_all_examples(dataset);
+    end_example(dataset);
     return true;
 }
 
@@ -194,11 +212,8 @@ static bool count_rows(const mf_batch *batch, int64_t *rows, mf_error *error)
 {
     const mf_counts *counts = batch->counts;
     bool has_count = false;
-    for (int at = 0; at < batch->columns.count; at++) {
-        if (!check_divisible(counts, batch->columns.items[at], error))
-            return false;
+    for (int at = 0; at < batch->columns.count; at++)
         has_count = has_count || mf_has_count(&batch->columns.items[at]->shape);
-    }
     int most = 0;
     for (int at = 0; at < counts->count; at++)
         most = batch->sizes.rows[at] > batch->sizes.rows[most] ? at : most;
@@ -207,10 +222,11 @@ static bool count_rows(const mf_batch *batch, int64_t *rows, mf_error *error)
         const int64_t own = batch->sizes.rows[at];
         if (!counts->items[at].parent && own != *rows &&
             (own > 0 || mf_column_with_axis(batch, MF_COUNT(at))))
-            return mf_fail(error,
-                           "an example is a row of each count, but \"%s\" has %" PRId64
-                           " and \"%s\" has %" PRId64,
-                           counts->items[most].name, *rows, counts->items[at].name, own);
+            return mf_fail(
+                error,
+                "an example is a row of each count, but \"%s\" has %" PRId64 " and \"%s\" has %" PRId64
+                ". To take the file whole, as a graph of nodes and edges, declare its indices with `into`",
+                counts->items[most].name, *rows, counts->items[at].name, own);
     }
     return has_count || mf_fail(error, "no input has a count, so there are no examples to tell apart");
 }
@@ -221,7 +237,8 @@ bool mf_split_rows(mf_dataset *dataset, mf_batch *batch, mf_error *error)
     *all = *batch;
     *batch = (mf_batch){0};
     int64_t rows = 0;
-    if (!count_rows(all, &rows, error) || !reserve_examples(dataset, rows, error))
+    if (!check_divisible(all, error) || !count_rows(all, &rows, error) ||
+        !reserve_examples(dataset, rows, error))
         return false;
     const int counts = all->counts->count, extents = extent_count(all);
     for (int64_t row = 0; row < rows; row++) {
@@ -236,6 +253,42 @@ bool mf_split_rows(mf_dataset *dataset, mf_batch *batch, mf_error *error)
     }
     dataset->example_count = rows;
     all->source = mf_all_examples(dataset);
+    return true;
+}
+
+/* Whether each element points at the row that has its own row's number. */
+static bool points_at_own_rows(const mf_batch *batch, const mf_tensor *column)
+{
+    const int64_t rows = batch->sizes.rows[mf_count_index(column->shape.axes[0])];
+    const int32_t *next = column->data;
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t left = mf_block_size(batch->counts, &batch->sizes, &column->shape, row); left > 0;
+             left--)
+            if (*next++ != row)
+                return false;
+    return rows == batch->sizes.rows[mf_count_index(column->into)];
+}
+
+static bool has_linked_rows(const mf_batch *batch)
+{
+    for (int at = 0; at < batch->columns.count; at++) {
+        const mf_tensor *column = batch->columns.items[at];
+        if (!is_divisible(batch->counts, column) || (column->into && !points_at_own_rows(batch, column)))
+            return true;
+    }
+    return false;
+}
+
+/* It takes the batch over, as mf_split_rows does. */
+static bool keep_whole(mf_dataset *dataset, mf_batch *batch, mf_error *error)
+{
+    dataset->all = *batch;
+    *batch = (mf_batch){0};
+    dataset->is_whole = true;
+    if (!reserve_examples(dataset, 1, error))
+        return false;
+    end_example(dataset);
+    mf_name_example(dataset, 0, "the file, which is taken whole,");
     return true;
 }
 
@@ -255,21 +308,32 @@ static bool name_lone_tensor(mf_tensors *file, const mf_program *program, mf_err
     return mf_share_tensor(file, &renamed, error);
 }
 
+bool mf_pack_dataset(mf_dataset *dataset, mf_tensors *padded, mf_division division,
+                     const mf_program *const *programs, int program_count, mf_error *error)
+{
+    mf_batch batch = {.counts = programs[0]->counts};
+    bool ok = name_lone_tensor(padded, programs[0], error);
+    for (int at = 0; ok && at < program_count; at++)
+        ok = mf_pack_inputs(&batch, programs[at], padded, error);
+    mf_free_tensors(padded);
+    const bool is_whole =
+        division == MF_WHOLE || (ok && division == MF_WHOLE_IF_LINKED && has_linked_rows(&batch));
+    ok = ok && (is_whole ? keep_whole : mf_split_rows)(dataset, &batch, error);
+    mf_free_batch(&batch);
+    for (int at = 0; ok && at < program_count; at++)
+        ok = mf_check_batch(programs[at], &dataset->all, error);
+    return ok;
+}
+
 bool mf_read_dataset(mf_dataset *dataset, const char *path, const mf_program *const *programs,
                      int program_count, mf_error *error)
 {
     mf_tensors file = {0};
-    mf_batch batch = {.counts = programs[0]->counts};
-    const bool read = mf_read_tensors(&file, path, error);
-    bool ok = read && name_lone_tensor(&file, programs[0], error);
-    for (int at = 0; ok && at < program_count; at++)
-        ok = mf_pack_inputs(&batch, programs[at], &file, error);
+    const bool ok = mf_read_tensors(&file, path, error) &&
+                    (mf_pack_dataset(dataset, &file, MF_BY_ROWS, programs, program_count, error) ||
+                     mf_fail_in(error, "%s", path));
     mf_free_tensors(&file);
-    ok = ok && mf_split_rows(dataset, &batch, error);
-    mf_free_batch(&batch);
-    for (int at = 0; ok && at < program_count; at++)
-        ok = mf_check_batch(programs[at], &dataset->all, error);
-    return ok || (read && mf_fail_in(error, "%s", path));
+    return ok;
 }
 
 void mf_free_dataset(mf_dataset *dataset)
@@ -321,4 +385,11 @@ bool mf_gather_examples(mf_batch *batch, mf_selection examples, mf_error *error)
         if (!append_part(batch, example_of(examples.dataset, mf_example_number(examples, at)), error))
             return false;
     return true;
+}
+
+const mf_batch *mf_batch_of(mf_selection examples, mf_batch *room, mf_error *error)
+{
+    if (examples.dataset->is_whole && examples.count == 1)
+        return &examples.dataset->all;
+    return mf_gather_examples(room, examples, error) ? room : NULL;
 }

@@ -136,10 +136,10 @@ static mf_selection examples_after(const loop *run, int64_t steps_done)
                               training->batch_size);
 }
 
-static bool choose_step(loop *run, int64_t steps_done, mf_error *error)
+static const mf_batch *choose_step(loop *run, int64_t steps_done, mf_error *error)
 {
     run->runner.step.number = steps_done + 1;
-    return mf_gather_examples(&run->batch, examples_after(run, steps_done), error);
+    return mf_batch_of(examples_after(run, steps_done), &run->batch, error);
 }
 
 /* Reports the step after the position. Later ones may have been gathered since, but have changed nothing. */
@@ -150,8 +150,9 @@ static bool fail_step(loop *run, int64_t epoch, mf_error *error)
     if (!run->runner.step.faults || !training->failure_path)
         return false;
     mf_error unsaved;
-    if (!choose_step(run, training->position.step, &unsaved) ||
-        !mf_save_step(training->weights, &run->batch, &run->runner.step, training->failure_path, &unsaved))
+    const mf_batch *batch = choose_step(run, training->position.step, &unsaved);
+    if (!batch ||
+        !mf_save_step(training->weights, batch, &run->runner.step, training->failure_path, &unsaved))
         return mf_fail(error, "%s, and the batch could not be saved: %s", error->message, unsaved.message);
     return mf_fail(error, "%s; the batch and weights are saved in %s", error->message,
                    training->failure_path);
@@ -163,9 +164,11 @@ static bool fill_queue(loop *run, int64_t last, mf_error *error)
 {
     mf_runner *runner = &run->runner;
     for (int64_t next = run->training->position.step + runner->queued; next < last && mf_can_queue(runner);
-         next++)
-        if (!choose_step(run, next, error) || !mf_queue_step(runner, &run->batch, error))
+         next++) {
+        const mf_batch *batch = choose_step(run, next, error);
+        if (!batch || !mf_queue_step(runner, batch, error))
             return runner->queued > 0;
+    }
     return true;
 }
 

@@ -70,6 +70,16 @@ test_examples_that_affect_each_other_are_refused() {
   done
 }
 
+test_a_file_that_is_taken_whole_is_refused() {
+  printf '\2\0\0\0\0\0\0\0{}' >nothing
+  moonfuse run "$root/tests/tensors/stripes.lua" --in nothing --out images
+  cat >graph.lua <<'END'
+local mf = require "moonfuse"
+return mf.model { loss = (mf.input("label", { mf.count "batch" }) * mf.parameter("w", {})):mean(), batch = "all" }
+END
+  expect_failure 1 "taken whole in each step, so it trains on one rank only" on_ranks 2 train graph.lua --train images --out m
+}
+
 test_emulated_gpus_add_by_nccl_or_else_through_the_host() {
   write_graph 'each:mean() + nn.cross_entropy(logits, label)'
   export LD_LIBRARY_PATH=${MOONFUSE%/*}/stand-ins EMULATED_NVRTC_OPTIMISE=-O0

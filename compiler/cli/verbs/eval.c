@@ -20,6 +20,6 @@ const mf_verb mf_eval_verb = {
     .name = "eval",
     .operands = "DIR FILE",
     .summary = "Score a trained model on a labelled file",
-    .optional = "json labels ids columns threshold batch report library",
+    .optional = "json labels ids columns split threshold batch report library",
     .run = run,
 };

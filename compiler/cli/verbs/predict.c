@@ -15,6 +15,6 @@ const mf_verb mf_predict_verb = {
     .name = "predict",
     .operands = "DIR [FILE]",
     .summary = "Answer unlabelled input with a trained model, a line an example",
-    .optional = "format threshold ids columns batch library",
+    .optional = "format threshold ids columns split batch library",
     .run = run,
 };

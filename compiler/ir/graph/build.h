@@ -95,6 +95,7 @@ mf_node *mf_gradient_of(mf_graph *graph, mf_node *parameter);
 
 /* What the graph computes. Each returns false on a misuse. Parameters that have an update are "trained". */
 bool mf_add_output(mf_graph *graph, const char *name, mf_node *node);
+bool mf_add_metric(mf_graph *graph, mf_metric metric);
 bool mf_set_loss(mf_graph *graph, mf_node *loss);
 bool mf_add_update(mf_graph *graph, mf_node *target, mf_node *value);
 

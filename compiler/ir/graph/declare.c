@@ -102,6 +102,28 @@ bool mf_add_output(mf_graph *graph, const char *name, mf_node *node)
     return true;
 }
 
+/* Its name is printed, and is a key of the scores. */
+bool mf_add_metric(mf_graph *graph, mf_metric metric)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    if (!check_name(graph, metric.name))
+        return false;
+    if (metric.name[strspn(metric.name, letters)])
+        return mf_refuse(graph, NULL, 0, "a metric's name may have only letters, digits and underscores");
+    if (metric.node->dtype != MF_FLOAT || !mf_same_shape(&metric.node->shape, &(mf_shape){1, {2}}))
+        return mf_refuse(graph, &metric.node, 1, "a metric must be two floats, a total and a weight");
+    const char *output_name = mf_format(graph->pool, MF_METRIC_PREFIX "%s", metric.name);
+    MF_EACH (mf_named, output, graph->outputs)
+        if (strcmp(output->name, output_name) == 0)
+            return mf_refuse(graph, NULL, 0, "the output name \"%s\" is kept for the metric", output_name);
+    metric.name = claim_name(graph, output_name);
+    if (!metric.name)
+        return false;
+    metric.name += strlen(MF_METRIC_PREFIX);
+    MF_PUSH(graph->pool, graph->metrics, metric);
+    return true;
+}
+
 bool mf_set_loss(mf_graph *graph, mf_node *loss)
 {
     if (loss && loss->shape.rank != 0)

@@ -81,6 +81,15 @@ typedef struct {
     mf_node *node;
 } mf_named;
 
+/* A figure for a whole dataset: the sum of its batches' totals, over the sum of their weights. */
+typedef struct {
+    const char *name;
+    mf_node *node; /* f32[2]: one batch's total and weight */
+    int direction; /* 1 if the best epoch is where it is highest, -1 if lowest, and 0 if it is only shown */
+} mf_metric;
+
+#define MF_METRIC_PREFIX "metric." /* of its name as an output */
+
 typedef struct {
     mf_node *target; /* a parameter or state */
     mf_node *value;  /* what it becomes. All values are computed from the old targets */
@@ -103,7 +112,8 @@ struct mf_graph {
 
     /* What it computes. */
     MF_LIST(mf_named) outputs;
-    mf_node *loss; /* a float scalar, or NULL */
+    mf_node *loss;              /* a float scalar, or NULL */
+    MF_LIST(mf_metric) metrics; /* only a script's graph has any: `select` makes outputs of them */
     MF_LIST(mf_update) updates;
     MF_LIST(mf_node *) watched; /* no update is made unless all of these are finite */
 

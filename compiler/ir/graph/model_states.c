@@ -23,6 +23,8 @@ void mf_mark_model_states(mf_graph *graph)
     bool *is_read = MF_NEW(graph->pool, bool, graph->nodes.count);
     MF_EACH (const mf_named, output, graph->outputs)
         is_read[output->node->id] = true;
+    MF_EACH (const mf_metric, metric, graph->metrics)
+        is_read[metric->node->id] = true;
     if (graph->loss)
         is_read[graph->loss->id] = true;
     while (sweep(graph, is_read))

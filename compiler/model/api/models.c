@@ -20,6 +20,7 @@ static const mf_option open_options[] = {
     {"labels", MF_TEXT_OPTION, AT(labels)},
     {"ids", MF_TEXT_OPTION, AT(ids)},
     {"columns", MF_TEXT_OPTION, AT(columns)},
+    {"split", MF_TEXT_OPTION, AT(split), .choices = "train|dev|test"},
     {"library", MF_TEXT_OPTION, AT(library)},
     {"batch", MF_NUMBER_OPTION, AT(batch), 1, INT32_MAX},
     {"threshold", MF_PROBABILITY_OPTION, AT(threshold),

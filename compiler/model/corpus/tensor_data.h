@@ -1,16 +1,32 @@
-/* The data of a graph with no task: a safetensors file of its inputs, scored by their loss. */
+/* The data of a graph with no task: a safetensors file of its inputs.
+ *
+ * A row is an example, unless the file is taken whole, as a graph of nodes and edges must be. One file may
+ * hold several splits: `train_mask` is then the input `mask` of training, and `test_mask` that of testing. */
 #ifndef MF_MODEL_CORPUS_TENSOR_DATA_H
 #define MF_MODEL_CORPUS_TENSOR_DATA_H
 
-#include <jansson.h>
+#include "moonfuse/dataset.h"
+#include "script/script.h"
 
-#include "moonfuse/runner.h"
+typedef struct {
+    const mf_script *script;
+    const char *path;
+    const char *split; /* "train", "dev" or "test" */
+    const mf_program *const *programs;
+    int program_count;
+    bool sets_batch; /* the user chose a batch size, which a whole file cannot obey */
+} mf_tensor_request;
 
-/* mf_read_dataset, with a reason for someone who gave a corpus of text to a graph with no task. */
-bool mf_read_tensor_data(mf_dataset *dataset, const char *path, const mf_program *const *programs,
-                         int program_count, mf_error *error);
+/* What a file has for the inputs that it lacks under their own names. */
+typedef struct {
+    bool is_split; /* there is such an input, and the split that was asked for supplied it */
+    bool has_dev;  /* the development split would supply one too */
+} mf_splits_found;
 
-/* The scores, from a program that evaluates. The caller releases them. */
-json_t *mf_score_loss(mf_runner *runner, mf_selection examples, int64_t batch_size, mf_error *error);
+bool mf_read_tensor_data(mf_dataset *dataset, const mf_tensor_request *request, mf_splits_found *found,
+                         mf_error *error);
+
+/* The top-level counts of a whole file, as in "34 nodes, 156 edges". */
+const char *mf_describe_counts(const mf_dataset *dataset, mf_pool *pool);
 
 #endif

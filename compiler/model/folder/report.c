@@ -33,16 +33,24 @@ static char *draw_page(mf_script *drawer, json_t *facts, mf_error *error)
     return page;
 }
 
+static json_t *name_metrics(const mf_graph *graph)
+{
+    json_t *names = json_array();
+    MF_EACH (const mf_metric, metric, graph->metrics)
+        json_array_append_new(names, json_string(metric->name));
+    return names;
+}
+
 /* The caller frees the text. */
 static char *render(const mf_script *script, const mf_report *report, mf_error *error)
 {
     mf_error unread;
     json_t *manifest = mf_read_json(report->folder, MF_MANIFEST_FILE, &unread);
     json_t *facts =
-        json_pack("{s:o*, s:o, s:O*, s:o*, s:o, s:O*, s:O*}", "graph", json_string(script->graph->name),
+        json_pack("{s:o*, s:o, s:O*, s:o*, s:o, s:O*, s:O*, s:o}", "graph", json_string(script->graph->name),
                   "options", mf_describe_options(script), "run", json_object_get(manifest, "run"), "data",
                   json_string(report->data), "epochs", read_metrics(report->folder), "scores", report->scores,
-                  "review", report->review);
+                  "review", report->review, "metrics", name_metrics(script->graph));
     mf_script drawer;
     char *page =
         mf_load_apart(&drawer, script, "moonfuse.report", error) ? draw_page(&drawer, facts, error) : NULL;

@@ -2,9 +2,12 @@
  * and the JSON interface of exports all come through here. */
 #include "model/prediction/model.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "base/listener.h"
 #include "data/task/ids.h"
+#include "model/corpus/tensor_data.h"
 #include "model/folder/folder.h"
 #include "model/folder/weights.h"
 
@@ -88,6 +91,30 @@ bool mf_prepare_runner(mf_model *model, mf_purpose purpose, mf_error *error)
     return ok;
 }
 
+bool mf_read_model_tensors(mf_model *model, mf_purpose purpose, const char *path, mf_dataset *dataset,
+                           const char **split, mf_error *error)
+{
+    const char *chosen = model->request->split;
+    const mf_tensor_request request = {
+        &model->script,         path, chosen ? chosen : "test",
+        &model->runner.program, 1,    .sets_batch = model->request->batch != 0};
+    mf_splits_found found;
+    if (!mf_prepare_runner(model, purpose, error) || !mf_read_tensor_data(dataset, &request, &found, error))
+        return false;
+    *split = found.is_split ? request.split : NULL;
+    return found.is_split || !chosen ||
+           mf_fail(error,
+                   "%s: --split has nothing to choose: no input that is read is named \"%s_NAME\" there",
+                   path, chosen);
+}
+
+bool mf_end_batch(FILE *out, mf_error *error)
+{
+    if (fflush(out) != 0)
+        return mf_fail(error, "cannot write the answers: %s", strerror(errno));
+    return !mf_is_asked_to_stop() || mf_fail(error, "stopped before the end of the input");
+}
+
 mf_outcome mf_open_model(mf_model *model, const mf_model_request *request, mf_error *error)
 {
     const mf_outcome outcome = mf_read_model(model, request, error);
@@ -97,6 +124,8 @@ mf_outcome mf_open_model(mf_model *model, const mf_model_request *request, mf_er
     if ((request->ids || request->columns) && !has_task)
         return MF_MISUSE(error, "%s is for a task, and this graph has none",
                          request->ids ? "--ids" : "--columns");
+    if (request->split && has_task)
+        return MF_MISUSE(error, "--split is for a file of tensors, and this graph has a task");
     if (has_task && !open_task(model, error))
         return MF_FAILED;
     if (request->has_threshold && !(has_task && mf_set_threshold(&model->task, request->threshold)))

@@ -13,6 +13,7 @@ typedef struct {
     mf_execution execution;
     const char *library;                /* built from generated code, whose programs are used; or NULL */
     const char *labels, *ids, *columns; /* for the task, or NULL */
+    const char *split;                  /* of a file of tensors, or NULL for "test" */
     int64_t batch;                      /* 0 for the one that it was trained with */
     double threshold;
     bool has_threshold;
@@ -44,6 +45,14 @@ void mf_close_model(mf_model *model);
 /* Gives the runner that program. A model with a task only ever infers, and is opened with its runner. */
 bool mf_prepare_runner(mf_model *model, mf_purpose purpose, mf_error *error);
 
+/* For a model with no task: prepares the runner, and reads its inputs. `*split` is the one that was read, or
+ * NULL if the file has no splits. */
+bool mf_read_model_tensors(mf_model *model, mf_purpose purpose, const char *path, mf_dataset *dataset,
+                           const char **split, mf_error *error);
+
+/* Flushes the answers so far, and fails if the caller has asked to stop. */
+bool mf_end_batch(FILE *out, mf_error *error);
+
 /* predict.c. The format is "json", "csv" or "official". */
 
 /* Answers a file or a folder, or standard input for "-". */
@@ -51,6 +60,9 @@ mf_outcome mf_predict_file(mf_model *model, const char *path, const char *format
 
 /* Success may leave a message too: a line for each entry that could not be read, while there is room. */
 mf_outcome mf_predict_text(mf_model *model, const char *text, const char *format, FILE *out, mf_error *error);
+
+/* predict_tensors.c: a line of JSON for each row of a safetensors file. */
+bool mf_predict_tensors(mf_model *model, const char *path, FILE *out, mf_error *error);
 
 /* score.c */
 

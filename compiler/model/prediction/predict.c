@@ -2,16 +2,12 @@
  *
  * Records gather until there is a batch of them or the input would make us wait, so a file is read at full
  * speed and a typed line is answered at once. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/listener.h"
-#include "data/task/examples.h"
-#include "data/text/json.h"
 #include "data/text/text.h"
 #include "data/text/tokenize.h"
-#include "model/corpus/tensor_data.h"
 #include "model/prediction/model.h"
 
 /* One input, while it is answered. */
@@ -24,13 +20,6 @@ typedef struct {
     mf_error faults;                   /* of a text: a line for each of those entries */
 } answering;
 
-static bool end_batch(FILE *out, mf_error *error)
-{
-    if (fflush(out) != 0)
-        return mf_fail(error, "cannot write the answers: %s", strerror(errno));
-    return !mf_is_asked_to_stop() || mf_fail(error, "stopped before the end of the input");
-}
-
 static bool answer_pending(void *context, mf_error *error)
 {
     answering *input = context;
@@ -40,7 +29,7 @@ static bool answer_pending(void *context, mf_error *error)
                                       &input->answers, error);
     input->answered_count += input->pending.count;
     mf_clear_records(&model->task, &input->pending);
-    return ok && end_batch(input->answers.out, error);
+    return ok && mf_end_batch(input->answers.out, error);
 }
 
 static bool answer_if_full(void *context, mf_error *error)
@@ -146,42 +135,6 @@ static mf_outcome answer_file(mf_model *model, const char *path, const char *for
     return MF_FAILED;
 }
 
-static bool print_row(lua_State *lua, mf_output_cursor *cursor, FILE *out, mf_error *error)
-{
-    const json_int_t row = mf_example_number(cursor->outputs->source, cursor->next);
-    json_t *line = json_pack("{s:I}", "id", row);
-    const bool ok = mf_push_outputs(lua, cursor, error) &&
-                    (mf_check_outputs(lua, error) || mf_fail_in(error, "row %lld", row));
-    if (ok) {
-        json_object_update_new(line, mf_to_json(lua, -1, error));
-        lua_pop(lua, 1);
-        json_dumpf(line, out, JSON_REAL_PRECISION(7));
-        fputc('\n', out);
-    }
-    json_decref(line);
-    return ok;
-}
-
-static bool answer_tensors(mf_model *model, const char *path, FILE *out, mf_error *error)
-{
-    mf_dataset dataset = {0};
-    bool ok = mf_prepare_runner(model, MF_INFER, error) &&
-              mf_read_tensor_data(&dataset, path, &model->runner.program, 1, error);
-    for (int64_t first = 0; ok && first < dataset.example_count; first += model->batch_size) {
-        const mf_selection rows = mf_select_examples(mf_all_examples(&dataset), first, model->batch_size);
-        mf_batch outputs = {0};
-        mf_output_cursor cursor = {.outputs = &outputs};
-        ok = mf_run_examples(&model->runner, rows, model->batch_size, &outputs, error);
-        while (ok && cursor.next < rows.count)
-            ok = print_row(model->script.lua, &cursor, out, error);
-        ok = ok && end_batch(out, error);
-        mf_close_cursor(&cursor);
-        mf_free_batch(&outputs);
-    }
-    mf_free_dataset(&dataset);
-    return ok;
-}
-
 mf_outcome mf_predict_file(mf_model *model, const char *path, const char *format, FILE *out, mf_error *error)
 {
     const bool is_standard_input = strcmp(path, "-") == 0;
@@ -190,5 +143,5 @@ mf_outcome mf_predict_file(mf_model *model, const char *path, const char *format
     if (is_standard_input || strcmp(format, "json") != 0)
         return MF_MISUSE(error,
                          "this graph has no task, so it needs a safetensors FILE and answers only in JSON");
-    return mf_outcome_of(answer_tensors(model, path, out, error));
+    return mf_outcome_of(mf_predict_tensors(model, path, out, error));
 }

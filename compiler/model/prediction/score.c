@@ -1,9 +1,6 @@
 /* Scores a trained model on a labelled file. */
-#include <inttypes.h>
-#include <math.h>
-
 #include "data/text/text.h"
-#include "model/corpus/tensor_data.h"
+#include "model/corpus/tensor_scores.h"
 #include "model/folder/ownership.h"
 #include "model/folder/report.h"
 #include "model/prediction/model.h"
@@ -23,16 +20,17 @@ static json_t *score_corpus(mf_model *model, const char *path, FILE *table, json
 
 static json_t *score_tensors(mf_model *model, const char *path, FILE *table, mf_error *error)
 {
+    const mf_graph *graph = model->script.graph;
     mf_dataset dataset = {0};
-    json_t *scores = mf_prepare_runner(model, MF_EVALUATE, error) &&
-                             mf_read_tensor_data(&dataset, path, &model->runner.program, 1, error)
-                         ? mf_score_loss(&model->runner, mf_all_examples(&dataset), model->batch_size, error)
-                         : NULL;
-    const json_t *loss = json_object_get(scores, "loss");
+    const char *split = NULL;
+    json_t *scores =
+        mf_read_model_tensors(model, MF_EVALUATE, path, &dataset, &split, error)
+            ? mf_score_tensors(graph, &model->runner, mf_all_examples(&dataset), model->batch_size, error)
+            : NULL;
+    if (scores && split)
+        json_object_set_new(scores, "split", json_string(split));
     if (scores && table)
-        fprintf(table, "%" PRId64 " examples\nloss %.6g\nscore %.2f (100 / (1 + loss))\n",
-                dataset.example_count, json_is_real(loss) ? json_real_value(loss) : INFINITY,
-                json_real_value(json_object_get(scores, "score")));
+        mf_print_tensor_scores(graph, &dataset, scores, table);
     mf_free_dataset(&dataset);
     return scores;
 }

@@ -80,6 +80,7 @@ static mf_outcome run_workload(mf_workload *workload, mf_script *script, const v
     if (!mf_check_result_file(run->out, is_result, &inputs, script, error) ||
         !add_dumps(script->graph, run->dumps, error))
         return MF_MISUSED;
+    script->graph->metrics.count = 0; /* they are for `eval`, and may read inputs that the file lacks */
     return mf_outcome_of(run_graph(workload, script->graph, run, error));
 }
 

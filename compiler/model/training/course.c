@@ -13,6 +13,7 @@
 #include "model/corpus/hashes.h"
 #include "model/corpus/splits.h"
 #include "model/corpus/tensor_data.h"
+#include "model/corpus/tensor_scores.h"
 #include "model/training/dev_loss.h"
 
 /* A round figure, which trades the work that a crash loses against the time that saving takes. */
@@ -61,23 +62,63 @@ static bool hold_out(course *run, mf_error *error)
     return true;
 }
 
-static bool find_dev(course *run, mf_error *error)
+/* A stage with no task trains on data that its pipeline made, which the corpus's own does not match. */
+static bool has_own_dev(const mf_session *session)
+{
+    const mf_corpus *corpus = session->corpus;
+    if (mf_has_task(session->script))
+        return corpus->request->dev || corpus->request->dev_ids;
+    return session->script == &corpus->script && (corpus->request->dev || corpus->dev.examples.starts);
+}
+
+/* Nothing can be held out of a whole file, so without development data it is scored itself. */
+static bool choose_dev(course *run, mf_error *error)
 {
     const mf_session *session = run->session;
-    const mf_corpus_request *request = session->corpus->request;
-    const bool has_task = mf_has_task(session->script);
-    const bool given =
-        (request->dev || request->dev_ids) && (has_task || session->script == &session->corpus->script);
-    run->dev = mf_all_examples(&session->corpus->dev.examples);
-    if (has_task ? !encode_dev(run, error) : !given && !hold_out(run, error))
+    if (mf_has_task(session->script))
+        return encode_dev(run, error);
+    if (!has_own_dev(session) && !run->training.examples.dataset->is_whole)
+        return hold_out(run, error);
+    run->dev =
+        has_own_dev(session) ? mf_all_examples(&session->corpus->dev.examples) : run->training.examples;
+    return true;
+}
+
+static void announce_data(const course *run)
+{
+    const mf_corpus_request *request = run->session->corpus->request;
+    const mf_selection examples = run->training.examples;
+    const bool given = has_own_dev(run->session);
+    const char *source = request->dev_ids ? "from --dev-ids"
+                         : request->dev   ? "from --dev"
+                                          : "from its development split";
+    if (!examples.dataset->is_whole) {
+        mf_send_note("training on %" PRId64 " examples; scoring %" PRId64 " %s", examples.count,
+                     run->dev.count, given ? source : "that are held out");
+        return;
+    }
+    mf_send_note("training on the whole file in each step (%s); scoring %s",
+                 mf_describe_counts(examples.dataset, &run->session->script->pool),
+                 !given         ? "the same data"
+                 : request->dev ? "--dev"
+                                : "its development split");
+    if (!given)
+        mf_send_note("note: scores of the training data flatter the model. Give --dev, or give the file two "
+                     "versions of an input, such as \"train_mask\" and \"dev_mask\" for \"mask\"");
+}
+
+static bool find_dev(course *run, mf_error *error)
+{
+    const mf_corpus_request *request = run->session->corpus->request;
+    if (!choose_dev(run, error))
         return false;
     const int64_t train_count = run->training.examples.count;
     if (train_count == 0 || run->dev.count == 0)
         return mf_fail(error, "%s has no usable examples to %s",
-                       train_count && given && request->dev ? request->dev : request->train,
+                       train_count && has_own_dev(run->session) && request->dev ? request->dev
+                                                                                : request->train,
                        train_count ? "score" : "train on");
-    mf_send_note("training on %" PRId64 " examples; scoring %" PRId64 " %s", train_count, run->dev.count,
-                 given ? request->dev_ids ? "from --dev-ids" : "from --dev" : "that are held out");
+    announce_data(run);
     return true;
 }
 
@@ -99,7 +140,8 @@ static bool score_epoch(const mf_training *training, double *score, mf_error *er
     run->scores = mf_has_task(run->session->script)
                       ? mf_tune_and_score(&run->session->corpus->task, &run->dev_records, &run->scorer,
                                           training->batch_size, training->weights, error)
-                      : mf_score_loss(&run->scorer, run->dev, training->batch_size, error);
+                      : mf_score_tensors(run->session->script->graph, &run->scorer, run->dev,
+                                         training->batch_size, error);
     *score = json_number_value(json_object_get(run->scores, "score"));
     return run->scores && mf_mark_if_edited(run->session, run->dev, error) &&
            share_score(training, score, error);
@@ -110,8 +152,7 @@ static double measure_dev_loss(const mf_training *training)
     const course *run = training->context;
     if (mf_has_task(run->session->script))
         return mf_measure_loss(run->session->programs[MF_EVALUATE], &run->labelled_dev, training);
-    const json_t *loss = json_object_get(run->scores, "loss");
-    return json_is_real(loss) ? json_real_value(loss) : NAN;
+    return mf_figure_of(run->scores, "loss");
 }
 
 static void ask_whether_to_stop(course *run)
@@ -131,11 +172,22 @@ static void report_step(const mf_training *training, const mf_progress *progress
 static bool report_epoch(const mf_training *training, const mf_epoch *epoch, mf_error *error)
 {
     (void)error;
+    const course *run = training->context;
+    const mf_graph *graph = run->session->script->graph;
+    mf_pool pool = {0};
+    const char **names = MF_NEW(&pool, const char *, graph->metrics.count);
+    double *values = MF_NEW(&pool, double, graph->metrics.count);
+    for (int at = 0; at < graph->metrics.count; at++) {
+        names[at] = graph->metrics.items[at].name;
+        values[at] = mf_figure_of(run->scores, names[at]);
+    }
     const int64_t steps = mf_steps_per_epoch(training);
     mf_send_progress(&(moonfuse_progress){
         MOONFUSE_EPOCH_DONE, steps, steps, .epoch = epoch->number, .epochs = training->epochs,
         .loss = epoch->loss, .is_best = epoch->is_best, .score = epoch->score, .seconds = epoch->seconds,
-        .dev_loss = epoch->dev_loss, .replayed = epoch->replayed});
+        .dev_loss = epoch->dev_loss, .replayed = epoch->replayed, .metric_count = graph->metrics.count,
+        .metric_names = names, .metric_values = values});
+    mf_free_pool(&pool);
     return true;
 }
 

@@ -119,6 +119,8 @@ static json_t *describe_run(const mf_session *session)
         (json_int_t)mf_epochs_of(session->script, request), "patience", (json_int_t)mf_patience_of(session),
         "library", session->library != NULL, MF_START_KEY, session->start, MF_DATA_HASH_KEY,
         mf_describe_hash(needs_start ? mf_hash_tensors(hash, &session->weights) : hash));
+    if (session->corpus->train.examples.is_whole)
+        json_object_set_new(run, "whole", json_true());
     const mf_code_request code = code_of(session);
     json_object_update_new(run, mf_describe_code_flags(&code));
     return run;

@@ -3,6 +3,7 @@
 
 #include "data/task/predictions.h"
 #include "model/corpus/tensor_data.h"
+#include "model/corpus/tensor_scores.h"
 #include "model/folder/report.h"
 #include "model/training/course.h"
 #include "model/training/pipeline/pipeline.h"
@@ -11,12 +12,25 @@
 
 static bool read_tensors(mf_session *session, mf_error *error)
 {
-    const mf_training_request *request = session->request;
+    const mf_corpus_request *files = &session->request->corpus;
     mf_corpus *corpus = session->corpus;
     const mf_program *programs[] = {session->programs[MF_TRAIN], session->programs[MF_EVALUATE]};
-    return mf_read_tensor_data(&corpus->train.examples, request->corpus.train, programs, 2, error) &&
-           (!request->corpus.dev ||
-            mf_read_tensor_data(&corpus->dev.examples, request->corpus.dev, &programs[1], 1, error));
+    const bool sets_batch = session->request->batch != 0;
+    const mf_tensor_request train = {session->script, files->train, "train", programs, 2, sets_batch};
+    const mf_tensor_request dev = {
+        session->script, files->dev ? files->dev : files->train, "dev", &programs[1], 1, sets_batch};
+    mf_splits_found found;
+    if (!mf_read_tensor_data(&corpus->train.examples, &train, &found, error))
+        return false;
+    if (corpus->train.examples.is_whole && session->ranks.step.cluster)
+        return mf_fail(error, "%s is taken whole in each step, so it trains on one rank only", files->train);
+    return !(files->dev || found.has_dev) || mf_read_tensor_data(&corpus->dev.examples, &dev, &found, error);
+}
+
+/* Whether the epochs are scored on the very data that they train on. */
+static bool lacks_dev(const mf_corpus *corpus)
+{
+    return corpus->train.examples.is_whole && !corpus->dev.examples.starts;
 }
 
 static bool encode_examples(const mf_session *session, mf_error *error)
@@ -32,8 +46,13 @@ static bool train_plainly(mf_session *session, const char **summary, mf_error *e
     if (!encode_examples(session, error) ||
         !mf_lead_course(session, &session->corpus->train.examples, &end, error))
         return false;
-    *summary = mf_format(&session->script->pool, "kept epoch %" PRId64 ", with a development score of %.2f",
-                         end.best_epoch, end.best_score);
+    mf_pool *pool = &session->script->pool;
+    const mf_metric *followed = mf_followed_metric(session->script->graph);
+    *summary = mf_format(
+        pool, "kept epoch %" PRId64 ", with a %s %s", end.best_epoch,
+        lacks_dev(session->corpus) ? "training" : "development",
+        followed ? mf_format(pool, "%s of %.4g", followed->name, followed->direction * end.best_score)
+                 : mf_format(pool, "score of %.2f", end.best_score));
     return true;
 }
 
@@ -59,14 +78,20 @@ static bool review_model(const mf_session *session, mf_report *report, mf_error 
     return report->scores != NULL;
 }
 
+static const char *describe_dev(const mf_corpus *corpus)
+{
+    const mf_corpus_request *request = corpus->request;
+    if (request->dev || request->dev_ids)
+        return request->dev ? request->dev : request->dev_ids;
+    if (corpus->dev.examples.starts && !corpus->task.script)
+        return "the development split of the training file";
+    return lacks_dev(corpus) ? "the training data" : "a tenth of the training data, held out";
+}
+
 /* The model is worth more than its report, so a failure here is only a note. */
 static void write_report(mf_session *session)
 {
-    const mf_training_request *request = session->request;
-    const char *held_out =
-        request->corpus.dev_ids ? request->corpus.dev_ids : "a tenth of the training data, held out";
-    mf_report report = {.folder = session->output.place.text,
-                        .data = request->corpus.dev ? request->corpus.dev : held_out};
+    mf_report report = {.folder = session->output.place.text, .data = describe_dev(session->corpus)};
     mf_error error;
     mf_free_tensors(&session->weights);
     const bool is_reviewed = !mf_has_task(session->script) || review_model(session, &report, &error);

@@ -17,6 +17,15 @@ static bool add_gradient_outputs(mf_graph *graph)
     return true;
 }
 
+static void add_metric_outputs(const mf_rebuild *rebuild)
+{
+    mf_graph *graph = rebuild->graph;
+    MF_EACH (const mf_metric, metric, rebuild->old->metrics) {
+        const char *name = mf_format(graph->pool, MF_METRIC_PREFIX "%s", metric->name);
+        MF_PUSH(graph->pool, graph->outputs, (mf_named){name, rebuild->copies[metric->node->id]});
+    }
+}
+
 static bool keep_results(mf_graph *graph, mf_purpose purpose)
 {
     if (purpose != MF_INFER && !graph->loss)
@@ -49,5 +58,7 @@ bool mf_select(mf_compilation *compilation)
     }
     mf_graph *graph = mf_finish_rebuild(&rebuild);
     compilation->graph = graph;
+    if (compilation->purpose == MF_EVALUATE)
+        add_metric_outputs(&rebuild);
     return keep_results(graph, compilation->purpose) && mf_apply_rules(compilation, NULL, 0);
 }

@@ -17,6 +17,7 @@ typedef struct mf_dataset {
     int64_t capacity;
     char **names; /* what messages call examples, by their numbers; NULL for one that has no name */
     int64_t name_count;
+    bool is_whole; /* its one example is a batch that is never divided, whose columns may have any shape */
 } mf_dataset;
 
 void mf_free_dataset(mf_dataset *dataset);
@@ -31,7 +32,17 @@ void mf_name_example(mf_dataset *dataset, int64_t number, const char *name);
 /* Makes a dataset of a batch, a row an example. The batch is taken over and left empty, even on failure. */
 bool mf_split_rows(mf_dataset *dataset, mf_batch *batch, mf_error *error);
 
-/* Reads the inputs of some programs of one graph from a safetensors file, a row an example. */
+typedef enum {
+    MF_BY_ROWS,
+    MF_WHOLE,
+    MF_WHOLE_IF_LINKED, /* if rows refer to other rows: by inputs with `into`, or as in [nodes, nodes] */
+} mf_division;
+
+/* Makes a dataset of the padded tensors that are the inputs of some programs of one graph. It frees them. */
+bool mf_pack_dataset(mf_dataset *dataset, mf_tensors *padded, mf_division division,
+                     const mf_program *const *programs, int program_count, mf_error *error);
+
+/* The same from a safetensors file, a row an example. */
 bool mf_read_dataset(mf_dataset *dataset, const char *path, const mf_program *const *programs,
                      int program_count, mf_error *error);
 
@@ -49,6 +60,10 @@ void mf_shuffle(int64_t *numbers, int64_t count, uint64_t key);
 /* Replaces what a batch holds with the examples, offsetting inputs with `into`. The batch starts as {0}, and
  * its memory is used again by later calls on the same dataset. */
 bool mf_gather_examples(mf_batch *batch, mf_selection examples, mf_error *error);
+
+/* The examples as one batch: the dataset's own if it is whole, and otherwise `room`, into which they are
+ * gathered. NULL on failure. */
+const mf_batch *mf_batch_of(mf_selection examples, mf_batch *room, mf_error *error);
 
 /* Adds the rows of one batch after those of another, which starts as {0}. Columns are as for mf_add_example.
  */

@@ -25,6 +25,11 @@ typedef struct {
     bool is_best;    /* no earlier score is higher. If nothing scores, the latest is the best */
     double replayed; /* the share of its steps that a GPU replayed from CUDA graphs; NaN on the CPU */
     double dev_loss; /* NaN if nothing measures it */
+
+    /* Further figures to show. The training loop itself gives none. */
+    int metric_count;
+    const char *const *metric_names;
+    const double *metric_values;
 } mf_epoch;
 
 typedef struct {
