@@ -2,6 +2,7 @@
 {work} holds what `prepare` wrote, and {model} is the trained model."""
 
 import csv
+import gzip
 import itertools
 import json
 import sys
@@ -10,6 +11,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from safetensors.numpy import save_file
 
 from common import ROOT, run
 
@@ -75,6 +79,20 @@ def on_conll04(graph: str) -> list[Experiment]:
     ]
 
 
+def read_idx(path: Path) -> np.ndarray:
+    """Bytes, after a header whose fourth byte is the number of axes, and which then has their sizes."""
+    content = gzip.decompress(path.read_bytes())
+    shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
+    return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+
+
+def convert_fashion_mnist(data: Path, work: Path) -> None:
+    for part, prefix in (("train", "train"), ("test", "t10k")):
+        image = read_idx(data / f"fashion-mnist/{prefix}-images-idx3-ubyte.gz")
+        label = read_idx(data / f"fashion-mnist/{prefix}-labels-idx1-ubyte.gz")
+        save_file({"image": image[..., None], "label": label}, work / f"{part}.safetensors")
+
+
 ACNN = Experiment(
     "acnn",
     "acnn",
@@ -113,6 +131,14 @@ DUALCOR = Experiment(
     figures=("score", "eae_f1", "cet_f1"),
     is_long=True,
 )
+RESNET = Experiment(
+    "resnet",
+    "resnet",
+    "--train {work}/train.safetensors",
+    {"test": "{model} {work}/test.safetensors"},
+    figures=("accuracy",),
+    prepare=convert_fashion_mnist,
+)
 
 
 def with_noise(percent: int) -> Experiment:
@@ -126,6 +152,7 @@ EXPERIMENTS = {
     experiment.name: experiment
     for experiment in (
         *SYSTEMS,
+        RESNET,
         ACNN.variant("bf16", "--precision bf16"),
         ACNN.variant("vectors", BERT, is_long=True),
         CONTEXT_AWARE.variant("vectors", BERT, is_long=True),

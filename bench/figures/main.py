@@ -17,7 +17,7 @@ SECTIONS = {section.__name__: section for section in (*WITHOUT_DATA, corpora.epo
 def make_parser() -> argparse.ArgumentParser:
     listing = f"Sections: {', '.join(SECTIONS)}. Names of scores: {', '.join(EXPERIMENTS)}."
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, epilog=listing)
-    add, graphs = parser.add_argument, sorted({*GRAPHS, *(system.graph for system in SYSTEMS)})
+    add, graphs = parser.add_argument, sorted({*GRAPHS, *(each.graph for each in EXPERIMENTS.values())})
     add("words", nargs="*", metavar="SECTION", help="by default, all that can run. Names may follow `scores`")
     add("--only", action="append", choices=graphs, metavar="GRAPH", help="just this one; may be repeated")
     add("--data", type=Path, metavar="FOLDER", help="the corpora, for epochs and scores")
@@ -38,7 +38,8 @@ def parse_arguments() -> argparse.Namespace:
         if name not in EXPERIMENTS or "scores" not in args.sections:
             parser.error(f"{name} is neither a section nor a name after `scores`. {parser.epilog}")
     for name in args.sections:
-        graphs = args.graphs if SECTIONS[name] in WITHOUT_DATA else corpora.chosen(SYSTEMS, args)
+        trained = SYSTEMS if SECTIONS[name] is corpora.epochs else list(EXPERIMENTS.values())
+        graphs = args.graphs if SECTIONS[name] in WITHOUT_DATA else corpora.chosen(trained, args)
         if not graphs or not (args.data or SECTIONS[name] in WITHOUT_DATA):
             parser.error(f"{name} needs --data" if graphs else f"{name} has none of the graphs of --only")
     return args

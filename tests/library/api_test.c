@@ -289,6 +289,40 @@ static void training_reports_stops_and_resumes(void **state)
     moonfuse_free(summary);
 }
 
+static void hear_accuracy(void *context, const moonfuse_progress *progress)
+{
+    if (progress->is_best && progress->metric_count == 1 &&
+        strcmp(progress->metric_names[0], "accuracy") == 0)
+        *(double *)context = progress->metric_values[0];
+}
+
+static void metrics_reach_the_callback_and_the_scores(void **state)
+{
+    (void)state;
+    const char *data = scratch_path("nodes"), *out = scratch_path("gcn");
+    static const char no_tensors[] = "\2\0\0\0\0\0\0\0{}";
+    FILE *nothing = fopen(scratch_path("nothing"), "we");
+    assert_true(nothing && fwrite(no_tensors, sizeof no_tensors - 1, 1, nothing) == 1 &&
+                fclose(nothing) == 0);
+    assert_succeeds(
+        moonfuse_run_file("tests/tensors/communities.lua", scratch_path("nothing"), data, NULL, NULL, &error),
+        error);
+    double kept = NAN;
+    const moonfuse_callbacks callbacks = {&kept, .progress = hear_accuracy};
+    assert_succeeds(moonfuse_train("gcn", data, out, OPTIONS("epochs=5", "define=classes=3", "threads=1"),
+                                   &callbacks, NULL, &error),
+                    error);
+
+    moonfuse_model *model = moonfuse_open(out, OPTIONS("split=dev", "threads=1"), NULL, &error);
+    char *scores = model ? moonfuse_score(model, data, NULL, NULL, &error) : NULL;
+    assert_succeeds(scores, error);
+    static const char key[] = "\"accuracy\": ";
+    const char *found = scores ? strstr(scores, key) : NULL;
+    assert_true(found && fabs(strtod(found + strlen(key), NULL) - kept) < 1e-3);
+    moonfuse_free(scores);
+    moonfuse_close_model(model);
+}
+
 static void what_a_script_prints_is_a_note(void **state)
 {
     (void)state;
@@ -493,6 +527,7 @@ int main(void)
         TEST(bad_options_are_refused),
         TEST(bad_files_are_errors),
         TEST(training_reports_stops_and_resumes),
+        TEST(metrics_reach_the_callback_and_the_scores),
         TEST(what_a_script_prints_is_a_note),
         TEST(a_model_answers_and_scores),
         TEST(a_model_without_a_loss_answers_again_after_scoring_fails),

@@ -37,10 +37,12 @@ for format in "${formats[@]}"; do
   done <"$format/models.txt"
 done
 
+# A graph that no release has had yet must be among those that the next will store.
 test_every_shipped_graph_is_stored() {
   local graph
   for graph in "$root"/graphs/*.lua; do
-    compgen -G "$root/tests/stored/format-*/models/*/graph/${graph##*/}" >/dev/null || fail "no stored model has $graph"
+    compgen -G "$root/tests/stored/format-*/models/*/graph/${graph##*/}" >/dev/null ||
+      grep -q "^store_on_[a-z_]* $(basename "$graph" .lua) " "$root/tests/stored/make.sh" || fail "no stored model has $graph"
   done
 }
 

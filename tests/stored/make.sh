@@ -25,6 +25,8 @@ make_tensors() {
   printf '\2\0\0\0\0\0\0\0{}' >nothing
   moonfuse run scripts/tensors.lua --in nothing --out inputs/rows.safetensors
   moonfuse run scripts/tensors.lua --in nothing --out inputs/points.safetensors -D labelled=false
+  moonfuse run "$root/tests/tensors/stripes.lua" --in nothing --out inputs/images.safetensors -D images=16
+  moonfuse run "$root/tests/tensors/communities.lua" --in nothing --out inputs/nodes.safetensors -D nodes=24 -D degree=2
 }
 
 # A BERT whose 48 pieces are the commonest words of the training sentences.
@@ -75,6 +77,8 @@ store_on_sentences dcre --epochs 3 "${bags[@]}" -D min_sentences=2 -D final_rate
 store_on_sentences rbert --epochs 8 --pretrained english -D layers=1 -D max_length=32 -D rate=0.02
 store_on_one_file dualcor events.jsonl --epochs 25 --batch 1 --pretrained chinese -D layers=1 -D max_length=16 -D rate=0.03
 store_on_one_file mlp rows.safetensors --epochs 5 -D inputs=4 -D hidden=5 -D classes=3 -D rate=0.05
+store_on_one_file resnet images.safetensors --epochs 10 --batch 4 -D recipe=small
+store_on_one_file gcn nodes.safetensors --epochs 10 -D hidden=4 -D classes=3
 store_on_one_file kmeans points.safetensors -D clusters=3
 store_on_one_file dec points.safetensors -D clusters=3
 store_on_sentences scripts/masks.lua --epochs 5
