@@ -82,6 +82,13 @@ MF_ROUTINE void mf_store_sums(const mf_block *block, float *result, int64_t row_
 
 #define MF_UNROLLED _Pragma("GCC unroll 8")
 
+/* A step of AVX2's tile is only six cycles, in which the loop's own instructions cost 8% on a Zen 3. */
+#if MF_LANES == 8
+#define MF_DEPTH_UNROLLED _Pragma("GCC unroll 4")
+#else
+#define MF_DEPTH_UNROLLED
+#endif
+
 /* One stride is 1, or belongs to an axis of one element, if a library is to take it. */
 typedef struct {
     const float *start;
@@ -124,6 +131,7 @@ MF_INLINE void mf_multiply_tile_ahead(mf_tile_shape shape, mf_vec *sums, bool re
         for (int v = 0; v < vectors; v++)
             tile[r][v] = resumes ? sums[r * shape.stride + v] : mf_splat(0.0F);
     }
+    MF_DEPTH_UNROLLED
     for (int64_t k = 0; k < depth; k++, panel += shape.stride * MF_LANES) {
         if (prefetch) {
             __builtin_prefetch(ahead, 0, 2);

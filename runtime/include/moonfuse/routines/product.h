@@ -81,11 +81,14 @@ MF_ROUTINE void mf_store_sums(const mf_block *block, float *result, int64_t row_
 MF_INLINE void mf_multiply_across(mf_tile_shape shape, mf_block *block, int64_t row, mf_range columns,
                                   mf_tile_rows left)
 {
-    const int64_t depth = mf_current_lines(block);
-    for (int64_t col = columns.first; col < columns.end; col += MF_PANEL_COLUMNS)
-        mf_multiply_tile_ahead(shape,
-                               block->sums + mf_in_panels(block, row - block->row, col, block->cut.rows),
-                               block->resumes, left, (const float *)mf_packed(block, 0, col), depth, NULL);
+    const int64_t depth = mf_lines_of(block->k_end - block->k, shape.operands);
+    mf_vec *sums = block->sums + mf_in_panels(block, row - block->row, columns.first, block->cut.rows);
+    const mf_vec *panel = mf_packed(block, 0, columns.first);
+    for (int64_t col = columns.first; col < columns.end; col += MF_PANEL_COLUMNS) {
+        mf_multiply_tile_ahead(shape, sums, block->resumes, left, (const float *)panel, depth, NULL);
+        sums += block->cut.rows * shape.stride;
+        panel += block->panel_lines * shape.stride;
+    }
 }
 
 MF_INLINE mf_tile_rows mf_strided_rows(const mf_block *block, const float *const *starts)
@@ -95,8 +98,10 @@ MF_INLINE mf_tile_rows mf_strided_rows(const mf_block *block, const float *const
 
 #define MF_MICROKERNEL(NAME) \
     MF_ROUTINE void NAME(mf_block *block, int64_t row, mf_range columns, const float *const *left)
-#define MF_TILES_OF(ROWS, VECTORS, OPERANDS, ...)                                                          \
-    mf_multiply_across((mf_tile_shape){ROWS, VECTORS, block->line_vectors, OPERANDS}, block, row, columns, \
+/* The widest tile fills its panel, and a constant stride saves it registers and instructions. */
+#define MF_STRIDE_OF(VECTORS) ((VECTORS) == MF_PANEL_VECTORS ? MF_PANEL_VECTORS : block->line_vectors)
+#define MF_TILES_OF(ROWS, VECTORS, OPERANDS, ...)                                                            \
+    mf_multiply_across((mf_tile_shape){ROWS, VECTORS, MF_STRIDE_OF(VECTORS), OPERANDS}, block, row, columns, \
                        __VA_ARGS__)
 #define MF_DEFINE_MICROKERNELS(ROWS, VECTORS)                                                               \
     MF_MICROKERNEL(mf_microkernel_##ROWS##x##VECTORS)                                                       \
