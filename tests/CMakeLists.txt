@@ -116,6 +116,7 @@ if(NOT MOONFUSE_SANITIZE)
   set_property(TEST cuda/cases APPEND PROPERTY ENVIRONMENT EMULATED_NVRTC_OPTIMISE=-Og) # its kernels run long
   register_test(cuda/schedule passes_schedule_test)
   register_test(cuda/load_time graphs_load_time_test)
+  register_test(cuda/huge.sh bash tests/graphs/huge_test.sh)
   register_test(cuda/random.sh bash tests/graphs/random_test.sh)
   register_test(cuda/metrics.sh bash tests/tensors/metrics_test.sh)
   register_test(cuda/whole.sh bash tests/tensors/whole_test.sh)

@@ -42,11 +42,12 @@ static const pass reference_passes[] = {
 static const pass passes[] = {
     {"select", mf_select, print_graph},
     {"simplify", mf_simplify, print_graph},
-    /* These five come before differentiation, so that gradients follow the cheap way. */
+    /* These six come before differentiation, so that gradients follow the cheap way. */
     {"narrow", mf_narrow_to_picked_rows, print_graph},
     {"hoist", mf_hoist, print_graph},
     {"group", mf_group_products, print_graph},
     {"join", mf_join_products, print_graph},
+    {"cut", mf_cut_huge_softmaxes, print_graph},
     {"rewrite", mf_rewrite, print_graph},
     {"differentiate", mf_differentiate, print_graph},
     {"simplify", mf_simplify, print_graph},
@@ -54,6 +55,7 @@ static const pass passes[] = {
     {"simplify", mf_simplify, print_graph},
     {"prepare", mf_prepare, print_graph},
     {"place", mf_place_values, print_decisions},
+    {"rematerialise", mf_rematerialise, print_decisions},
     {"operands", mf_store_operands, print_decisions},
     {"load-time", mf_hoist_to_load_time, print_decisions},
     {"fuse", mf_fuse, print_decisions},

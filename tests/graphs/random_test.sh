@@ -38,6 +38,8 @@ test_code_without_library_products_agrees() { check_graphs 2 --blas never; }
 test_code_with_only_library_products_agrees() { check_graphs 3 --blas always; }
 test_unfused_code_agrees() { check_graphs 4 --no-fuse; }
 
+test_code_for_huge_batches_agrees() { check_graphs 2 -D huge=true; }
+
 test_products_in_bfloat16_agree() { check_graphs 1 --precision bf16 --blas always; }
 
 test_the_narrowest_vectors_agree() {

@@ -60,4 +60,25 @@ END
   expect_arena kept 33
 }
 
+# The logits take 524 MB.
+test_a_language_models_loss_stores_no_logits() {
+  plan head <<'END'
+local logits = nn.linear("head", 16000)(mf.parameter("x", { 8192, 128 }))
+return nn.cross_entropy(logits, mf.indices("label", { 8192 }))
+END
+  expect_arena head 180
+}
+
+# Each of the twelve layers has three activations of 34 MB, and keeps one.
+test_a_large_model_computes_its_activation_functions_again() {
+  plan deep <<'END'
+local x = mf.input("x", { 16384, 16 })
+for n = 1, 12 do
+  x = x + nn.linear("d" .. n, 16)(nn.linear("u" .. n, 512)(x):gelu())
+end
+return x:square():mean()
+END
+  expect_arena deep 560
+}
+
 run_tests "$@"

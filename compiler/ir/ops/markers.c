@@ -104,6 +104,22 @@ mf_node *mf_end_block(mf_graph *graph, mf_node *result, int64_t block)
     return mf_make_unary(graph, &mf_checkpoint_op, result, (mf_attributes){.offset = block});
 }
 
+static const mf_op recalled_op = {.name = "recalled",
+                                  .fusion = MF_MAP,
+                                  .infer = infer_like_args,
+                                  .interpret = interpret_copy,
+                                  .element = same_element,
+                                  .shared_axes = mf_shares_all_axes,
+                                  .bounds = mf_bounds_of_arguments,
+                                  .noun = "recalled",
+                                  .comes_late = true,
+                                  .arity = 1};
+
+mf_node *mf_recall(mf_graph *graph, mf_node *x)
+{
+    return mf_make_unary(graph, &recalled_op, x, (mf_attributes){0});
+}
+
 static bool infer_gradient_of(mf_graph *graph, mf_node *node)
 {
     if (!mf_declared_as(node->args[0], MF_PARAMETER))

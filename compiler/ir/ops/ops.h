@@ -93,6 +93,7 @@ struct mf_op {
     bool is_positional;      /* an element depends on its position along with.axis */
     bool moves_nothing;      /* its elements lie in memory just as its argument's do */
     bool is_pinned;          /* it is stored, by a kernel that comes after those of all earlier nodes */
+    bool comes_late;         /* what reads it joins no kernel before the latest */
     bool varies_by_step;     /* though it has no arguments and no count */
     bool is_anonymous;       /* so many lines make the same node that it has no line or name of its own */
 
@@ -202,6 +203,10 @@ mf_node *mf_partial_scatter_add(mf_graph *graph, mf_node *values, int axis, mf_n
 
 mf_node *mf_grouped_product(mf_graph *graph, mf_node *rows, mf_node *matrices, mf_node *groups,
                             bool transposed);
+
+/* The same values in a node that no earlier one reads, so that maps of it are not merged with those of `x`.
+ */
+mf_node *mf_recall(mf_graph *graph, mf_node *x);
 
 /* `op` is mf_convert_op or mf_pack_op. */
 mf_node *mf_store_as(mf_graph *graph, const mf_op *op, mf_node *x, mf_dtype dtype);

@@ -50,6 +50,7 @@ typedef struct {
     mf_compilation *compilation;
     mf_decision *decisions;
     MF_LIST(reading) readings; /* of the current node */
+    bool comes_late;           /* it is computed from a node that has that property */
     /* By id: the last current node that reached it, with the fewest row axes of all the paths by which it
      * did. The search passes a node again only by a path that is worse. */
     reading *visits;
@@ -64,6 +65,7 @@ static int smaller(int a, int b)
 static void find_readings(fuser *f, const mf_node *root, reading via)
 {
     const mf_node *node = via.node;
+    f->comes_late |= node->op->comes_late;
     for (int k = 0; k < node->arg_count; k++) {
         const int shared = node->op->shared_axes ? node->op->shared_axes(node, k) : 0;
         reading next = {node->args[k], smaller(via.row_axes, shared),
@@ -215,6 +217,7 @@ static void add_to(fuser *f, int index, int nest, const mf_node *node)
 static void make_current(fuser *f, const mf_node *node)
 {
     f->readings.count = 0;
+    f->comes_late = false;
     find_readings(f, node, (reading){node, MF_MAX_RANK, true});
 }
 
@@ -255,6 +258,7 @@ static void add_node(fuser *f, const mf_node *node)
     } else if (is_per_tensor(f, node)) {
         index = index >= first && can_join(f, index, node) ? index : compilation->groups.count;
     } else {
+        index = f->comes_late ? compilation->groups.count - 1 : index;
         for (index += index < first; index < compilation->groups.count && !can_join(f, index, node);)
             index++;
     }

@@ -4,6 +4,7 @@
  * Where kernels run side by side, one that takes over a slot must wait for all that used it. That costs
  * nothing if it needs their results anyway. Otherwise the slot rests until they are likely to be over. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "passes/passes.h"
 
@@ -20,10 +21,18 @@ typedef struct {
     kernel_set users; /* up to the last */
 } lifetime;
 
+/* A buffer that wants a slot. */
 typedef struct {
+    mf_buffer *buffer;
     double size_bytes; /* at typical sizes */
-    lifetime taken;    /* of the buffer that has it now */
-    int rest;          /* the kernels that may run beside one that uses it */
+    lifetime life;
+    kernel_set ancestors; /* of the kernel that writes it */
+    int rest;             /* the kernels that may run beside one that uses it */
+} tenant;
+
+typedef struct {
+    double size_bytes;
+    MF_LIST(const tenant *) tenants; /* in the order of their lives */
 } slot;
 
 typedef MF_LIST(slot) slot_list;
@@ -60,11 +69,28 @@ static kernel_set *find_ancestors(const mf_plan *plan, const lifetime *lifetimes
     return ancestors;
 }
 
-static bool is_free_for(const slot *room, int writer, kernel_set ancestors)
+static bool can_follow(const tenant *later, const tenant *earlier)
 {
-    const int distance = writer - room->taken.last;
-    const kernel_set running = ~seen_from_later(UINT64_MAX, room->rest + 1);
-    return distance > 0 && (seen_from_later(room->taken.users, distance) & running & ~ancestors) == 0;
+    const int distance = later->life.first - earlier->life.last;
+    const kernel_set running = ~seen_from_later(UINT64_MAX, earlier->rest + 1);
+    return distance > 0 &&
+           (seen_from_later(earlier->life.users, distance) & running & ~later->ancestors) == 0;
+}
+
+/* The place among a slot's tenants that has time for another, or -1. */
+static int vacancy(const slot *room, const tenant *wanting)
+{
+    int place = 0;
+    for (int end = room->tenants.count; place < end;) {
+        const int middle = (place + end) / 2;
+        if (room->tenants.items[middle]->life.first < wanting->life.first)
+            place = middle + 1;
+        else
+            end = middle;
+    }
+    const bool is_free = (place == 0 || can_follow(wanting, room->tenants.items[place - 1])) &&
+                         (place == room->tenants.count || can_follow(room->tenants.items[place], wanting));
+    return is_free ? place : -1;
 }
 
 /* Threads split buffers of one size at the same place, so that each finds its part of such a slot in its own
@@ -72,9 +98,18 @@ static bool is_free_for(const slot *room, int writer, kernel_set ancestors)
  * Slots of that size also cost too much to rest for long, and their kernels gain least by overlapping. */
 enum { LARGE_BYTES = 4 << 20 };
 
-static bool suits(const slot *room, double size_bytes)
+/* So does a round mebibyte that lives through many kernels, as a weight's gradient does. */
+static bool leaves_cache(const tenant *wanting)
 {
-    return room->size_bytes == size_bytes || fmin(room->size_bytes, size_bytes) > LARGE_BYTES;
+    enum { MIDDLING_BYTES = 1 << 20, MANY_KERNELS = 32 };
+    return wanting->size_bytes > LARGE_BYTES ||
+           (wanting->size_bytes > MIDDLING_BYTES && wanting->life.last - wanting->life.first > MANY_KERNELS);
+}
+
+static bool suits(const slot *room, const tenant *wanting)
+{
+    return room->size_bytes == wanting->size_bytes ||
+           (room->size_bytes > LARGE_BYTES && leaves_cache(wanting));
 }
 
 static int rest_for(const mf_target *target, double size_bytes)
@@ -82,18 +117,30 @@ static int rest_for(const mf_target *target, double size_bytes)
     return size_bytes > LARGE_BYTES ? target->kernels_at_once / 4 : target->kernels_at_once;
 }
 
-/* The free slot that is nearest in size, or -1. */
-static int best_slot(const slot_list *slots, double size_bytes, int writer, kernel_set ancestors)
+/* Of the slots that it can have, the one that is nearest in size, or -1. */
+static int best_slot(const slot_list *slots, const tenant *wanting)
 {
     int best = -1;
+    double least_gap = INFINITY;
     for (int at = 0; at < slots->count; at++) {
         const slot *room = &slots->items[at];
-        if (is_free_for(room, writer, ancestors) && suits(room, size_bytes) &&
-            (best < 0 ||
-             fabs(room->size_bytes - size_bytes) < fabs(slots->items[best].size_bytes - size_bytes)))
+        const double gap = fabs(room->size_bytes - wanting->size_bytes);
+        if (gap < least_gap && suits(room, wanting) && vacancy(room, wanting) >= 0) {
             best = at;
+            least_gap = gap;
+        }
     }
     return best;
+}
+
+static void move_in(mf_pool *pool, slot *room, const tenant *wanting)
+{
+    const int place = vacancy(room, wanting);
+    MF_PUSH(pool, room->tenants, wanting);
+    for (int at = room->tenants.count - 1; at > place; at--)
+        room->tenants.items[at] = room->tenants.items[at - 1];
+    room->tenants.items[place] = wanting;
+    room->size_bytes = fmax(room->size_bytes, wanting->size_bytes);
 }
 
 bool mf_check_slots(const mf_plan *plan, mf_error *error)
@@ -116,27 +163,68 @@ bool mf_check_slots(const mf_plan *plan, mf_error *error)
     return true;
 }
 
-/* Lowering lists buffers in the order that kernels first write them. */
-bool mf_plan_memory(mf_compilation *compilation)
+/* Lowering lists buffers in the order that kernels first write them, and equal ones keep that order. */
+static int by_falling_size(const void *first, const void *second)
 {
-    mf_plan *plan = compilation->plan;
+    const tenant *a = first, *b = second;
+    if (a->size_bytes != b->size_bytes)
+        return a->size_bytes < b->size_bytes ? 1 : -1;
+    return (a->buffer > b->buffer) - (a->buffer < b->buffer);
+}
+
+typedef MF_LIST(tenant) tenant_list;
+
+static tenant_list list_tenants(const mf_plan *plan, const mf_target *target)
+{
     const lifetime *lifetimes = find_lifetimes(plan);
     const kernel_set *ancestors = find_ancestors(plan, lifetimes);
-    slot_list slots = {0};
+    tenant_list tenants = {0};
     MF_EACH (mf_buffer, buffer, plan->buffers) {
         if (!mf_is_in_arena(buffer))
             continue;
         const lifetime life = lifetimes[buffer - plan->buffers.items];
         const double size_bytes =
             mf_type_of(buffer->dtype)->size_bytes * mf_typical_elements(&plan->graph->counts, &buffer->shape);
-        buffer->slot = plan->fused ? best_slot(&slots, size_bytes, life.first, ancestors[life.first]) : -1;
-        if (buffer->slot < 0) {
-            buffer->slot = slots.count;
-            MF_PUSH(plan->pool, slots, (slot){0});
-        }
-        slots.items[buffer->slot] = (slot){fmax(size_bytes, slots.items[buffer->slot].size_bytes), life,
-                                           rest_for(compilation->target, size_bytes)};
+        MF_PUSH(plan->pool, tenants,
+                (tenant){buffer, size_bytes, life, ancestors[life.first], rest_for(target, size_bytes)});
     }
+    return tenants;
+}
+
+static slot_list fill_slots(const mf_plan *plan, tenant_list tenants)
+{
+    slot_list slots = {0};
+    MF_EACH (tenant, wanting, tenants) {
+        const int best = plan->fused ? best_slot(&slots, wanting) : -1;
+        if (best < 0)
+            MF_PUSH(plan->pool, slots, (slot){0});
+        move_in(plan->pool, &slots.items[best < 0 ? slots.count - 1 : best], wanting);
+    }
+    return slots;
+}
+
+static double arena_bytes(slot_list slots)
+{
+    double total = 0;
+    MF_EACH (slot, room, slots)
+        total += room->size_bytes;
+    return total;
+}
+
+/* Buffers may choose in the order that they are written, or the largest first, so that a small one only fills
+ * a gap and never costs a large one its slot. Neither is always better. */
+bool mf_plan_memory(mf_compilation *compilation)
+{
+    mf_plan *plan = compilation->plan;
+    const tenant_list in_order = list_tenants(plan, compilation->target);
+    const tenant_list by_size = list_tenants(plan, compilation->target);
+    if (by_size.count > 0)
+        qsort(by_size.items, (size_t)by_size.count, sizeof(tenant), by_falling_size);
+    const slot_list first = fill_slots(plan, in_order), second = fill_slots(plan, by_size);
+    const slot_list slots = arena_bytes(second) < arena_bytes(first) ? second : first;
+    for (int at = 0; at < slots.count; at++)
+        MF_EACH (const tenant *, held, slots.items[at].tenants)
+            (*held)->buffer->slot = at;
     plan->slot_count = slots.count;
     return mf_check_slots(plan, compilation->error);
 }

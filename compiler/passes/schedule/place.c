@@ -44,9 +44,10 @@ enum { NO_FAMILY = -1 };
 
 typedef struct {
     int readers;
-    int cost;   /* of computing it from stored values */
-    int height; /* of the longest chain of inlined nodes that ends in it */
-    int site;   /* where its readers need it */
+    int cost;    /* of computing it from stored values */
+    int height;  /* of the longest chain of inlined nodes that ends in it */
+    int site;    /* where its readers need it */
+    int product; /* one more than the id of the last product that it could be the epilogue of, or 0 */
     bool must_store;
     bool must_be_dense; /* it cannot be a compact scatter */
     bool changes;       /* it is an update's target, or may be computed from one inside the update's loop */
@@ -217,6 +218,26 @@ static void store_if_transposed(placer *p, const mf_node *node)
         must_store(p, node);
 }
 
+static int product_before(const placer *p, const mf_node *node)
+{
+    const facts *own = &p->facts[node->id];
+    return own->readers == 1 && !own->must_store ? own->product : 0;
+}
+
+/* A loop can be the epilogue of only one product. Where a sum joins two, the earlier gets its own. So a long
+ * sum of products passes one running total from each to the next, and does not keep them all. */
+static void part_epilogues(placer *p, const mf_node *node)
+{
+    facts *own = &p->facts[node->id];
+    own->product = is_lone_product(p, node) ? node->id + 1 : 0;
+    for (int k = 0; node->op->fusion == MF_MAP && k < node->arg_count; k++)
+        own->product =
+            product_before(p, node->args[k]) > own->product ? product_before(p, node->args[k]) : own->product;
+    for (int k = 0; mf_is_map(node, "add") && k < node->arg_count; k++)
+        if (product_before(p, node->args[k]) && product_before(p, node->args[k]) < own->product)
+            must_store(p, node->args[k]);
+}
+
 static void weigh(placer *p, const mf_node *node)
 {
     facts *own = &p->facts[node->id];
@@ -233,6 +254,7 @@ static void weigh(placer *p, const mf_node *node)
         elements_of(p, node) > WORTH_TRANSPOSING * elements_of(p, node->args[0]))
         store_if_transposed(p, node->args[0]);
 
+    part_epilogues(p, node);
     own->cost = node->op->cost;
     for (int k = 0; k < node->arg_count; k++) {
         const facts *arg = &p->facts[node->args[k]->id];

@@ -3,7 +3,9 @@ local mf = require "moonfuse"
 
 local world = {}
 
-local batch, rows = mf.count("batch", 5), mf.count("rows", 7)
+-- With -D huge=true the compiler plans for large counts, and so takes the ways that suit those.
+local scale = mf.options({ huge = false }).huge and 1000000 or 1
+local batch, rows = mf.count("batch", 5 * scale), mf.count("rows", 7 * scale)
 local tokens, items = mf.ragged("tokens", batch, 6), mf.ragged("items", batch, 3)
 local TYPICAL = { [batch] = 5, [rows] = 7, [tokens] = 6, [items] = 3 }
 local MOST_AXES, MOST_ELEMENTS = 5, 30000

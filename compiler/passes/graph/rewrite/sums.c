@@ -99,13 +99,8 @@ static mf_node *take_piece(mf_graph *graph, cursor *at, int axis, int64_t width)
     return piece;
 }
 
-/* The gradients of slices are padded with zeros. Added up, they fill in each other's gaps. */
-mf_node *mf_merge_padded_pieces(mf_graph *graph, mf_node *node)
+static mf_node *fill_gaps(mf_graph *graph, const mf_node *node, const mf_node *a, const mf_node *b)
 {
-    if (!mf_is_map(node, "add"))
-        return NULL;
-    const mf_node *a = node->args[0];
-    const mf_node *b = node->args[1];
     const int axis = a->with.axis;
     if (a->op != &mf_concat_op || b->op != &mf_concat_op || b->with.axis != axis)
         return NULL;
@@ -127,4 +122,17 @@ mf_node *mf_merge_padded_pieces(mf_graph *graph, mf_node *node)
                             : of_b);
     }
     return mf_concat(graph, pieces.items, pieces.count, axis);
+}
+
+/* The gradients of slices are padded with zeros. Added up, they fill in each other's gaps, even if the sum
+ * has other terms before them. */
+mf_node *mf_merge_padded_pieces(mf_graph *graph, mf_node *node)
+{
+    if (!mf_is_map(node, "add"))
+        return NULL;
+    const mf_node *earlier = node->args[0];
+    if (!mf_is_map(earlier, "add"))
+        return fill_gaps(graph, node, earlier, node->args[1]);
+    mf_node *merged = fill_gaps(graph, node, earlier->args[1], node->args[1]);
+    return merged ? MF_APPLY(graph, "add", earlier->args[0], merged) : NULL;
 }
