@@ -43,6 +43,15 @@ void mf_release_program(const mf_program *program)
 
 #define COPY_LIST(pool, list) mf_duplicate(pool, (list).items, (size_t)(list).count * sizeof *(list).items)
 
+/* A program outlasts its graph. */
+static void copy_borrowed(mf_pool *pool, const mf_counts *counts, mf_buffer *buffer)
+{
+    buffer->name = mf_format(pool, "%s", buffer->name);
+    if (buffer->init.values)
+        buffer->init.values = mf_duplicate(
+            pool, buffer->init.values, (size_t)mf_typical_elements(counts, &buffer->shape) * sizeof(float));
+}
+
 static void copy_tables(const mf_plan *plan, mf_loaded_program *loaded)
 {
     mf_pool *pool = &loaded->pool;
@@ -51,7 +60,7 @@ static void copy_tables(const mf_plan *plan, mf_loaded_program *loaded)
         counts->items[index].name = mf_format(pool, "%s", counts->items[index].name);
     mf_buffer *buffers = COPY_LIST(pool, plan->buffers);
     for (int index = 0; index < plan->buffers.count; index++)
-        buffers[index].name = mf_format(pool, "%s", buffers[index].name);
+        copy_borrowed(pool, counts, &buffers[index]);
     mf_index_check *checks = COPY_LIST(pool, plan->checks);
     for (int index = 0; index < plan->checks.count; index++)
         checks[index].origin = mf_format(pool, "%s", checks[index].origin);

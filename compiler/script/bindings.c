@@ -1,8 +1,10 @@
 /* The Lua module moonfuse.ir: the builders of ir/graph/build.h, one to one and with their arguments in the
  * same order. The language that users see is Lua on top of it, in graphs/moonfuse. */
+#include <math.h>
 #include <string.h>
 
 #include "ir/graph/build.h"
+#include "ir/graph/evaluate.h"
 #include "ir/graph/reverse.h"
 #include "ir/graph/scans.h"
 #include "ir/ops/window.h"
@@ -80,23 +82,46 @@ static int ir_count(lua_State *lua)
     return mf_push_axis(lua, axis);
 }
 
-/* declare(role, name, dtype, shape, distribution, centre, spread, zero_row, into); the last five may be nil.
- */
+/* The script pays for the interpreter before it runs. NULL if there are no elements. */
+static const float *evaluate_start(lua_State *lua, const mf_buffer *weight, const mf_node *value)
+{
+    enum { TABLES_BY_ID = 4, STEPS_AN_OPERATION = 4 }; /* about what the walks leave in the pool, and take */
+    const double most = 0x1p50;                        /* past any limit, and within an integer */
+    mf_graph *graph = graph_of(lua);
+    mf_evaluation_cost cost;
+    mf_charge_memory(lua, (size_t)graph->nodes.count * TABLES_BY_ID * sizeof(mf_node *));
+    check_done(lua, mf_check_starting_value(graph, weight->name, value, &cost));
+    if (!mf_same_shape(&value->shape, &weight->shape))
+        luaL_error(lua, "the starting value of \"%s\" has another shape", weight->name);
+    const size_t count = (size_t)mf_typical_elements(&graph->counts, &value->shape);
+    const size_t working_bytes = (size_t)fmin(cost.elements, most) * sizeof(double);
+    mf_charge_memory(lua, count * sizeof(float) + working_bytes);
+    mf_refund_memory(lua, working_bytes);
+    mf_spend(lua, (int64_t)fmin(cost.operations, most) * STEPS_AN_OPERATION);
+    const float *values = mf_evaluate_starting_value(graph, weight->name, value);
+    check_done(lua, values != NULL);
+    return count > 0 ? values : NULL;
+}
+
+/* declare(role, name, dtype, shape, distribution, centre, spread, zero_row, into, values); the last six may
+ * be nil. */
 static int ir_declare(lua_State *lua)
 {
     static const char *const roles[] = {
         [MF_INPUT] = "input", [MF_PARAMETER] = "parameter", [MF_STATE] = "state", NULL};
     static const char *const distributions[] = {[MF_NORMAL] = "normal", [MF_UNIFORM] = "uniform", NULL};
-    const mf_buffer declaration = {
+    mf_buffer declaration = {
         .role = (mf_role)luaL_checkoption(lua, 1, NULL, roles),
         .name = check_name(lua, 2),
         .dtype = check_dtype(lua, 3),
         .shape = mf_expect_shape(lua, 4),
         .init = {luaL_checkoption(lua, 5, "normal", distributions), luaL_optnumber(lua, 6, 0),
-                 luaL_optnumber(lua, 7, 0), luaL_optinteger(lua, 8, 0)},
+                 luaL_optnumber(lua, 7, 0), luaL_optinteger(lua, 8, 0), NULL},
         .into = lua_isnoneornil(lua, 9) ? 0 : mf_expect_axis(lua, 9),
     };
     luaL_argcheck(lua, !declaration.init.zero_row || declaration.shape.rank > 0, 8, "a scalar has no rows");
+    if (!lua_isnoneornil(lua, 10))
+        declaration.init.values = evaluate_start(lua, &declaration, mf_expect_node(lua, 10));
     return mf_push_node(lua, mf_declare(graph_of(lua), &declaration));
 }
 

@@ -345,6 +345,11 @@ void mf_charge_memory(lua_State *lua, size_t bytes)
     mf_spend(lua, extra_bytes / MF_BYTES_PER_STEP);
 }
 
+void mf_refund_memory(lua_State *lua, size_t bytes)
+{
+    mf_budget_of(lua)->used_bytes -= (int64_t)bytes;
+}
+
 /* An allocator can neither raise an error nor look at the stack. Instead it has the hook run at the next
  * instruction, as Lua lets a signal handler do. Small blocks are still granted after the steps have run out,
  * so that an error message can be built. */

@@ -104,7 +104,9 @@ static inline bool mf_spend_quietly(lua_State *lua, int64_t steps)
 }
 
 void mf_charge_memory(lua_State *lua, size_t bytes); /* as mf_spend, for what it keeps outside Lua's heap */
-_Noreturn void mf_overrun(lua_State *lua);           /* spends all that is left */
+void mf_refund_memory(lua_State *lua,
+                      size_t bytes);       /* that were charged, and will be freed before it runs on */
+_Noreturn void mf_overrun(lua_State *lua); /* spends all that is left */
 
 /* Lua unwinds its stack at once when an allocation is refused, so the line to blame must be noted before. */
 void mf_note_line(lua_State *lua);

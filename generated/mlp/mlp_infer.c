@@ -94,11 +94,12 @@ static const mf_counts program_counts = {
 
 static const mf_buffer program_buffers[] = {
     {"x", MF_INPUT, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 64}}, .into = 0},
-    {"hidden.weight", MF_PARAMETER, MF_FLOAT, {2, {128, 64}}, .init = {MF_UNIFORM, 0.0, 0.125, 0}},
-    {"hidden.bias", MF_PARAMETER, MF_FLOAT, {1, {128}}, .init = {MF_UNIFORM, 0.0, 0.125, 0}},
+    {"hidden.weight", MF_PARAMETER, MF_FLOAT, {2, {128, 64}}, .init = {MF_UNIFORM, 0.0, 0.125, 0, NULL}},
+    {"hidden.bias", MF_PARAMETER, MF_FLOAT, {1, {128}}, .init = {MF_UNIFORM, 0.0, 0.125, 0, NULL}},
     {"classify.weight", MF_PARAMETER, MF_FLOAT, {2, {10, 128}}, .init = {MF_UNIFORM, 0.0, 0.08838834764831843,
-            0}},
-    {"classify.bias", MF_PARAMETER, MF_FLOAT, {1, {10}}, .init = {MF_UNIFORM, 0.0, 0.08838834764831843, 0}},
+            0, NULL}},
+    {"classify.bias", MF_PARAMETER, MF_FLOAT, {1, {10}}, .init = {MF_UNIFORM, 0.0, 0.08838834764831843, 0,
+            NULL}},
     {"hidden", MF_TEMPORARY, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 128}}, .slot = 0},
     {"logits", MF_OUTPUT, MF_FLOAT, {2, {MF_COUNT(BATCH_COUNT), 10}}, .slot = 1},
 };

@@ -7,8 +7,8 @@ local signature = require "moonfuse.signature"
 ---@class mf.LayerSettings
 ---@field inputs? integer the width of the input, so that the parameters can be read before the first call
 ---@field bias? boolean true unless given
----@field init? mf.Init|number of the weight
----@field bias_init? mf.Init|number
+---@field init? mf.Start of the weight
+---@field bias_init? mf.Start
 ---@field frozen? boolean
 
 ---@class mf.AffineForm

@@ -224,8 +224,10 @@ end)
 is.axes = is.one_or_more(is.axis, "an axis or a list of axes")
 is.shape = is.list_of(is.axis, "a list of axes, such as { batch, 10 }")
 
-is.init = is.such_that("a number, mf.normal(...) or mf.uniform(...)", function(value)
-  return type(value) == "number" or type(value) == "table" and sealed.contents(value).distribution
+is.init = is.such_that("a number, a tensor, mf.normal(...) or mf.uniform(...)", function(value)
+  return type(value) == "number"
+    or getmetatable(value) == TENSOR
+    or type(value) == "table" and sealed.contents(value).distribution
 end, { has_fields = true })
 
 return is

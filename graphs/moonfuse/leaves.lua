@@ -13,6 +13,10 @@ local tensor = require "moonfuse.tensor"
 ---@field centre number
 ---@field spread number
 ---@field zero_row? integer a row that starts as zeros, counting from 1
+---@field values? mf.Tensor which take the place of the centre
+
+---What `init` takes. A tensor must broadcast to the weight's shape, and be made of constants alone.
+---@alias mf.Start mf.Init|mf.Tensor|number
 
 ---@class mf.Tensor
 local Tensor = tensor.methods
@@ -20,12 +24,28 @@ local leaves = {}
 
 local parameters, frozen, training = {}, {}, {}
 
+local function broadcast_start(role, name, shape, values)
+  local own = values.shape
+  local fits = #own <= #shape
+  for at, axis in ipairs(own) do
+    fits = fits and (axis == 1 or axis == shape[#shape - #own + at])
+  end
+  if not fits then
+    check.fail('%s: "%s" is %s, so it cannot start as %s', role, name, ir.constant("float", shape, 0), values)
+  end
+  return ir.broadcast(values:float(), shape)
+end
+
 local function declare(role, name, dtype, shape, details)
   local distribution, centre, spread = details.distribution, details.centre, details.spread
-  return ir.declare(role, name, dtype, shape, distribution, centre, spread, details.zero_row, details.into)
+  local values = details.values and broadcast_start(role, name, shape, details.values)
+  return ir.declare(role, name, dtype, shape, distribution, centre, spread, details.zero_row, details.into, values)
 end
 
 local function as_init(init)
+  if tensor.is(init) then
+    return { distribution = "normal", centre = 0, spread = 0, values = init }
+  end
   return type(init) == "number" and { distribution = "normal", centre = init, spread = 0 } or init
 end
 
@@ -86,18 +106,24 @@ function leaves.uniform(low, high)
 end
 
 ---The same initialiser, but for one row, from 0, which starts as zeros.
----@param init mf.Init|number
+---@param init mf.Start
 ---@param row integer
 ---@return mf.Init
 function leaves.with_zero_row(init, row)
   local usual = as_init(init)
-  return { distribution = usual.distribution, centre = usual.centre, spread = usual.spread, zero_row = row + 1 }
+  return {
+    distribution = usual.distribution,
+    centre = usual.centre,
+    spread = usual.spread,
+    values = usual.values,
+    zero_row = row + 1,
+  }
 end
 
 ---A weight, which the optimizer trains.
 ---@param name string
 ---@param shape integer[]
----@param init? mf.Init|number N(0, 0.1²) unless given
+---@param init? mf.Start N(0, 0.1²) unless given
 ---@return mf.Tensor
 function leaves.parameter(name, shape, init)
   local parameter = declare("parameter", name, "float", shape, as_init(init or leaves.normal(0, 0.1)))
@@ -158,7 +184,7 @@ end
 ---Memory that lasts from step to step, and that only mf.update changes.
 ---@param name string
 ---@param shape integer[]
----@param init? mf.Init|number 0 unless given
+---@param init? mf.Start 0 unless given
 ---@return mf.Tensor
 function leaves.state(name, shape, init)
   return declare("state", name, "float", shape, as_init(init or 0))

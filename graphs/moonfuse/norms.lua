@@ -51,7 +51,7 @@ end
 
 ---Divides the last axis by its root mean square, then scales it.
 ---@param name string
----@param settings? { eps?: number, init?: mf.Init|number, frozen?: boolean, inputs?: integer }
+---@param settings? { eps?: number, init?: mf.Start, frozen?: boolean, inputs?: integer }
 ---@return mf.Layer
 function norms.rms_norm(name, settings)
   ---@cast settings -?

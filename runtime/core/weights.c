@@ -27,7 +27,7 @@ void mf_fill_random(mf_tensor *tensor, mf_init init, uint64_t seed)
     const uint64_t key = mf_key_of(tensor->name, seed);
     const mf_type_info *type = mf_type_of(tensor->dtype);
     for (int64_t at = 0; at < tensor->count; at++) {
-        double value = init.centre;
+        double value = mf_centre_of(&init, at);
         if (init.spread != 0)
             value += init.spread * draw(init, mf_mix64(key ^ mf_mix64((uint64_t)at)));
         if (init.zero_row && at / (tensor->count / tensor->shape.axes[0]) == init.zero_row - 1)

@@ -130,7 +130,7 @@ static bool add_input(generator *make, const mf_buffer *input, mf_error *error)
     if (!column)
         return false;
     if (column->dtype == MF_FLOAT) {
-        mf_fill_random(column, (mf_init){MF_NORMAL, 0, 1, 0}, make->request.seed);
+        mf_fill_random(column, (mf_init){MF_NORMAL, .spread = 1}, make->request.seed);
         return true;
     }
     make->key = mf_key_of(column->name, make->request.seed);

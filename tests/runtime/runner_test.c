@@ -170,9 +170,9 @@ static void starting_values_depend_on_name_and_seed_alone(void **state)
 {
     (void)state;
     const mf_buffer buffers[] = {
-        {"uniform", MF_PARAMETER, MF_FLOAT, SHAPE(10000), .init = {MF_UNIFORM, 1, 3, 0}},
-        {"normal", MF_PARAMETER, MF_FLOAT, SHAPE(10000), .init = {MF_NORMAL, -1, 2, 0}},
-        {"twin", MF_PARAMETER, MF_FLOAT, SHAPE(10000), .init = {MF_NORMAL, -1, 2, 0}},
+        {"uniform", MF_PARAMETER, MF_FLOAT, SHAPE(10000), .init = {MF_UNIFORM, 1, 3, 0, NULL}},
+        {"normal", MF_PARAMETER, MF_FLOAT, SHAPE(10000), .init = {MF_NORMAL, -1, 2, 0, NULL}},
+        {"twin", MF_PARAMETER, MF_FLOAT, SHAPE(10000), .init = {MF_NORMAL, -1, 2, 0, NULL}},
     };
     const mf_program all = {.buffers = buffers, .buffer_count = 3},
                      last = {.buffers = buffers + 2, .buffer_count = 1};

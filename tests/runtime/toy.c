@@ -13,7 +13,7 @@ static const mf_counts counts = {2, {{"batch", 0, 8, false}, {"length", TOY_BATC
 static const mf_buffer buffers[] = {
     [WORDS] = {"words", MF_INPUT, MF_INT, .shape = {2, {TOY_BATCH, TOY_LENGTH}}},
     [TARGET] = {"target", MF_INPUT, MF_FLOAT, .shape = {1, {TOY_BATCH}}},
-    [TABLE] = {"table", MF_PARAMETER, MF_FLOAT, {1, {TOY_WORDS}}, .init = {MF_NORMAL, 0, 0.1, 0}},
+    [TABLE] = {"table", MF_PARAMETER, MF_FLOAT, {1, {TOY_WORDS}}, .init = {MF_NORMAL, 0, 0.1, 0, NULL}},
     [VALUE] = {"value", MF_OUTPUT, MF_FLOAT, {2, {TOY_BATCH, TOY_LENGTH}}, .slot = 0},
     [SCORE] = {"score", MF_OUTPUT, MF_FLOAT, {1, {TOY_BATCH}}, .slot = 1},
     [LOSS] = {"loss", MF_OUTPUT, MF_FLOAT, .slot = 2},

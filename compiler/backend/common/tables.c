@@ -19,24 +19,44 @@ void mf_write_enumerators(mf_source_text *source)
     write_enum(source, source->packings, source->plan->packings.count);
 }
 
+/* Spells one element of a constant tensor. */
+typedef const char *element_speller(mf_pool *pool, const void *tensor, int64_t at);
+
+static void write_elements(mf_source_text *source, const mf_shape *shape, element_speller *spell,
+                           const void *tensor)
+{
+    enum {
+        IN_A_LINE = 6,      /* floats of the greatest length that fit */
+        LINES_A_POOL = 1024 /* a round figure, since a table may have millions */
+    };
+    mf_pool *pool = mf_new_child_pool(source->pool);
+    const int64_t count = (int64_t)mf_typical_elements(&source->plan->graph->counts, shape);
+    for (int64_t first = 0; first < count; first += IN_A_LINE) {
+        if (first / IN_A_LINE % LINES_A_POOL == 0) {
+            mf_free_pool(pool);
+            pool = mf_new_child_pool(source->pool);
+        }
+        const char *list = "";
+        for (int64_t at = first; at < count && at < first + IN_A_LINE; at++)
+            list = mf_listed(pool, list, spell(pool, tensor, at));
+        mf_line(&source->writer, "%s,", list);
+    }
+    mf_free_pool(pool);
+}
+
+static const char *spell_literal(mf_pool *pool, const void *tensor, int64_t at)
+{
+    const mf_node *node = tensor;
+    const double value = node->with.data[at];
+    return node->dtype == MF_FLOAT ? mf_float_literal(pool, value) : mf_format(pool, "%.0f", value);
+}
+
 static void write_literal(mf_source_text *source, const mf_node *node, const char *qualifiers)
 {
-    enum { IN_A_LINE = 6 }; /* floats of the greatest length that fit */
-    mf_pool *pool = source->pool;
-    const int64_t count = (int64_t)mf_typical_elements(&source->plan->graph->counts, &node->shape);
     mf_blank_line(&source->writer);
     mf_open_block(&source->writer, "%s %s %s[] =", qualifiers, node->dtype == MF_FLOAT ? "float" : "int32_t",
                   source->literals[node->id]);
-    for (int64_t first = 0; first < count; first += IN_A_LINE) {
-        const char *list = "";
-        for (int64_t at = first; at < count && at < first + IN_A_LINE; at++) {
-            const double value = node->with.data[at];
-            list = mf_listed(pool, list,
-                             node->dtype == MF_FLOAT ? mf_float_literal(pool, value)
-                                                     : mf_format(pool, "%.0f", value));
-        }
-        mf_line(&source->writer, "%s,", list);
-    }
+    write_elements(source, &node->shape, spell_literal, node);
     mf_close_block(&source->writer, ";");
 }
 
@@ -76,6 +96,29 @@ static void write_counts(mf_source_text *source)
     mf_close_block(&source->writer, ";");
 }
 
+static const char *spell_float(mf_pool *pool, const void *tensor, int64_t at)
+{
+    return mf_float_literal(pool, ((const float *)tensor)[at]);
+}
+
+static const char *starting_values_name(const mf_source_text *source, const mf_buffer *buffer)
+{
+    return mf_format(source->pool, "program_start_%td", buffer - source->plan->buffers.items);
+}
+
+static void write_starting_values(mf_source_text *source)
+{
+    MF_EACH (const mf_buffer, buffer, source->plan->buffers) {
+        if (!buffer->init.values)
+            continue;
+        mf_blank_line(&source->writer);
+        mf_verbatim(&source->writer, "/* How %s starts. */", mf_commented(source->pool, buffer->name));
+        mf_open_block(&source->writer, "static const float %s[] =", starting_values_name(source, buffer));
+        write_elements(source, &buffer->shape, spell_float, buffer->init.values);
+        mf_close_block(&source->writer, ";");
+    }
+}
+
 /* The field that the buffer's role gives a meaning. */
 static const char *role_field(const mf_source_text *source, const mf_buffer *buffer)
 {
@@ -86,10 +129,11 @@ static const char *role_field(const mf_source_text *source, const mf_buffer *buf
         return mf_format(pool, ".made_after = %d", buffer->made_after);
     if (mf_is_in_arena(buffer))
         return mf_format(pool, ".slot = %d", buffer->slot);
-    return mf_format(pool, ".init = {%s, %s, %s, %" PRId64 "}%s",
+    return mf_format(pool, ".init = {%s, %s, %s, %" PRId64 ", %s}%s",
                      buffer->init.distribution == MF_NORMAL ? "MF_NORMAL" : "MF_UNIFORM",
                      mf_double_literal(pool, buffer->init.centre),
                      mf_double_literal(pool, buffer->init.spread), buffer->init.zero_row,
+                     buffer->init.values ? starting_values_name(source, buffer) : "NULL",
                      buffer->is_in_model ? ", .is_in_model = true" : "");
 }
 
@@ -145,6 +189,7 @@ void mf_write_program(mf_source_text *source, const char *symbol, const char *en
                             {"mf_packing_request", "packing", plan->packings.count, write_packing},
                             {"mf_index_check", "check", plan->checks.count, write_check}};
     write_counts(source);
+    write_starting_values(source);
     for (const table *rows = tables; rows < tables + MF_LENGTH(tables); rows++)
         if (rows->count > 0)
             write_table(source, rows);

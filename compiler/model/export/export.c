@@ -138,6 +138,8 @@ static bool write_export(export_job *job, mf_error *error)
     const mf_plan *plan = mf_plan_program(model->script.graph, MF_INFER, &settings, error);
     if (!plan)
         return false;
+    MF_EACH (mf_buffer, buffer, plan->buffers)
+        buffer->init.values = NULL; /* it has all its weights, so this would only swell its source */
     mf_generation export = mf_start_generation(&model->script, &settings, job->out);
     export.inputs.operands[0] = job->request->graph.name;
     export.overwrite = job->overwrite;

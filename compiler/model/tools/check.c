@@ -60,7 +60,8 @@ static void vary_constant_parameters(const mf_workload *workload, const mf_graph
             continue;
         const uint64_t key = mf_random_key(workload->step.seed, 0, (*node)->id);
         for (int64_t at = 0; at < tensor->count; at++)
-            ((float *)tensor->data)[at] = (float)parameter->init.centre + mf_random_at(key, (uint32_t)at) / 4;
+            ((float *)tensor->data)[at] =
+                (float)mf_centre_of(&parameter->init, at) + mf_random_at(key, (uint32_t)at) / 4;
     }
 }
 

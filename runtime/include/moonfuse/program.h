@@ -27,8 +27,14 @@ typedef enum {
 typedef struct {
     enum { MF_NORMAL, MF_UNIFORM } distribution;
     double centre, spread;
-    int64_t zero_row; /* a row that starts as zeros, counting from 1; or 0 for none */
+    int64_t zero_row;    /* a row that starts as zeros, counting from 1; or 0 for none */
+    const float *values; /* if not NULL, each element's own centre */
 } mf_init;
+
+static inline double mf_centre_of(const mf_init *init, int64_t element)
+{
+    return init->values ? init->values[element] : init->centre;
+}
 
 typedef struct {
     const char *name;
