@@ -135,7 +135,9 @@ end
 ---@param renamed mf.Listing
 ---@return boolean
 local function supplies(parameter, renamed)
-  if not parameter:find "^bert%.pooler%." then
+  if parameter:find "%.lora_[AB]%.weight$" then -- see lora.lua
+    return false
+  elseif not parameter:find "^bert%.pooler%." then
     return parameter:find "^bert%." ~= nil
   end
   for _, name in ipairs(renamed) do

@@ -22,7 +22,7 @@ local signature = require "moonfuse.signature"
 ---@class mf.Slot
 ---@field key string its field, and the end of its name
 ---@field shape mf.SlotShape
----@field init mf.Init|number|fun(widths: mf.Widths): mf.Init
+---@field init mf.Start|fun(widths: mf.Widths): mf.Init
 ---@field is_absent? boolean whether the layer goes without it, unless one is assigned
 
 ---@class mf.LayerPlan
@@ -41,12 +41,15 @@ local signature = require "moonfuse.signature"
 ---@field plan mf.LayerPlan
 ---@field widths mf.Widths
 ---@field weights table<string, mf.Tensor>
----@field origin any the user's line that made it
 ---@field is_used? boolean
+
+---Sees a layer's call, and gives what stands for its first result.
+---@alias mf.LayerHook fun(plan: mf.LayerPlan, weights: table<string, mf.Tensor>, output: mf.Tensor, ...): mf.Tensor
 
 local layer = {}
 
-local made = {} ---@type mf.LayerState[]
+local finishers = {} ---@type { origin: any, finish: fun() }[]
+local hooks = nil ---@type { hook: mf.LayerHook, outer: table? }? the innermost first
 
 ---Notes one width of a layer's inputs, and the one that follows from it.
 ---@param plan mf.LayerPlan
@@ -174,6 +177,34 @@ local function measure(state, name, x)
   layer.learn(state.plan, state.widths, name, width)
 end
 
+---Calls `body` with other hooks in force, and puts the old ones back even if it fails.
+local function call_under(other_hooks, body, ...)
+  local old = hooks
+  hooks = other_hooks
+  local results = table.pack(pcall(body, ...))
+  hooks = old
+  if not results[1] then
+    error(results[2], 0)
+  end
+  return table.unpack(results, 2, results.n)
+end
+
+---Calls `body`, and shows the hook each layer that it calls. The layers that a hook itself calls are shown to none.
+---@param hook mf.LayerHook
+---@param body function
+---@return any ... the body's results
+function layer.with_hook(hook, body, ...)
+  return call_under({ hook = hook, outer = hooks }, body, ...)
+end
+
+local function apply(state, ...)
+  local results, link = table.pack(state.plan.apply(state.weights, ...)), hooks
+  while link do
+    results[1], link = call_under(nil, link.hook, state.plan, state.weights, results[1], ...), link.outer
+  end
+  return table.unpack(results, 1, results.n)
+end
+
 local function call(state, ...)
   local measures, operands = state.plan.measures, { ... }
   for at = 1, #measures do
@@ -183,17 +214,36 @@ local function call(state, ...)
     declare_the_rest(state)
     state.is_used = true
   end
-  return state.plan.apply(state.weights, ...)
+  return apply(state, ...)
+end
+
+---A layer that knows its shapes and was never called still has its parameters.
+local function finish(state)
+  if not state.is_used and knows_its_widths(state) then
+    declare_the_rest(state)
+    state.is_used = true
+  end
+  if state.plan.finish then
+    state.plan.finish()
+  end
+end
+
+---Has a function called as the model is declared, as if from the user's current line.
+---@param callback fun()
+function layer.at_finish(callback)
+  finishers[#finishers + 1] = { origin = host.origin(), finish = callback }
 end
 
 ---@param plan mf.LayerPlan
 ---@return any layer
 function layer.new(plan)
-  local state = { plan = plan, widths = {}, weights = {}, origin = host.origin() }
+  local state = { plan = plan, widths = {}, weights = {} }
   if plan.inputs then
     layer.learn(state.plan, state.widths, "inputs", plan.inputs)
   end
-  made[#made + 1] = state
+  layer.at_finish(function()
+    finish(state)
+  end)
   local public = signature.define(plan.what, plan.call, function(...)
     return call(state, ...)
   end)
@@ -213,18 +263,12 @@ function layer.new(plan)
   })
 end
 
----Declares the parameters of layers that know their shapes and were never called, as the model needs them all.
+---Does what was put off until the model is declared.
 function layer.finish_all()
   local origin = host.origin()
-  for _, state in ipairs(made) do
-    host.set_origin(state.origin)
-    if not state.is_used and knows_its_widths(state) then
-      declare_the_rest(state)
-      state.is_used = true
-    end
-    if state.plan.finish then
-      state.plan.finish()
-    end
+  for _, finisher in ipairs(finishers) do
+    host.set_origin(finisher.origin)
+    finisher.finish()
   end
   host.set_origin(origin)
 end

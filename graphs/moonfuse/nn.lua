@@ -16,6 +16,7 @@ local signature = require "moonfuse.signature"
 
 local nn = {
   attention = require "moonfuse.attention",
+  lora = require "moonfuse.lora",
   rotary = require "moonfuse.rotary",
   conv1d = convolution.conv1d,
   conv2d = convolution.conv2d,
@@ -58,7 +59,7 @@ end
 ---a[..., left] and b[..., right] give [..., outputs], with the weight [outputs, left, right].
 ---@param name string
 ---@param outputs integer
----@param settings? { bias?: boolean, init?: mf.Init|number, bias_init?: mf.Init|number, frozen?: boolean }
+---@param settings? { bias?: boolean, init?: mf.Start, bias_init?: mf.Start, frozen?: boolean }
 ---@return mf.Layer
 function nn.bilinear(name, outputs, settings)
   return affine.new("bilinear", name, settings, {
@@ -76,7 +77,7 @@ end
 ---@param name string
 ---@param rows integer
 ---@param width integer
----@param settings? { init?: mf.Init|number, frozen?: boolean, padding_idx?: integer }
+---@param settings? { init?: mf.Start, frozen?: boolean, padding_idx?: integer }
 ---@return mf.Layer
 function nn.embedding(name, rows, width, settings)
   ---@cast settings -?

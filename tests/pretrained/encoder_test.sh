@@ -27,6 +27,14 @@ test_rbert_learns_and_needs_its_encoder_no_more() {
   expect_failure 1 'its vocabulary is not that of the model given to --init' rbert --init m --pretrained other --out mixed
 }
 
+test_lora_trains_adapters_that_the_encoder_lacks() {
+  sed 's/bert\.encode(/nn.lora(bert.encode, { targets = { "*.query", "*.value" }, rank = 2 })(/' "$root/graphs/rbert.lua" >lora.lua
+  moonfuse train lora.lua --pretrained "$bert" --train "$sentences" --dev "$sentences" -D layers=1 --epochs 1 --out m
+  expect_contains "$(tr -cd '[:print:]' <m/checkpoint.safetensors)" layer.0.attention.self.value.lora_B.weight.exp_avg
+  expect_lacks self.value.weight.exp_avg tr -cd '[:print:]' <m/checkpoint.safetensors
+  expect_contains "$(moonfuse predict m <<<'<e1>Tea</e1> is in <e2>the</e2> cups.')" '"head": "Tea"'
+}
+
 test_dualcor_fits_its_texts_and_reads_long_ones_in_windows() {
   printf 'a\r\nb' >train.ids
   printf 'id\n"b"\n' >dev.ids

@@ -60,6 +60,43 @@ static void sorting_refuses_what_has_no_order(void **state)
     assert_refused(INPUTS "mf.iota(mf.ragged('r', batch)):argsort(0)", 3, "argsort: axis 0");
 }
 
+static void a_starting_value_must_be_known_already(void **state)
+{
+    (void)state;
+    const char *mistakes[][2] = {
+        {"y:sum()", "\"w\" cannot depend on an input"},
+        {"mf.parameter('v', { 9 }) * 2", "cannot depend on another weight"},
+        {"mf.random { 9 }", "give mf.normal(...) or mf.uniform(...)"},
+        {"mf.iota(batch):sum()", "cannot depend on a count"},
+        {"mf.size_of(batch)", "cannot depend on a count"},
+        {"mf.step_number()", "what changes in training"},
+        {"mf.if_training(mf.tensor(1), mf.tensor(2))", "what changes in training"},
+        {"mf.iota(8)", "\"w\" is f32[9], so it cannot start as i32[8]"},
+        {"mf.iota(9):gather(0, mf.iota(9) + 1)", "a computed index is out of range"},
+        {"(-mf.iota(9)):sqrt()", "holds NaN"},
+        {"mf.iota(1 << 30):float():sum()", "needs more than 512 MiB"},
+        {"mf.full({ 2000, 2000 }, 1):matmul(mf.full({ 2000, 2000 }, 1)):sum()", "still running"},
+    };
+    for (int at = 0; at < MF_LENGTH(mistakes); at++) {
+        char text[512];
+        snprintf(text, sizeof text, INPUTS "mf.parameter('w', { 9 }, %s)" ENDING, mistakes[at][0]);
+        assert_refused(text, 3, mistakes[at][1]);
+    }
+    assert_refused(INPUTS "mf.iota(3):scan(0, 0, function(_, old)\nreturn mf.state('s', { 3 }, old) end)", 4,
+                   "a scan that is not finished");
+}
+
+static void mistakes_with_lora_show_their_own_line(void **state)
+{
+    (void)state;
+    assert_refused(INPUTS "local f = nn.lora(nn.linear('f', 4), { targets = { 'f', 'g' } })\nf(x)" ENDING, 3,
+                   "the target \"g\" matches no linear layer");
+    assert_refused(INPUTS "nn.lora(function()\nreturn x + y\nend)()", 4, "f32[128, 9]");
+    assert_refused(INPUTS "nn.lora(function()\nx:tanhh()\nend)()", 4, "no method");
+    assert_refused(INPUTS "nn.lora(function()\nreturn nothing.here\nend)()", 4, "global 'nothing'");
+    assert_refused(INPUTS "nn.lora(x)", 3, "a function or a layer");
+}
+
 static void common_slips_say_what_to_write(void **state)
 {
     (void)state;
@@ -170,6 +207,8 @@ int main(void)
         cmocka_unit_test(a_tail_call_keeps_its_line),
         cmocka_unit_test(errors_of_lua_itself_show_the_line),
         cmocka_unit_test(sorting_refuses_what_has_no_order),
+        cmocka_unit_test(a_starting_value_must_be_known_already),
+        cmocka_unit_test(mistakes_with_lora_show_their_own_line),
         cmocka_unit_test(common_slips_say_what_to_write),
         cmocka_unit_test(a_misused_scan_names_the_line_and_the_cause),
         cmocka_unit_test(a_script_without_a_model_is_refused),
