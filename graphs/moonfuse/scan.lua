@@ -86,7 +86,8 @@ end
 ---@param axis mf.Axis
 ---@return mf.Tensor
 function Tensor:cumsum(axis)
-  local totals = (self.dtype == "int" and add_up_integers or add_up_floats)(self, tensor.position("cumsum", self, axis))
+  local at = tensor.position_of_rows("cumsum", self, axis)
+  local totals = (self.dtype == "int" and add_up_integers or add_up_floats)(self, at)
   ir.check_scans()
   return totals
 end

@@ -8,26 +8,17 @@ local tensor = require "moonfuse.tensor"
 ---@class mf.Tensor
 local Tensor = tensor.methods
 
-local function check_sortable(what, x, at, k)
-  local size = x:size(at)
-  if k and type(size) == "number" and k > size then
-    check.fail("%s: k is %d, but axis %d of %s has only %d", what, k, at, x, size)
-  end
-  for _, axis in ipairs(x.shape) do
-    if at == 0 and tensor.is_count(axis) and axis.parent then
-      check.fail("%s: axis 0 of %s holds examples of different lengths, which cannot change places", what, x)
-    end
-  end
-end
-
 ---The first `k` elements in order, or all of them, and their positions.
 ---@return mf.Tensor
 ---@return mf.Tensor
 local function put_in_order(what, x, axis, k, descending)
-  local at = tensor.position(what, x, axis)
-  check_sortable(what, x, at, k)
+  local at = tensor.position_of_rows(what, x, axis)
+  local size = x:size(at)
+  if k and type(size) == "number" and k > size then
+    check.fail("%s: k is %d, but axis %d of %s has only %d", what, k, at, x, size)
+  end
   local rows = x:transpose(at, -1)
-  local order = ir.argsort(rows, k or x:size(at), descending)
+  local order = ir.argsort(rows, k or size, descending)
   return rows:gather(-1, order):transpose(at, -1), order:transpose(at, -1)
 end
 

@@ -98,6 +98,21 @@ function tensor.position(what, x, axis, extra)
   return found or check.fail("%s: %s has no axis %s", what, x, axis) --[[@as integer]]
 end
 
+---The same, for an axis whose rows are to meet or change places, which a ragged axis's parent cannot.
+---@param what string
+---@param x mf.Tensor
+---@param axis mf.Axis
+---@return integer
+function tensor.position_of_rows(what, x, axis)
+  local at = tensor.position(what, x, axis)
+  for _, other in ipairs(at == 0 and ir.shape(x) or {}) do
+    if type(other) ~= "number" and other.parent then
+      check.fail("%s: it cannot go along axis 0 of %s, whose examples have different lengths", what, x)
+    end
+  end
+  return at
+end
+
 ---The size of an axis as a number, or as a tensor that broadcasts against a rank whose first axis is its parent.
 ---@param axis mf.Axis
 ---@param rank integer

@@ -215,7 +215,7 @@ end
 ---@param index integer
 ---@return mf.Tensor
 function Tensor:select(axis, index)
-  local at = position("select", self, axis)
+  local at = tensor.position_of_rows("select", self, axis)
   local size = self:size(at)
   if type(size) == "number" then
     if index < -size or index >= size then
@@ -261,7 +261,7 @@ end
 ---@param axis mf.Axis
 ---@return mf.Tensor
 function Tensor:flip(axis)
-  local at = position("flip", self, axis)
+  local at = tensor.position_of_rows("flip", self, axis)
   return gather(self, at, tensor.extent(self:size(at), at + 1) - 1 - ir.iota(leading_axes(self, at + 1), at))
 end
 
@@ -278,7 +278,7 @@ end
 ---@param indices mf.Tensor
 ---@return mf.Tensor
 function Tensor:index_select(axis, indices)
-  local at = position("index_select", self, axis)
+  local at = tensor.position_of_rows("index_select", self, axis)
   local own = indices.shape
   return gather(self, at, ir.broadcast(indices, table.move(own, 1, #own, at + 1, leading_axes(self, at))))
 end

@@ -149,7 +149,7 @@ end
 ---@param axis mf.Axis
 ---@return mf.Tensor
 function Tensor:roll(shift, axis)
-  local at = tensor.position("roll", self, axis)
+  local at = tensor.position_of_rows("roll", self, axis)
   local size = self:size(at)
   if type(size) == "number" then
     local kept = size > 0 and -shift % size or 0

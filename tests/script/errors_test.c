@@ -57,7 +57,29 @@ static void sorting_refuses_what_has_no_order(void **state)
     assert_refused(INPUTS "y:topk(10)", 3, "topk: k is 10, but axis 1 of f32[128, 9] has only 9");
     assert_refused(INPUTS "y:topk(-1)", 3, "topk: k must be");
     assert_refused(INPUTS "y:sum():sort()", 3, "sort: f32[] has no axis -1");
-    assert_refused(INPUTS "mf.iota(mf.ragged('r', batch)):argsort(0)", 3, "argsort: axis 0");
+}
+
+static void going_along_ragged_examples_names_the_call(void **state)
+{
+    (void)state;
+    const char *calls[][2] = {{"cumsum", "0"},
+                              {"roll", "1, batch"},
+                              {"flip", "0"},
+                              {"select", "0, 1"},
+                              {"index_select", "0, mf.iota(2)"},
+                              {"sort", "0"},
+                              {"argsort", "0"},
+                              {"topk", "1, 0"}};
+    for (int at = 0; at < MF_LENGTH(calls); at++) {
+        char text[512], complaint[64];
+        snprintf(text, sizeof text, INPUTS "mf.iota(mf.ragged('r', batch)):%s(%s)", calls[at][0],
+                 calls[at][1]);
+        snprintf(complaint, sizeof complaint, "error: %s: it cannot go along axis 0", calls[at][0]);
+        assert_refused(text, 3, complaint);
+    }
+    assert_refused(INPUTS
+                   "x:scan(0, mf.full({ 256 }, 0), function(new, old)\nreturn new + old:cumsum(1)\nend)",
+                   4, "cumsum takes a state of the scan of line 3");
 }
 
 static void a_starting_value_must_be_known_already(void **state)
@@ -209,6 +231,7 @@ int main(void)
         cmocka_unit_test(sorting_refuses_what_has_no_order),
         cmocka_unit_test(a_starting_value_must_be_known_already),
         cmocka_unit_test(mistakes_with_lora_show_their_own_line),
+        cmocka_unit_test(going_along_ragged_examples_names_the_call),
         cmocka_unit_test(common_slips_say_what_to_write),
         cmocka_unit_test(a_misused_scan_names_the_line_and_the_cause),
         cmocka_unit_test(a_script_without_a_model_is_refused),

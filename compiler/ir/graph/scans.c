@@ -175,9 +175,10 @@ bool mf_check_scans(const mf_graph *graph, mf_error *error)
             continue;
         if (mf_is_recurrent(node) &&
             (node->with.axis != first->with.axis || node->with.value != first->with.value))
-            return mf_fail_at(error, &node->origin,
-                              "scan: it is inside the scan of line %d, and goes another way",
-                              first->origin.line);
+            return mf_fail_at(
+                error, &node->origin,
+                "this scan or cumsum takes a state of the scan of line %d, and goes another way",
+                first->origin.line);
         if (node->op->fusion == MF_ATTENTION)
             return mf_fail_at(error, &node->origin,
                               "scan: attention cannot feed a state; write it with einsum and softmax");
