@@ -102,6 +102,12 @@ static void every_operation_on_integers_compiles(void **state)
     compile_graph("tests/graphs/cases/integers.lua", 90, false);
 }
 
+static void sorts_compile(void **state)
+{
+    (void)state;
+    compile_graph("tests/graphs/cases/sorting.lua", 90, false);
+}
+
 static void an_unfused_step_compiles(void **state)
 {
     (void)state;
@@ -153,6 +159,7 @@ int main(void)
         cmocka_unit_test(every_graph_compiles_for_sm_80),
         cmocka_unit_test(every_graph_compiles_for_sm_90),
         cmocka_unit_test(a_random_graph_compiles),
+        cmocka_unit_test(sorts_compile),
         cmocka_unit_test(an_unfused_step_compiles),
         cmocka_unit_test(a_gpu_newer_than_nvrtc_gets_ptx),
         cmocka_unit_test(every_operation_on_integers_compiles),

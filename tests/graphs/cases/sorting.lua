@@ -87,7 +87,8 @@ end)
 
 t.case("the first few, or many, of short and long rows", function()
   math.randomseed(2)
-  for _, size in ipairs { { 16, 2 }, { 37, 8 }, { 37, 20 }, { 600, 3 }, { 1500, 50 }, { 1500, 1499 }, { 1100, 1100 } } do
+  local sizes = { { 16, 2 }, { 37, 8 }, { 37, 20 }, { 600, 3 }, { 1500, 50 }, { 1500, 1499 }, { 1100, 1100 } }
+  for _, size in ipairs(sizes) do
     local length, k = size[1], size[2]
     local keys = { draws(length, 7), draws(length, 100000), t.list(length, math.floor) }
     local wanted = t.list(#keys, function(row)
