@@ -60,6 +60,11 @@ END
   expect_arena kept 33
 }
 
+test_lanes_run_across_the_rows_of_a_short_softmax() {
+  plan short <<<'return nn.cross_entropy(mf.parameter("x", { 4096, 3 }), mf.indices("label", { 4096 }))'
+  expect_contains "$(cat short)" "loops of 4096 by vectors, then 3 terms"
+}
+
 # The logits take 524 MB.
 test_a_language_models_loss_stores_no_logits() {
   plan head <<'END'

@@ -35,6 +35,8 @@ enum {
     FEWEST_ROWS = 4,    /* with fewer, a CPU's threads would stand idle */
     LIGHT_ROW = 16384,  /* elements. With rows this light, a GPU's idle part costs less than another launch */
     SMALL_NODE = 1024,  /* elements, which one thread gets through sooner than all could pass a barrier */
+    SHORT_ROW = 48,     /* elements, for which a row's own work outweighs that on its vectors */
+    MANY_ROWS = 1024,   /* short ones, to pay for the kernels that they may then need */
     MOST_NESTS = 32,    /* in a kernel, since the time to compile a function grows faster than its length */
     MOST_IN_A_NEST = 8, /* nodes, so that a loop's pointers and running sums fit in registers */
 };
@@ -105,11 +107,24 @@ static bool has_even_rows(const fuser *f, const mf_node *node, int row_axes)
     return ragged < 2;
 }
 
-static int own_row_axes(const mf_node *node)
+/* On a CPU, lanes cannot run across the rows of a kernel. So many short rows, as in a softmax of a few
+ * classes, are left as a loop inside it. */
+static bool has_short_rows(const fuser *f, const mf_node *node, int row_axes)
 {
-    return mf_is_elementwise(node) ? node->shape.rank
-           : node->op->shared_axes ? node->op->shared_axes(node, 0)
-                                   : 0;
+    mf_shape leading = node->shape;
+    leading.rank = row_axes;
+    const double rows = mf_typical_elements(&f->compilation->graph->counts, &leading);
+    return node->op->fusion == MF_REDUCTION && !f->decisions[node->id].scan &&
+           !mf_has_thread_blocks(f->compilation->target) && rows >= MANY_ROWS &&
+           work_of(f, node) <= SHORT_ROW * rows;
+}
+
+static int own_row_axes(const fuser *f, const mf_node *node)
+{
+    const int shared = mf_is_elementwise(node) ? node->shape.rank
+                       : node->op->shared_axes ? node->op->shared_axes(node, 0)
+                                               : 0;
+    return shared - has_short_rows(f, node, shared);
 }
 
 static bool loops_match(const mf_node *a, const mf_node *b)
@@ -139,7 +154,7 @@ static int nest_for(const fuser *f, int index, const mf_node *node)
 static int row_axes_with(const fuser *f, int index, const mf_node *node)
 {
     const mf_group *group = &f->compilation->groups.items[index];
-    int row_axes = smaller(smaller(group->row_axes, own_row_axes(node)),
+    int row_axes = smaller(smaller(group->row_axes, own_row_axes(f, node)),
                            mf_common_axes(&first_of(group)->shape, &node->shape));
     MF_EACH (reading, read, f->readings)
         if (f->decisions[read->node->id].group == index)
@@ -191,7 +206,7 @@ static bool can_join(const fuser *f, int index, const mf_node *node)
 
 static int open_group(fuser *f, const mf_node *node)
 {
-    MF_PUSH(f->compilation->pool, f->compilation->groups, (mf_group){.row_axes = own_row_axes(node)});
+    MF_PUSH(f->compilation->pool, f->compilation->groups, (mf_group){.row_axes = own_row_axes(f, node)});
     return f->compilation->groups.count - 1;
 }
 
