@@ -85,7 +85,7 @@ static int ir_count(lua_State *lua)
 /* The script pays for the interpreter before it runs. NULL if there are no elements. */
 static const float *evaluate_start(lua_State *lua, const mf_buffer *weight, const mf_node *value)
 {
-    enum { TABLES_BY_ID = 4, STEPS_AN_OPERATION = 4 }; /* about what the walks leave in the pool, and take */
+    enum { TABLES_BY_ID = 8, STEPS_AN_OPERATION = 4 }; /* about what the walks leave in the pool, and take */
     const double most = 0x1p50;                        /* past any limit, and within an integer */
     mf_graph *graph = graph_of(lua);
     mf_evaluation_cost cost;

@@ -97,6 +97,7 @@ static void a_starting_value_must_be_known_already(void **state)
         {"mf.iota(9):gather(0, mf.iota(9) + 1)", "a computed index is out of range"},
         {"(-mf.iota(9)):sqrt()", "holds NaN"},
         {"mf.iota(1 << 30):float():sum()", "needs more than 512 MiB"},
+        {"mf.full({ 1 << 22 }, 1):cumsum(0):sum()", "still running"},
         {"mf.full({ 2000, 2000 }, 1):matmul(mf.full({ 2000, 2000 }, 1)):sum()", "still running"},
     };
     for (int at = 0; at < MF_LENGTH(mistakes); at++) {

@@ -42,21 +42,32 @@ static double count_operations(const mf_counts *counts, const mf_node *node)
     return mf_typical_elements(counts, mf_visited_shape(node));
 }
 
+/* The interpreter copies a node's arguments for each step of a scan. */
+static double count_copying(const mf_counts *counts, const mf_node *scan)
+{
+    enum { OPERATIONS_A_STEP = 50 }; /* a round figure */
+    mf_shape steps = scan->shape;
+    steps.rank = mf_step_axes(scan);
+    return OPERATIONS_A_STEP * mf_typical_elements(counts, &steps);
+}
+
 bool mf_check_starting_value(mf_graph *graph, const char *name, const mf_node *value,
                              mf_evaluation_cost *cost)
 {
     const bool *is_source = find_sources(graph, value);
-    mf_node *const *next = mf_follow_back_edges(graph);
+    const mf_scans scans = mf_find_scans(graph);
     *cost = (mf_evaluation_cost){0};
     MF_EACH (mf_node *, node, graph->nodes) {
         if (!is_source[(*node)->id])
             continue;
-        const char *unknown = unknown_in(*node, next);
+        const char *unknown = unknown_in(*node, scans.next);
         if (unknown)
             return mf_refuse(graph, node, 1, "the starting value of \"%s\" cannot depend on %s", name,
                              unknown);
         cost->elements += mf_typical_elements(&graph->counts, &(*node)->shape);
         cost->operations += count_operations(&graph->counts, *node);
+        if (scans.scan[(*node)->id])
+            cost->operations += count_copying(&graph->counts, scans.scan[(*node)->id]);
     }
     return true;
 }
