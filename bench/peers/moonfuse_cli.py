@@ -22,15 +22,20 @@ def inputs(name: str, batch: Arrays) -> Arrays:
     return given
 
 
+def output_of(verb: str, graph: str, *flags: str) -> str:
+    """What `moonfuse` prints. Its failure ends the script."""
+    command = [os.environ.get("MOONFUSE", "build/moonfuse"), verb, graph, *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)}\n{done.stderr.strip()}\n{graph}: moonfuse {verb} exited {done.returncode}")
+    return done.stdout
+
+
 def call(verb: str, name: str, workload: Workload, folder: str, *extra: str) -> str:
     """Runs `moonfuse VERB graphs/NAME.lua` from the project's root and returns what it printed."""
     sizes, params, batch = workload
     tensors = Path(folder, "in.safetensors")
     save_file(params | inputs(name, batch), tensors)
     options = {k: v for k, v in sizes.items() if k != "batch"} | {"recipe": "reference"}
-    command = [os.environ.get("MOONFUSE", "build/moonfuse"), verb, f"graphs/{name}.lua", "--in", str(tensors)]
-    command += [word for k, v in options.items() for word in ("-D", f"{k}={v}")] + list(extra)
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{' '.join(command)}\n{done.stderr.strip()}\n{name}: moonfuse {verb} exited {done.returncode}")
-    return done.stdout
+    definitions = [word for k, v in options.items() for word in ("-D", f"{k}={v}")]
+    return output_of(verb, f"graphs/{name}.lua", "--in", str(tensors), *definitions, *extra)

@@ -10,29 +10,21 @@ With --infer, a step gives the outputs and the loss, and no gradients.
 import argparse
 import json
 import math
-import os
-import re
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 from frameworks import jax_ops, torch_ops, torch_optimizer
 from kinds import Tensor, Tensors, Workload
 from models import MODELS
 from moonfuse_cli import call
+from timing import Step, Timing, jax_training, report, time_in_child, time_steps, torch_training, unpin_openblas
 from workloads import FROZEN, OPTIMIZER, make
 
 RATE = 1e-5
+SECONDS = 3
 
-Timing = dict[str, float]  # as `moonfuse bench --json` gives it
 
-
-def torch_step(name: str, workload: Workload, args: argparse.Namespace) -> Callable[[], float]:
+def torch_step(name: str, workload: Workload, args: argparse.Namespace) -> Step:
     import torch
 
     torch.backends.cudnn.allow_tf32 = False
@@ -54,17 +46,10 @@ def torch_step(name: str, workload: Workload, args: argparse.Namespace) -> Calla
         with torch.no_grad():
             return forward()["loss"].item()
 
-    def step() -> float:
-        optimizer.zero_grad()
-        value = forward()["loss"]
-        value.backward()
-        optimizer.step()
-        return value.item()
-
-    return infer if args.infer else step
+    return infer if args.infer else torch_training(lambda: forward()["loss"], optimizer)
 
 
-def jax_step(name: str, workload: Workload, args: argparse.Namespace) -> Callable[[], float]:
+def jax_step(name: str, workload: Workload, args: argparse.Namespace) -> Step:
     import jax
     import optax
 
@@ -77,20 +62,12 @@ def jax_step(name: str, workload: Workload, args: argparse.Namespace) -> Callabl
     frozen = {k: params.pop(k) for k in FROZEN.get(name, ())}
     kind = OPTIMIZER.get(name, "adam")
     optimizer = optax.sgd(RATE, 0.9) if kind == "momentum" else getattr(optax, kind)(RATE)
-    ops, state = jax_ops(), [params, optimizer.init(params)]
+    ops = jax_ops()
 
-    def update(params: Tensors, moments: Any, frozen: Tensors, batch: Tensors) -> tuple[Tensors, Any, Tensor]:
-        value, grads = jax.value_and_grad(lambda p: MODELS[name](ops, p | frozen, batch, sizes)["loss"])(params)
-        change, moments = optimizer.update(grads, moments, params)
-        return optax.apply_updates(params, change), moments, value
+    def loss_of(params: Tensors, frozen: Tensors, batch: Tensors) -> Tensor:
+        return MODELS[name](ops, params | frozen, batch, sizes)["loss"]
 
-    compiled = jax.jit(update, donate_argnums=(0, 1))
-
-    def step() -> float:
-        *state[:], value = jax.block_until_ready(compiled(*state, frozen, batch))
-        return float(value)
-
-    return step
+    return jax_training(loss_of, optimizer, params, frozen, batch)
 
 
 def workload_of(name: str, args: argparse.Namespace) -> Workload:
@@ -99,35 +76,12 @@ def workload_of(name: str, args: argparse.Namespace) -> Workload:
 
 def measure(name: str, args: argparse.Namespace) -> Timing:
     step = (jax_step if args.child == "jax" else torch_step)(name, workload_of(name, args), args)
-    start = time.perf_counter()
-    loss = step()
-    first = time.perf_counter() - start
-    step()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < 3:
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-    return {"step_ms": 1e3 * statistics.median(times), "first_step_s": first, "peak_mb": peak, "loss": loss}
+    return time_steps(step, SECONDS)
 
 
 def run_peer(name: str, peer: str, args: argparse.Namespace) -> Timing:
-    command = [sys.executable, __file__, name, "--child", peer, "--device", args.device] + ["--bf16"] * args.bf16
-    command += ["--infer"] * args.infer + ["--examples", str(args.examples)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{name}: the peer {peer} failed; --peers can leave it out")
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def report(name: str, timings: dict[str, Timing], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(timings), flush=True)
-        return
-    for who, timing in timings.items():
-        figures = "{step_ms:10.2f} ms  first step {first_step_s:6.1f} s  {peak_mb:6.0f} MB  loss {loss:.5g}"
-        print(f"{name:14}{who:8}", figures.format(**timing), flush=True)
+    flags = ["--device", args.device, "--examples", str(args.examples)] + ["--bf16"] * args.bf16
+    return time_in_child(__file__, name, peer, *flags, *["--infer"] * args.infer)
 
 
 def main() -> None:
@@ -146,8 +100,7 @@ def main() -> None:
     if args.child:
         print(json.dumps(measure(args.models[0], args)))
         return
-    for setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They hold OpenBLAS to older instructions.
-        os.environ.pop(setting, None)
+    unpin_openblas()
     flags += ["--target", "cuda"] * (args.device == "cuda") + ["--precision", "bf16"] * args.bf16
     flags += ["--program", "evaluate"] * args.infer
     ratios = {}

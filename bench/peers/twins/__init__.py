@@ -1,0 +1,1 @@
+"""The models of bench/zoo in PyTorch and JAX. A parameter or an input has the name that its Lua graph gives it."""
