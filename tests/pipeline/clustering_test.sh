@@ -81,6 +81,17 @@ test_dcre_resumes_in_any_stage_to_the_same_bits() {
   diff -r -x metrics.jsonl -x report.html whole m
 }
 
+test_a_run_in_a_copy_removes_what_a_killed_one_left() {
+  corpus >data.tsv
+  local again run=(train dcre --train data.tsv --dev data.tsv --out m -D filters=16 -D word=16 --epochs 1 "${flags[@]}")
+  moonfuse "${run[@]}"
+  for again in --resume --overwrite; do
+    touch m/{metrics.jsonl,graph/dcre.lua}.moonfuse-7-2.partial
+    moonfuse "${run[@]}" $again
+    expect_empty "$(find m -name '*.partial')"
+  done
+}
+
 test_wrong_flags_are_refused_before_training() {
   corpus >data.tsv
   expect_failure 1 'one for each of the 2 relations' moonfuse train dcre --train data.tsv --out m -D clusters=500

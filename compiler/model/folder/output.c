@@ -251,6 +251,8 @@ static bool begin(mf_output_folder *output, const mf_script *script, json_t *man
         (output->replaces && !mf_begin_staging(output->folder, error)))
         return false;
     remove_partial_files(place, fixed);
+    if (output->replaces)
+        remove_partial_files(output->folder, fixed);
     return (output->resumes ? remove_results : remove_model)(place, script, error) &&
            write_fixed_files(place, manifest, fixed, error);
 }
