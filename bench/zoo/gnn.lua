@@ -15,7 +15,7 @@ end
 local function attend(name, width, x, heads)
   local values = nn.linear(name, width)(x):reshape(nodes, heads, -1)
   local function score(side, ends)
-    return (values * mf.parameter(name .. side, { heads, values:size(-1) })):sum(-1):gather(0, ends)
+    return (values * mf.parameter(name .. side, { heads, math.floor(width / heads) })):sum(-1):gather(0, ends)
   end
   local weights = nn.softmax_within((score("_from", from) + score("_to", to)):leaky_relu(0.2), to, nodes)
   return (weights:unsqueeze(-1) * values:gather(0, from)):scatter_add(0, to, nodes):flatten(1, 2)
