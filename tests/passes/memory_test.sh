@@ -40,6 +40,14 @@ END
   expect_equal "$(grep -c 'hidden keys are skipped' shared)" 3
 }
 
+test_a_mask_cut_from_ones_skips_keys() {
+  plan band <<'END'
+local x, ones = mf.parameter("x", { 2, 2048, 32 }), mf.full({ 2048, 2048 }, 1)
+return nn.attention(x, x, x, { mask = ones:tril():triu(-127):ne(0) }):square():mean()
+END
+  expect_equal "$(grep -c 'hidden keys are skipped' band)" 3
+}
+
 test_rows_that_gather_matrices_are_grouped_both_ways() {
   plan experts <<'END'
 local matrices = mf.parameter("w", { 8, 64, 64 }):gather(0, mf.indices("i", { 4096 }))

@@ -70,7 +70,16 @@ static void require_order(search *s, mf_expr *low, mf_expr *high, int gap)
         MF_PUSH(s->exprs->pool, s->margins, mf_plus(s->exprs, b, a));
 }
 
-/* Notes what follows if an integer is true, or else if it is 0. */
+/* The branch of a `where` that cannot be chosen if the result has that truth, as with `tril`; or 0. */
+static int ruled_out_branch(const mf_expr *where, bool truth)
+{
+    for (int k = 1; applies(where, "where") && k <= 2; k++)
+        if (where->args[k]->kind == MF_NUMBER && (where->args[k]->value != 0) != truth)
+            return k;
+    return 0;
+}
+
+/* Notes what follows if a value is true, or else if it is 0. */
 static void require(search *s, mf_expr *condition, bool truth)
 {
     if (condition->kind != MF_MAPPED || s->visits++ > MOST_VISITS)
@@ -85,6 +94,10 @@ static void require(search *s, mf_expr *condition, bool truth)
                      : applies(condition, "bitwise_or")) {
         require(s, args[0], truth);
         require(s, args[1], truth);
+    } else if (ruled_out_branch(condition, truth)) {
+        const bool holds = ruled_out_branch(condition, truth) == 2;
+        require(s, args[0], holds);
+        require(s, args[holds ? 1 : 2], truth);
     } else if (applies(condition, "to_float")) {
         require(s, args[0], truth);
     }

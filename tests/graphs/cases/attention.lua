@@ -85,6 +85,19 @@ t.case("skipping hidden tiles loses no key at the edge of a window", function()
   end)
 end)
 
+t.case("a band may be cut from a matrix of ones", function()
+  expect_visible(230, function(row, key)
+    return { mask = mf.full((row - key).shape, 1):tril(2):triu(-40):ne(0) }
+  end, function(row, key)
+    return key <= row + 2 and row - key <= 40
+  end)
+  expect_visible(130, function(row, key)
+    return { mask = mf.full((row - key).shape, 1):tril(9):triu(1):eq(0) }
+  end, function(row, key)
+    return key <= row or key > row + 9
+  end)
+end)
+
 t.case("a key that only one of two masks hides is seen, and a length from the batch bounds the keys", function()
   expect_visible(130, function(row, key)
     return { mask = both(either(key:gt(row + 40), key:lt(2)), key:lt(t.indices(97))) }
