@@ -293,6 +293,7 @@ static int ir_einsum(lua_State *lua)
 
 static int ir_previous(lua_State *lua)
 {
+    graph_of(lua)->next_salt++; /* the random numbers of stored models depend on this gap */
     return mf_push_node(lua, mf_previous(graph_of(lua), mf_expect_shape(lua, 1), check_position(lua, 2),
                                          lua_toboolean(lua, 3)));
 }
@@ -375,7 +376,7 @@ static int ir_clone(lua_State *lua)
 
 static int ir_new_block(lua_State *lua)
 {
-    lua_pushinteger(lua, graph_of(lua)->next_salt++);
+    lua_pushinteger(lua, graph_of(lua)->next_block++);
     mf_charge_memory(lua, sizeof(int)); /* differentiation has a table by these numbers */
     return 1;
 }
@@ -383,7 +384,7 @@ static int ir_new_block(lua_State *lua)
 static int64_t check_block(lua_State *lua, int at)
 {
     const lua_Integer block = luaL_checkinteger(lua, at);
-    luaL_argcheck(lua, block >= 0 && block < graph_of(lua)->next_salt, at, "not the number of a block");
+    luaL_argcheck(lua, block >= 0 && block < graph_of(lua)->next_block, at, "not the number of a block");
     return block;
 }
 

@@ -1,4 +1,4 @@
-/* Mistakes in a script, and the lines and names that its nodes get. */
+/* Mistakes in a script, and the lines, names and salts that its nodes get. */
 #include "script/scripts.h"
 
 #define INPUTS OPENING "local x, y = mf.input('x', { batch, 256 }), mf.input('y', { 128, 9 })\n"
@@ -222,6 +222,29 @@ static void nodes_get_the_users_lines_and_names(void **state)
     mf_close_script(&script);
 }
 
+/* The salt of random numbers that come after a second derivative of a scan, which `call` calls. */
+static int64_t salt_after(const char *call)
+{
+    char text[1024];
+    snprintf(text, sizeof text,
+             INPUTS "local function body(a) return a:cumsum(1):sin() end\n"
+                    "mf.grad(mf.grad(%s(body, x):sum(), x):square():sum(), x)\n"
+                    "mf.random({ 2 }):named 'noise'" ENDING,
+             call);
+    mf_script script;
+    mf_error error;
+    assert_succeeds(load_text(&script, text, NULL, &error), error);
+    const int64_t salt = mf_find_named(script.graph, "noise")->with.offset;
+    mf_close_script(&script);
+    return salt;
+}
+
+static void a_checkpoint_changes_no_random_numbers(void **state)
+{
+    (void)state;
+    assert_int_equal(salt_after("mf.checkpoint"), salt_after("(function(f, a) return f(a) end)"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -239,6 +262,7 @@ int main(void)
         cmocka_unit_test(files_saved_on_any_system_count_lines_alike),
         cmocka_unit_test(an_error_in_a_users_module_shows_that_file),
         cmocka_unit_test(nodes_get_the_users_lines_and_names),
+        cmocka_unit_test(a_checkpoint_changes_no_random_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -82,7 +82,7 @@ mf_node *mf_stop_gradient(mf_graph *graph, mf_node *x);
 /* The same values in a new node, whose gradient is its own. */
 mf_node *mf_clone(mf_graph *graph, mf_node *x);
 
-/* The inputs and the results of a checkpointed block, whose number comes from graph->next_salt. */
+/* The inputs and the results of a checkpointed block, whose number comes from graph->next_block. */
 mf_node *mf_pin(mf_graph *graph, mf_node *x, int64_t block);
 mf_node *mf_end_block(mf_graph *graph, mf_node *result, int64_t block);
 

@@ -118,11 +118,12 @@ struct mf_graph {
     MF_LIST(mf_node *) watched; /* no update is made unless all of these are finite */
 
     /* While it is built. */
-    mf_origin origin; /* given to each new node */
-    mf_error *error;  /* says why a builder returned NULL */
-    int64_t next_salt;
-    mf_set distinct; /* every node */
-    mf_set names;    /* of counts and declared nodes */
+    mf_origin origin;   /* given to each new node */
+    mf_error *error;    /* says why a builder returned NULL */
+    int64_t next_salt;  /* of random numbers, which nothing that only saves memory may shift */
+    int64_t next_block; /* numbers the checkpointed blocks and the states of scans */
+    mf_set distinct;    /* every node */
+    mf_set names;       /* of counts and declared nodes */
 };
 
 mf_graph *mf_new_graph(mf_pool *pool, const char *name, mf_error *error);

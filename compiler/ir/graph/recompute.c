@@ -6,7 +6,7 @@
 mf_recomputation mf_start_recomputation(mf_graph *graph)
 {
     const mf_recomputation all = {graph, MF_NEW(graph->pool, mf_node *, graph->nodes.count),
-                                  mf_follow_back_edges(graph), MF_NEW(graph->pool, int, graph->next_salt)};
+                                  mf_follow_back_edges(graph), MF_NEW(graph->pool, int, graph->next_block)};
     for (int id = graph->nodes.count - 1; id >= 0; id--)
         if (graph->nodes.items[id]->op == &mf_pinned_op)
             all.starts[graph->nodes.items[id]->with.offset] = id + 1;
@@ -61,7 +61,7 @@ bool mf_recompute_block(mf_recomputation *all, const mf_node *node)
     if (node->op != &mf_checkpoint_op || all->starts[node->with.offset] == 0)
         return true;
     block own = {all->starts[node->with.offset] - 1, node->id, node->with.offset,
-                 .new_number = graph->next_salt++};
+                 .new_number = graph->next_block++};
     own.is_remade = MF_NEW(graph->pool, bool, own.end > own.first ? own.end - own.first : 0);
     all->starts[own.number] = 0;
     for (int id = own.first; id < own.end; id++) {

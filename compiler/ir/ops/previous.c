@@ -19,7 +19,7 @@ const mf_op mf_previous_op = {.name = "previous",
 
 mf_node *mf_previous(mf_graph *graph, mf_shape shape, int axis, bool backward)
 {
-    const mf_attributes with = {.axis = axis, .offset = graph->next_salt++, .value = backward ? -1 : 1};
+    const mf_attributes with = {.axis = axis, .offset = graph->next_block++, .value = backward ? -1 : 1};
     return mf_make(graph, (mf_node){.op = &mf_previous_op, .shape = shape, .with = with});
 }
 

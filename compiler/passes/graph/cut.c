@@ -237,7 +237,7 @@ static mf_node *origin_of(mf_graph *graph, mf_node *peak)
 static piece make_piece(const cutter *c, const mf_node *logits, part wanted)
 {
     mf_graph *graph = c->rebuild.graph;
-    const int64_t block = graph->next_salt++;
+    const int64_t block = graph->next_block++;
     const unsigned last = 1U << last_of(logits);
     wanted.rows.node = mf_pin(graph, wanted.rows.node, block);
     mf_node *z = make_part(c, logits, &wanted);

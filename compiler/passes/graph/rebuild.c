@@ -11,6 +11,7 @@ mf_rebuild mf_start_rebuild(const mf_graph *old, mf_error *error)
     mf_set_reserve(graph->node_pool, &graph->distinct, (size_t)old->nodes.count);
     graph->counts = old->counts;
     graph->next_salt = old->next_salt;
+    graph->next_block = old->next_block;
     return (mf_rebuild){old, graph, MF_NEW(old->node_pool, mf_node *, old->nodes.count), mf_find_live(old)};
 }
 
