@@ -41,10 +41,38 @@ END
   check_cut 1
 }
 
+test_smoothed_labels_and_the_highest_logit_come_from_the_pieces() {
+  write_graph <<'END'
+local logits = nn.linear("head", 1600)(x)
+local each = nn.cross_entropy(logits, labels, { label_smoothing = 0.2, reduction = "none" })
+return (each * logits:argmax(-1)):mean()
+END
+  check_cut 1
+}
+
+test_a_head_may_be_a_sum_of_products_and_a_model_may_have_two() {
+  write_graph <<'END'
+local adapted = nn.linear("head", 1100)(x) + 2 * nn.linear("b", 1100)(nn.linear("a", 2)(x))
+return nn.cross_entropy(adapted, labels) + nn.cross_entropy(nn.linear("other", 1200)(x), labels)
+END
+  check_cut 2
+}
+
+# Every label is all but sure, so a logit that was rounded twice in two ways would outweigh the loss.
+test_a_labels_logit_is_the_one_in_its_softmax() {
+  write_graph <<'END'
+local rows = mf.parameter("rows", { 1024, 128 }, mf.normal(0, 2))
+return nn.cross_entropy(rows:gather(0, labels):matmul(rows:transpose()), labels, { reduction = "none" }):abs():sum()
+END
+  local timing
+  timing=$(moonfuse bench huge.lua --batch 1 --fused-only --json --precision bf16 "${target[@]}")
+  expect_contains "$timing" '"loss": 0.0}'
+}
+
 test_logits_that_are_read_whole_are_left_whole() {
   write_graph <<'END'
 local logits = nn.linear("head", 1100)(x)
-return nn.cross_entropy(logits, labels) + logits:square():mean()
+return nn.cross_entropy(logits, labels) + logits:square():sum(1):mean()
 END
   check_cut 0
 }

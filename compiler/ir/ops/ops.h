@@ -93,9 +93,9 @@ struct mf_op {
     bool is_positional;      /* an element depends on its position along with.axis */
     bool moves_nothing;      /* its elements lie in memory just as its argument's do */
     bool is_pinned;          /* it is stored, by a kernel that comes after those of all earlier nodes */
-    bool comes_late;         /* what reads it joins no kernel before the latest */
-    bool varies_by_step;     /* though it has no arguments and no count */
-    bool is_anonymous;       /* so many lines make the same node that it has no line or name of its own */
+    bool comes_late;     /* its readers recompute something, and must not be fused back into early kernels */
+    bool varies_by_step; /* though it has no arguments and no count */
+    bool is_anonymous;   /* so many lines make the same node that it has no line or name of its own */
 
     /* Of a reduction or a scatter. Generated code takes a reduction's terms with the accumulator mf_NAME_of,
      * or mf_int_NAME_of, which each target's runtime defines. */

@@ -98,7 +98,8 @@ static int vacancy(const slot *room, const tenant *wanting)
  * Slots of that size also cost too much to rest for long, and their kernels gain least by overlapping. */
 enum { LARGE_BYTES = 4 << 20 };
 
-/* So does a round mebibyte that lives through many kernels, as a weight's gradient does. */
+/* A middling buffer that lives through many kernels, as a weight's gradient does, leaves the cache too. Both
+ * are round figures. */
 static bool leaves_cache(const tenant *wanting)
 {
     enum { MIDDLING_BYTES = 1 << 20, MANY_KERNELS = 32 };
