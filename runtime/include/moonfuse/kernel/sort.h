@@ -1,7 +1,7 @@
 /* Sorting a row of keys, as the positions that put it in order.
  *
- * Each key maps to an integer *rank*, which rises in the wanted order. Equal ranks go by position, so no two
- * elements tie, and every method gives the one stable order. */
+ * Each key maps to its *key bits*, an integer that rises in the wanted order. Equal ones go by position, so
+ * no two elements tie, and every method gives the one stable order. */
 #ifndef MOONFUSE_KERNEL_SORT_H
 #define MOONFUSE_KERNEL_SORT_H
 
@@ -27,17 +27,17 @@ MF_ROUTINE void mf_order_many_keys(int32_t *order, int64_t kept, const mf_keys *
 
 enum { MF_INFINITY_BITS = 0x7F800000 };
 
-/* The two zeros have one rank, and so have all NaNs. */
-MF_INLINE mf_ivec mf_load_ranks(const mf_keys *keys, int64_t first, int lanes)
+/* The two zeros have the same key bits, and so have all NaNs. */
+MF_INLINE mf_ivec mf_load_key_bits(const mf_keys *keys, int64_t first, int lanes)
 {
-    mf_ivec ranks = keys->are_floats ? (mf_ivec)mf_load((const float *)keys->start + first, lanes)
-                                     : mf_load((const int32_t *)keys->start + first, lanes);
+    mf_ivec bits = keys->are_floats ? (mf_ivec)mf_load((const float *)keys->start + first, lanes)
+                                    : mf_load((const int32_t *)keys->start + first, lanes);
     if (keys->are_floats) {
-        const mf_ivec size = ranks & INT32_MAX;
-        ranks = mf_blend_ivec(size > MF_INFINITY_BITS, mf_splat(INT32_MAX),
-                              mf_blend_ivec(ranks < 0, -size, size));
+        const mf_ivec size = bits & INT32_MAX;
+        bits =
+            mf_blend_ivec(size > MF_INFINITY_BITS, mf_splat(INT32_MAX), mf_blend_ivec(bits < 0, -size, size));
     }
-    return keys->descend ? ~ranks : ranks;
+    return keys->descend ? ~bits : bits;
 }
 
 /* Every lane gets it. */
@@ -56,29 +56,29 @@ MF_INLINE mf_ivec mf_least_lane(mf_ivec x)
 }
 
 typedef struct {
-    mf_ivec rank, position;
-} mf_ranked;
+    mf_ivec bits, position;
+} mf_composite_keys;
 
-MF_INLINE mf_ivec mf_precedes(mf_ranked a, mf_ranked b)
+MF_INLINE mf_ivec mf_precedes(mf_composite_keys a, mf_composite_keys b)
 {
-    return (a.rank < b.rank) | ((a.rank == b.rank) & (a.position < b.position));
+    return (a.bits < b.bits) | ((a.bits == b.bits) & (a.position < b.position));
 }
 
 /* The element that follows `last`, in every lane. It goes backward, so that the first of equals wins. */
-MF_INLINE mf_ranked mf_find_next(const mf_keys *keys, mf_ranked last)
+MF_INLINE mf_composite_keys mf_find_next(const mf_keys *keys, mf_composite_keys last)
 {
-    mf_ranked best = {mf_splat(INT32_MAX), mf_splat(INT32_MAX)};
+    mf_composite_keys best = {mf_splat(INT32_MAX), mf_splat(INT32_MAX)};
 #pragma GCC unroll 2
     for (int64_t first = (keys->length - 1) / MF_LANES * MF_LANES; first >= 0; first -= MF_LANES) {
         const int lanes = mf_lanes(keys->length - first);
-        const mf_ranked own = {mf_load_ranks(keys, first, lanes), mf_iota(first, 1)};
-        const mf_ivec wins = mf_live(lanes) & mf_precedes(last, own) & (own.rank <= best.rank);
-        best = (mf_ranked){mf_blend_ivec(wins, own.rank, best.rank),
-                           mf_blend_ivec(wins, own.position, best.position)};
+        const mf_composite_keys own = {mf_load_key_bits(keys, first, lanes), mf_iota(first, 1)};
+        const mf_ivec wins = mf_live(lanes) & mf_precedes(last, own) & (own.bits <= best.bits);
+        best = (mf_composite_keys){mf_blend_ivec(wins, own.bits, best.bits),
+                                   mf_blend_ivec(wins, own.position, best.position)};
     }
-    const mf_ivec least = mf_least_lane(best.rank);
-    return (mf_ranked){least,
-                       mf_least_lane(mf_blend_ivec(best.rank == least, best.position, mf_splat(INT32_MAX)))};
+    const mf_ivec least = mf_least_lane(best.bits);
+    return (mf_composite_keys){
+        least, mf_least_lane(mf_blend_ivec(best.bits == least, best.position, mf_splat(INT32_MAX)))};
 }
 
 /* A few of a short row are found one by one, which takes no branch that could be mispredicted. */
@@ -90,7 +90,7 @@ MF_INLINE void mf_order_keys(int32_t *order, int64_t kept, mf_keys keys)
         mf_order_many_keys(order, kept, &copy);
         return;
     }
-    mf_ranked last = {mf_splat(INT32_MIN), mf_splat(-1)};
+    mf_composite_keys last = {mf_splat(INT32_MIN), mf_splat(-1)};
 #pragma GCC unroll 2
     for (int64_t at = 0; at < kept; at++) {
         last = mf_find_next(&keys, last);

@@ -6,29 +6,30 @@
 
 #include "moonfuse/kernel/sort.h"
 
-/* One lane of mf_load_ranks. */
-static inline int32_t mf_rank_at(mf_keys keys, int32_t position)
+/* One lane of mf_load_key_bits. */
+static inline int32_t mf_key_bits_at(mf_keys keys, int32_t position)
 {
-    int32_t rank = 0;
-    memcpy(&rank, (const int32_t *)keys.start + position, sizeof rank);
-    const int32_t size = rank & INT32_MAX, sign = rank < 0 ? -1 : 0;
+    int32_t bits = 0;
+    memcpy(&bits, (const int32_t *)keys.start + position, sizeof bits);
+    const int32_t size = bits & INT32_MAX, sign = bits < 0 ? -1 : 0;
     const int32_t of_float = size > MF_INFINITY_BITS ? INT32_MAX : (size ^ sign) - sign;
-    return (keys.are_floats ? of_float : rank) ^ (keys.descend ? -1 : 0);
+    return (keys.are_floats ? of_float : bits) ^ (keys.descend ? -1 : 0);
 }
 
-/* The rank and then the position, as one number. */
-static inline int64_t mf_standing(mf_keys keys, int32_t position)
+/* The key bits and then the position, as one number. */
+static inline int64_t mf_composite_key_at(mf_keys keys, int32_t position)
 {
-    return mf_rank_at(keys, position) * ((int64_t)1 << 32) + position;
+    return mf_key_bits_at(keys, position) * ((int64_t)1 << 32) + position;
 }
 
-/* Puts `position` at a hole in a heap whose root stands last, or further down. */
+/* Puts `position` at a hole in a heap whose root sorts last, or further down. */
 static inline void mf_sift_down(int32_t *heap, int64_t count, int64_t hole, int32_t position, mf_keys keys)
 {
-    const int64_t own = mf_standing(keys, position);
+    const int64_t own = mf_composite_key_at(keys, position);
     for (int64_t child = 2 * hole + 1; child < count; hole = child, child = 2 * hole + 1) {
-        child += child + 1 < count && mf_standing(keys, heap[child + 1]) > mf_standing(keys, heap[child]);
-        if (mf_standing(keys, heap[child]) < own)
+        child += child + 1 < count &&
+                 mf_composite_key_at(keys, heap[child + 1]) > mf_composite_key_at(keys, heap[child]);
+        if (mf_composite_key_at(keys, heap[child]) < own)
             break;
         heap[hole] = heap[child];
     }
@@ -56,16 +57,16 @@ static inline void mf_heapsort(int32_t *order, int64_t count, mf_keys keys)
 static inline void mf_keep_best(int32_t *heap, int64_t kept, mf_keys keys)
 {
     mf_make_heap(heap, kept, keys);
-    int32_t worst = mf_rank_at(keys, heap[0]);
+    int32_t worst = mf_key_bits_at(keys, heap[0]);
     for (int64_t first = kept; first < keys.length; first += MF_LANES) {
         const int lanes = mf_lanes(keys.length - first);
-        const mf_ivec ranks = mf_load_ranks(&keys, first, lanes);
-        if (!mf_any((ranks < worst) & mf_live(lanes)))
+        const mf_ivec bits = mf_load_key_bits(&keys, first, lanes);
+        if (!mf_any((bits < worst) & mf_live(lanes)))
             continue;
         for (int lane = 0; lane < lanes; lane++)
-            if (ranks[lane] < worst) {
+            if (bits[lane] < worst) {
                 mf_sift_down(heap, kept, 0, (int32_t)(first + lane), keys);
-                worst = mf_rank_at(keys, heap[0]);
+                worst = mf_key_bits_at(keys, heap[0]);
             }
     }
 }
@@ -75,27 +76,29 @@ enum { MF_LONGEST_COUNTED = 4 * MF_LANES }; /* a round figure */
 /* Each position goes after as many others as precede it. */
 static inline void mf_sort_by_counting(int32_t *order, int count, mf_keys keys)
 {
-    int32_t ranks[MF_LONGEST_COUNTED], positions[MF_LONGEST_COUNTED];
+    int32_t bits[MF_LONGEST_COUNTED], positions[MF_LONGEST_COUNTED];
     for (int at = 0; at < count; at++) {
         positions[at] = order[at];
-        ranks[at] = mf_rank_at(keys, order[at]);
+        bits[at] = mf_key_bits_at(keys, order[at]);
     }
     for (int first = 0; first < count; first += MF_LANES) {
         const int lanes = mf_lanes(count - first);
-        const mf_ranked own = {mf_load(ranks + first, lanes), mf_load(positions + first, lanes)};
+        const mf_composite_keys own = {mf_load(bits + first, lanes), mf_load(positions + first, lanes)};
         mf_ivec places = {0};
         for (int other = 0; other < count; other++)
-            places -= mf_precedes((mf_ranked){mf_splat(ranks[other]), mf_splat(positions[other])}, own);
+            places -=
+                mf_precedes((mf_composite_keys){mf_splat(bits[other]), mf_splat(positions[other])}, own);
         for (int lane = 0; lane < lanes; lane++)
             order[places[lane]] = positions[first + lane];
     }
 }
 
-/* The median standing of three elements. They avoid the ends, which partitioning leaves untypical. */
+/* The median composite key of three elements. They avoid the ends, which partitioning leaves untypical. */
 static inline int64_t mf_choose_pivot(const int32_t *order, int64_t count, mf_keys keys)
 {
-    const int64_t a = mf_standing(keys, order[count / 4]), b = mf_standing(keys, order[count / 2]),
-                  c = mf_standing(keys, order[count / 4 * 3]);
+    const int64_t a = mf_composite_key_at(keys, order[count / 4]),
+                  b = mf_composite_key_at(keys, order[count / 2]),
+                  c = mf_composite_key_at(keys, order[count / 4 * 3]);
     const int64_t low = mf_least(a, b), high = mf_least(a < b ? b : a, c);
     return low > high ? low : high;
 }
@@ -108,7 +111,7 @@ static inline int64_t mf_partition(int32_t *order, int64_t count, int64_t pivot,
         const int32_t position = order[at];
         order[at] = order[before];
         order[before] = position;
-        before += mf_standing(keys, position) < pivot;
+        before += mf_composite_key_at(keys, position) < pivot;
     }
     return before;
 }

@@ -1,16 +1,16 @@
 /* Sorting a row of keys, as the positions that put it in order. A warp or a block does it together, in place.
  *
- * An element's *standing* is one number, made of its key and then its position, that rises in the wanted
- * order. No two are equal, so every method gives the one stable order. */
+ * An element's *composite key* is one number, made of its key bits and then its position, that rises in the
+ * wanted order. No two are equal, so every method gives the one stable order. */
 #ifndef MOONFUSE_CUDA_KERNEL_SORT_CUH
 #define MOONFUSE_CUDA_KERNEL_SORT_CUH
 
 #include "moonfuse/cuda/kernel/accumulate.cuh"
 
 /* clang-format off */
-struct mf_earliest { uint64_t standing; };
-MF_DEVICE void mf_join(mf_earliest *own, mf_earliest other) { own->standing = other.standing < own->standing ? other.standing : own->standing; }
-MF_DEVICE mf_earliest mf_from_lane(mf_earliest own, int distance) { return {mf_from_lane(own.standing, distance)}; }
+struct mf_earliest { uint64_t key; };
+MF_DEVICE void mf_join(mf_earliest *own, mf_earliest other) { own->key = other.key < own->key ? other.key : own->key; }
+MF_DEVICE mf_earliest mf_from_lane(mf_earliest own, int distance) { return {mf_from_lane(own.key, distance)}; }
 
 struct mf_sorting_warp {
     static MF_DEVICE mf_iterations share(int64_t count) { return mf_lanes_of_warp(count); }
@@ -29,16 +29,16 @@ struct mf_sorting_block {
 };
 /* clang-format on */
 
-MF_DEVICE uint32_t mf_rank_of(int32_t key)
+MF_DEVICE uint32_t mf_key_bits_of(int32_t key)
 {
     return (uint32_t)key ^ 0x80000000U;
 }
 
-/* The two zeros have one rank, and so have all NaNs. */
-MF_DEVICE uint32_t mf_rank_of(float key)
+/* The two zeros have the same key bits, and so have all NaNs. */
+MF_DEVICE uint32_t mf_key_bits_of(float key)
 {
     const int32_t bits = __float_as_int(key), size = bits & INT32_MAX;
-    return mf_rank_of(key != key ? INT32_MAX : bits < 0 ? -size : size);
+    return mf_key_bits_of(key != key ? INT32_MAX : bits < 0 ? -size : size);
 }
 
 template <typename Key> struct mf_keys {
@@ -46,10 +46,10 @@ template <typename Key> struct mf_keys {
     int64_t length;
     bool descend;
 
-    MF_DEVICE uint64_t standing(int64_t position) const
+    MF_DEVICE uint64_t composite_key(int64_t position) const
     {
-        const uint32_t rank = mf_rank_of(start[position]);
-        return (uint64_t)(descend ? ~rank : rank) << 32 | (uint64_t)position;
+        const uint32_t bits = mf_key_bits_of(start[position]);
+        return (uint64_t)(descend ? ~bits : bits) << 32 | (uint64_t)position;
     }
 };
 
@@ -60,12 +60,12 @@ MF_DEVICE void mf_pick_one_by_one(int32_t *order, int64_t kept, Keys keys)
     for (int64_t place = 0; place < kept; place++) {
         mf_earliest next = {~(uint64_t)0};
         for (const int64_t at : Team::share(keys.length))
-            if (keys.standing(at) >= least)
-                mf_join(&next, mf_earliest{keys.standing(at)});
+            if (keys.composite_key(at) >= least)
+                mf_join(&next, mf_earliest{keys.composite_key(at)});
         Team::join(&next);
         if (Team::warp() == 0 && mf_lane() == 0)
-            order[place] = (int32_t)(uint32_t)next.standing;
-        least = next.standing + 1;
+            order[place] = (int32_t)(uint32_t)next.key;
+        least = next.key + 1;
     }
 }
 
@@ -74,12 +74,12 @@ template <typename Team, typename Keys> MF_DEVICE int32_t mf_count_below(Keys ke
 {
     int32_t count = 0;
     for (const int64_t at : Team::share(keys.length))
-        count += keys.standing(at) < bound;
+        count += keys.composite_key(at) < bound;
     return count;
 }
 
-/* A standing that just `kept` elements are below, found a bit at a time. Unless keys tie at the bound, this
- * ends long before the bits of the position. */
+/* A composite key that just `kept` elements are below, found a bit at a time. Unless keys tie at the bound,
+ * this ends long before the bits of the position. */
 template <typename Team, typename Keys> MF_DEVICE uint64_t mf_find_bound(int64_t kept, Keys keys)
 {
     uint64_t bound = 0;
@@ -115,7 +115,7 @@ template <typename Team, typename Keys> MF_DEVICE void mf_list_best(int32_t *ord
     const uint64_t bound = mf_find_bound<Team>(kept, keys);
     int32_t place = mf_sum_before<Team>(mf_count_below<Team>(keys, bound));
     for (const int64_t at : Team::share(keys.length))
-        if (keys.standing(at) < bound)
+        if (keys.composite_key(at) < bound)
             order[place++] = (int32_t)at;
 }
 
@@ -130,7 +130,7 @@ MF_DEVICE void mf_exchange(int32_t *order, int64_t count, Keys keys, int64_t hal
         if (high >= count)
             continue;
         const int32_t first = order[low], second = order[high];
-        if (keys.standing(second) < keys.standing(first)) {
+        if (keys.composite_key(second) < keys.composite_key(first)) {
             order[low] = second;
             order[high] = first;
         }
@@ -138,7 +138,7 @@ MF_DEVICE void mf_exchange(int32_t *order, int64_t count, Keys keys, int64_t hal
 }
 
 /* Every exchange of this form of the network moves the earlier element down. So places past the end would
- * never move if they stood last, and `count` need not be a power of two. */
+ * never move if they sorted last, and `count` need not be a power of two. */
 template <typename Team, typename Keys>
 MF_DEVICE void mf_bitonic_sort(int32_t *order, int64_t count, Keys keys)
 {
