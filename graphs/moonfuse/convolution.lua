@@ -5,6 +5,7 @@ local ir = require "moonfuse.ir"
 local is = require "moonfuse.kinds"
 local products = require "moonfuse.products"
 local signature = require "moonfuse.signature"
+local tensor = require "moonfuse.tensor"
 local windows = require "moonfuse.windows"
 
 ---One number for every axis, or one for each.
@@ -61,6 +62,20 @@ local function patches(what, x, slides, channel_axes)
     x = windows.slide(what, x, first + n - 1, slide.size, slide)
   end
   return x
+end
+
+---A top-level count where the positions start is nearly always the batch of an input that lacks its channels.
+local function check_positions(what, x, rank)
+  local first = x.shape[x:dim() - rank]
+  if tensor.is_count(first) and not first.parent then
+    check.fail(
+      "%s: the windows of %s would mix the rows of the count %s; for one channel add its axis with unsqueeze(-1), "
+        .. "and for positions that vary in number use mf.ragged",
+      what,
+      x,
+      first
+    )
+  end
 end
 
 local function split_axis(x, at, groups)
@@ -120,6 +135,9 @@ local function define_convolution(what, rank, usual_padding)
       shape = shape,
       init = affine.within_fan_in("inputs_per_group", taps),
       weigh = function(weight, x)
+        if rank > 1 then -- conv1d also takes one sequence, whose tokens are a top-level count
+          check_positions(what, x, rank)
+        end
         return groups == 1 and convolve(what, x, weight, slides) or convolve_groups(what, x, weight, slides, groups)
       end,
     })
@@ -156,6 +174,7 @@ local function define_pool(what, rank, reduce)
     for _, slide in ipairs(slides) do
       check.that(2 * slide.before <= slide.size, what .. ": padding", "half of the size at most", slide.before)
     end
+    check_positions(what, x, rank)
     return reduce(what, x, slides, rank == 1 and { -2 } or { -3, -2 })
   end)
 end

@@ -64,10 +64,12 @@ function windows.slide(what, x, axis, size, settings)
     return shifted_copies(x, at, size, before, settings)
   elseif settings.after and width + surplus < 1 then
     local padded = width + before + settings.after
+    local dilated = settings.dilation > 1 and (" (size %d, dilation %d)"):format(size, settings.dilation) or ""
     check.fail(
-      "%s: a window of %d is larger than axis %d of %s, which is %d with its padding",
+      "%s: a window of %d%s is larger than axis %d of %s, which is %d with its padding",
       what,
       reach + 1,
+      dilated,
       at,
       x,
       padded

@@ -40,6 +40,12 @@ static void a_window_or_a_group_that_does_not_fit_is_refused(void **state)
         {"nn.conv1d('c', 2, 5, { padding = 0 })(x)", "a window of 5 is larger than axis 0"},
         {"nn.max_pool2d(x:unsqueeze(-1), { 2, 7 })", "a window of 7 is larger than axis 1"},
         {"nn.conv2d('c', 2, 3)(x)", "2 axes of positions and then the channels"},
+        {"nn.conv2d('c', 2, 3, { dilation = 3 })(x:unsqueeze(-1))",
+         "a window of 7 (size 3, dilation 3) is larger"},
+        {"nn.conv2d('c', 2, 3, { padding = 1 })(mf.input('z', { batch, 4, 4 }))", "unsqueeze(-1)"},
+        {"nn.conv2d('c', 2, 1, { groups = 2 })(mf.input('z', { batch, 4, 4 }))", "rows of the count batch"},
+        {"nn.max_pool2d(mf.input('z', { batch, 4, 4 }), 3, { stride = 1, padding = 1 })", "unsqueeze(-1)"},
+        {"nn.avg_pool1d(mf.input('z', { batch, 4 }), 3, { stride = 1, padding = 1 })", "unsqueeze(-1)"},
         {"nn.conv2d('c', 2, { 3 })", "a list of 2"},
         {"nn.conv1d('c', 4, 3, { groups = 3 })", "3 groups do not divide 4 outputs"},
         {"nn.conv1d('c', 3, 3, { groups = 3 })(x)", "do not divide its 4 input channels"},
@@ -58,6 +64,12 @@ static void a_window_or_a_group_that_does_not_fit_is_refused(void **state)
         {"mf.grad(x:detach():sum(), x)", "no gradient flows from y back to x"},
     };
     assert_all_refused(mistakes, MF_LENGTH(mistakes));
+    static const char *const allowed[] = {
+        "return nn.conv1d('c', 2, 3)(mf.input('z', { mf.count 'tokens', 4 })):size(-1) == 2",
+        "local z = mf.input('z', { batch, mf.ragged('frames', batch), 4, 1 }) "
+        "return nn.conv2d('c', 2, 3, { padding = 1 })(z):size(-1) == 2",
+    };
+    assert_all_hold(allowed, MF_LENGTH(allowed), 0);
 }
 
 static void every_public_function_has_a_signature(void **state)
