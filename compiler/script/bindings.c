@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/graph/build.h"
+#include "ir/graph/dependencies.h"
 #include "ir/graph/evaluate.h"
 #include "ir/graph/reverse.h"
 #include "ir/graph/scans.h"
@@ -82,22 +83,34 @@ static int ir_count(lua_State *lua)
     return mf_push_axis(lua, axis);
 }
 
-/* The script pays for the interpreter before it runs. NULL if there are no elements. */
-static const float *evaluate_start(lua_State *lua, const mf_buffer *weight, const mf_node *value)
+/* The script pays for the interpreter before it runs. */
+static void pay_for_start(lua_State *lua, const char *name, mf_evaluation_cost cost, size_t kept_bytes)
 {
-    enum { TABLES_BY_ID = 8, STEPS_AN_OPERATION = 4 }; /* about what the walks leave in the pool, and take */
-    const double most = 0x1p50;                        /* past any limit, and within an integer */
+    enum { STEPS_AN_OPERATION = 4 }; /* about what the interpreter takes */
+    const double most = 0x1p50;      /* past any limit, and within an integer */
+    const size_t working_bytes = (size_t)fmin(cost.elements, most) * sizeof(double);
+    const int64_t operations = (int64_t)fmin(cost.operations, most);
+    if (!mf_is_within_budget(lua, operations * STEPS_AN_OPERATION, kept_bytes + working_bytes))
+        luaL_error(
+            lua,
+            "the starting value of \"%s\" takes %I operations and %I MiB, which is more than the script "
+            "has left; compute it elsewhere, and load it with `train --init`",
+            name, (lua_Integer)operations, (lua_Integer)((kept_bytes + working_bytes) >> 20) + 1);
+    mf_charge_memory(lua, kept_bytes + working_bytes);
+    mf_refund_memory(lua, working_bytes);
+    mf_spend(lua, operations * STEPS_AN_OPERATION);
+}
+
+/* NULL if there are no elements. */
+static const float *evaluate_start(lua_State *lua, const mf_buffer *weight, mf_node *value)
+{
     mf_graph *graph = graph_of(lua);
     mf_evaluation_cost cost;
-    mf_charge_memory(lua, (size_t)graph->nodes.count * TABLES_BY_ID * sizeof(mf_node *));
     check_done(lua, mf_check_starting_value(graph, weight->name, value, &cost));
     if (!mf_same_shape(&value->shape, &weight->shape))
         luaL_error(lua, "the starting value of \"%s\" has another shape", weight->name);
     const size_t count = (size_t)mf_typical_elements(&graph->counts, &value->shape);
-    const size_t working_bytes = (size_t)fmin(cost.elements, most) * sizeof(double);
-    mf_charge_memory(lua, count * sizeof(float) + working_bytes);
-    mf_refund_memory(lua, working_bytes);
-    mf_spend(lua, (int64_t)fmin(cost.operations, most) * STEPS_AN_OPERATION);
+    pay_for_start(lua, weight->name, cost, count * sizeof(float));
     const float *values = mf_evaluate_starting_value(graph, weight->name, value);
     check_done(lua, values != NULL);
     return count > 0 ? values : NULL;
@@ -450,6 +463,30 @@ static int ir_definition(lua_State *lua)
     return 2;
 }
 
+/* A list of the parameters that a tensor is computed from. */
+static int ir_parameters_of(lua_State *lua)
+{
+    mf_graph *graph = graph_of(lua);
+    mf_node *value = mf_expect_node(lua, 1);
+    /* Lua's room outlives the scratch pool, which must be freed before anything can raise an error. */
+    mf_node **parameters =
+        (mf_node **)lua_newuserdatauv(lua, (size_t)graph->declared.count * sizeof(mf_node *), 0);
+    mf_pool *scratch = mf_new_child_pool(graph->pool);
+    const mf_dependencies sources = mf_find_dependencies(scratch, graph, value);
+    int count = 0;
+    MF_EACH (mf_node *, source, sources)
+        if (mf_declared_as(*source, MF_PARAMETER))
+            parameters[count++] = *source;
+    mf_free_pool(scratch);
+    mf_spend(lua, sources.count);
+    lua_createtable(lua, count, 0);
+    for (int n = 0; n < count; n++) {
+        mf_push_node(lua, parameters[n]);
+        lua_rawseti(lua, -2, n + 1);
+    }
+    return 1;
+}
+
 static int ir_set_name(lua_State *lua)
 {
     mf_expect_node(lua, 1)->name = mf_format(graph_of(lua)->pool, "%s", check_name(lua, 2));
@@ -471,7 +508,8 @@ int mf_open_ir(lua_State *lua)
         BIND(stop_gradient), BIND(if_training), BIND(gradient_of), BIND(add_output),  BIND(set_loss),
         BIND(add_update),    BIND(shape),       BIND(dtype),       BIND(name),        BIND(definition),
         BIND(set_name),      BIND(window),      BIND(gradients),   BIND(clone),       BIND(new_block),
-        BIND(pin),           BIND(end_block),   BIND(argsort),     BIND(add_metric),  {NULL, NULL},
+        BIND(pin),           BIND(end_block),   BIND(argsort),     BIND(add_metric),  BIND(parameters_of),
+        {NULL, NULL},
     };
 #undef BIND
     luaL_newlib(lua, functions);

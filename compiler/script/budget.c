@@ -345,6 +345,16 @@ void mf_charge_memory(lua_State *lua, size_t bytes)
     mf_spend(lua, extra_bytes / MF_BYTES_PER_STEP);
 }
 
+bool mf_is_within_budget(lua_State *lua, int64_t steps, size_t bytes)
+{
+    const mf_budget *budget = mf_budget_of(lua);
+    const int64_t extra_bytes = (int64_t)(bytes < (size_t)no_limit ? bytes : (size_t)no_limit);
+    const bool has_steps =
+        budget->call.steps + steps + extra_bytes / MF_BYTES_PER_STEP <= budget->call.step_limit;
+    return !is_metered(&budget->call) ||
+           (has_steps && budget->used_bytes + extra_bytes <= memory_limit(budget));
+}
+
 void mf_refund_memory(lua_State *lua, size_t bytes)
 {
     mf_budget_of(lua)->used_bytes -= (int64_t)bytes;

@@ -108,6 +108,9 @@ void mf_refund_memory(lua_State *lua,
                       size_t bytes);       /* that were charged, and will be freed before it runs on */
 _Noreturn void mf_overrun(lua_State *lua); /* spends all that is left */
 
+/* Whether the call could spend and charge this much, for a function that words its own refusal. */
+bool mf_is_within_budget(lua_State *lua, int64_t steps, size_t bytes);
+
 /* Lua unwinds its stack at once when an allocation is refused, so the line to blame must be noted before. */
 void mf_note_line(lua_State *lua);
 

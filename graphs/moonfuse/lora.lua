@@ -2,13 +2,14 @@
 local check = require "moonfuse.check"
 local dropout = require "moonfuse.dropout"
 local host = require "moonfuse.host"
+local ir = require "moonfuse.ir"
 local is = require "moonfuse.kinds"
 local layer = require "moonfuse.layer"
 local leaves = require "moonfuse.leaves"
 local signature = require "moonfuse.signature"
 
 ---@class mf.LoraSettings
----@field targets? string|string[] shell patterns of the linear layers' names; all of them unless given
+---@field targets? string|string[] shell patterns of the linear layers' names, whole or after a dot; all unless given
 ---@field rank? integer 8 unless given
 ---@field alpha? number 8 unless given; the update is scaled by alpha / rank
 ---@field dropout? number of an adapter's input
@@ -19,21 +20,62 @@ local signature = require "moonfuse.signature"
 ---@field targets string[]
 ---@field matched table<string, true> the targets that some layer has matched
 ---@field adapters table<mf.LayerPlan, { a: mf.Layer, b: mf.Layer }|false>
----@field trained table<mf.Tensor, true> the adapters' own parameters
+---@field linear_names string[] of the linear layers that the block has called
+
+local MOST_NAMES_SHOWN = 6
+
+---The parameters of every block's adapters, since one block may call another.
+local of_adapters = {} ---@type table<mf.Tensor, true>
+
+local function freeze_base(parameter)
+  if not of_adapters[parameter] and not leaves.is_frozen(parameter) then
+    parameter:freeze()
+  end
+end
+
+---A tied weight may be computed from parameters, any of which would change the layer if it trained.
+local function freeze_weights(weights)
+  for _, weight in pairs(weights) do
+    for _, parameter in ipairs(leaves.is_frozen(weight) == nil and ir.parameters_of(weight) or { weight }) do
+      freeze_base(parameter)
+    end
+  end
+end
 
 local function usual_name(target, part)
   return target .. ".lora_" .. part
 end
 
+---As in PEFT, a target may leave out the first parts of a name: "query" matches "enc.query".
 ---@param adaptation mf.Adaptation
 local function is_target(adaptation, plan)
+  if plan.what ~= "linear" then
+    return false
+  end
+  table.insert(adaptation.linear_names, plan.name)
   local found = false
   for _, pattern in ipairs(adaptation.targets) do
-    if plan.what == "linear" and host.matches(pattern, plan.name) then
+    if host.matches(pattern, plan.name) or host.matches("*." .. pattern, plan.name) then
       adaptation.matched[pattern], found = true, true
     end
   end
   return found
+end
+
+---@param adaptation mf.Adaptation
+local function check_targets(adaptation)
+  local names = adaptation.linear_names
+  local shown = table.concat(names, ", ", 1, math.min(#names, MOST_NAMES_SHOWN))
+  local more = #names > MOST_NAMES_SHOWN and (" and %d more"):format(#names - MOST_NAMES_SHOWN) or ""
+  for _, pattern in ipairs(adaptation.targets) do
+    if not adaptation.matched[pattern] then
+      check.fail(
+        "lora: the target %s matches no linear layer that the block has called; %s",
+        check.show(pattern),
+        #names > 0 and "those are " .. shown .. more or "it has called none"
+      )
+    end
+  end
 end
 
 ---B starts as zeros, so the adapted layer starts as the layer itself.
@@ -42,7 +84,7 @@ local function new_adapter(adaptation, name, weight)
   local linear, settings = require("moonfuse.nn").linear, adaptation.settings -- nn loads this module
   local a = linear(settings.name(name, "A"), settings.rank, { bias = false, inputs = weight:size(1) })
   local b = linear(settings.name(name, "B"), weight:size(0), { bias = false, inputs = settings.rank, init = 0 })
-  adaptation.trained[a.weight], adaptation.trained[b.weight] = true, true
+  of_adapters[a.weight], of_adapters[b.weight] = true, true
   return { a = a, b = b }
 end
 
@@ -51,12 +93,8 @@ end
 local function hook_of(adaptation)
   local settings, adapters = adaptation.settings, adaptation.adapters
   return function(plan, weights, output, x)
-    for _, weight in pairs(weights) do
-      if leaves.is_frozen(weight) == false then
-        weight:freeze()
-      end
-    end
     if adapters[plan] == nil then
+      freeze_weights(weights)
       adapters[plan] = is_target(adaptation, plan) and new_adapter(adaptation, plan.name, weights.weight)
     end
     local adapter = adapters[plan]
@@ -75,8 +113,8 @@ local function call_adapted(adaptation, block, ...)
   end
   local results = table.pack(layer.with_hook(hook_of(adaptation), block, ...))
   for _, parameter in ipairs(leaves.parameters()) do
-    if not earlier[parameter] and not adaptation.trained[parameter] then
-      parameter:freeze()
+    if not earlier[parameter] then
+      freeze_base(parameter)
     end
   end
   return table.unpack(results, 1, results.n)
@@ -90,13 +128,9 @@ end
 local function lora(block, settings)
   ---@cast settings -?
   local targets = type(settings.targets) == "string" and { settings.targets } or settings.targets --[[@as string[] ]]
-  local adaptation = { settings = settings, targets = targets, matched = {}, adapters = {}, trained = {} }
+  local adaptation = { settings = settings, targets = targets, matched = {}, adapters = {}, linear_names = {} }
   layer.at_finish(function()
-    for _, pattern in ipairs(targets) do
-      if not adaptation.matched[pattern] then
-        check.fail("lora: the target %s matches no linear layer that the block has called", check.show(pattern))
-      end
-    end
+    check_targets(adaptation)
   end)
   return function(...)
     return call_adapted(adaptation, block, ...)

@@ -96,9 +96,10 @@ static void a_starting_value_must_be_known_already(void **state)
         {"mf.iota(8)", "\"w\" is f32[9], so it cannot start as i32[8]"},
         {"mf.iota(9):gather(0, mf.iota(9) + 1)", "a computed index is out of range"},
         {"(-mf.iota(9)):sqrt()", "holds NaN"},
-        {"mf.iota(1 << 30):float():sum()", "needs more than 512 MiB"},
-        {"mf.full({ 1 << 22 }, 1):cumsum(0):sum()", "still running"},
-        {"mf.full({ 2000, 2000 }, 1):matmul(mf.full({ 2000, 2000 }, 1)):sum()", "still running"},
+        {"mf.iota(1 << 30):float():sum()", "MiB, which is more than the script has left"},
+        {"mf.full({ 1 << 22 }, 1):cumsum(0):sum()", "the starting value of \"w\" takes"},
+        {"mf.full({ 2000, 2000 }, 1):matmul(mf.full({ 2000, 2000 }, 1)):sum()",
+         "the starting value of \"w\" takes"},
     };
     for (int at = 0; at < MF_LENGTH(mistakes); at++) {
         char text[512];
@@ -109,14 +110,25 @@ static void a_starting_value_must_be_known_already(void **state)
                    "a scan that is not finished");
 }
 
+static void a_starting_value_costs_nothing_for_the_rest_of_the_graph(void **state)
+{
+    (void)state;
+    assert_loads(INPUTS "for _ = 1, 10000 do x = x:sin() end\n"
+                        "for n = 1, 1000 do mf.parameter('w' .. n, { 4 }, mf.iota(4)) end" ENDING);
+}
+
 static void mistakes_with_lora_show_their_own_line(void **state)
 {
     (void)state;
     assert_refused(INPUTS "local f = nn.lora(nn.linear('f', 4), { targets = { 'f', 'g' } })\nf(x)" ENDING, 3,
-                   "the target \"g\" matches no linear layer");
+                   "the target \"g\" matches no linear layer that the block has called; those are f");
     assert_refused(INPUTS "nn.lora(function()\nreturn x + y\nend)()", 4, "f32[128, 9]");
     assert_refused(INPUTS "nn.lora(function()\nx:tanhh()\nend)()", 4, "no method");
     assert_refused(INPUTS "nn.lora(function()\nreturn nothing.here\nend)()", 4, "global 'nothing'");
+    assert_refused(INPUTS "nn.lora(function() for n = 1, 9 do nn.linear('f' .. n, 1)(x) end end, "
+                          "{ targets = '1' })()" ENDING,
+                   3, "those are f1, f2, f3, f4, f5, f6 and 3 more");
+    assert_refused(INPUTS "nn.lora(nn.layer_norm 'n')(x)" ENDING, 3, "it has called none");
     assert_refused(INPUTS "nn.lora(x)", 3, "a function or a layer");
 }
 
@@ -254,6 +266,7 @@ int main(void)
         cmocka_unit_test(errors_of_lua_itself_show_the_line),
         cmocka_unit_test(sorting_refuses_what_has_no_order),
         cmocka_unit_test(a_starting_value_must_be_known_already),
+        cmocka_unit_test(a_starting_value_costs_nothing_for_the_rest_of_the_graph),
         cmocka_unit_test(mistakes_with_lora_show_their_own_line),
         cmocka_unit_test(going_along_ragged_examples_names_the_call),
         cmocka_unit_test(common_slips_say_what_to_write),

@@ -3,20 +3,22 @@
 
 #include <math.h>
 
+#include "ir/graph/dependencies.h"
 #include "ir/graph/walk.h"
 #include "ir/ops/contraction.h"
 
-static const bool *find_sources(const mf_graph *graph, const mf_node *value)
+/* mf.checkpoint marks a value in training alone, so both branches of its if_training are that value. */
+static bool marks_block(const mf_node *node)
 {
-    bool *is_source = MF_NEW(graph->node_pool, bool, graph->nodes.count);
-    is_source[value->id] = true;
-    mf_mark_sources(graph, is_source, NULL);
-    return is_source;
+    if (node->op != &mf_if_training_op)
+        return false;
+    const mf_node *mark = node->args[0];
+    return (mark->op == &mf_pinned_op || mark->op == &mf_checkpoint_op) && mark->args[0] == node->args[1];
 }
 
 /* What the node stands for if its value cannot be known yet, otherwise NULL. A weight's own start does not
  * count as known, since a file may replace it. */
-static const char *unknown_in(const mf_node *node, mf_node *const *next)
+static const char *unknown_in(const mf_graph *graph, const mf_node *node)
 {
     if (mf_is_declared(node))
         return mf_declared_as(node, MF_INPUT) ? "an input" : "another weight";
@@ -25,7 +27,7 @@ static const char *unknown_in(const mf_node *node, mf_node *const *next)
     if (mf_has_count(&node->shape) || node->op == &mf_size_op)
         return "a count";
     if (mf_is_recurrent(node))
-        return next[node->id] ? NULL : "the state of a scan that is not finished";
+        return mf_follow_back_edge(graph, node) ? NULL : "the state of a scan that is not finished";
     return node->op->varies_by_step || !node->op->interpret ? "what changes in training" : NULL;
 }
 
@@ -51,49 +53,72 @@ static double count_copying(const mf_counts *counts, const mf_node *scan)
     return OPERATIONS_A_STEP * mf_typical_elements(counts, &steps);
 }
 
-bool mf_check_starting_value(mf_graph *graph, const char *name, const mf_node *value,
-                             mf_evaluation_cost *cost)
+static mf_evaluation_cost cost_of(const mf_graph *part)
 {
-    const bool *is_source = find_sources(graph, value);
-    const mf_scans scans = mf_find_scans(graph);
-    *cost = (mf_evaluation_cost){0};
-    MF_EACH (mf_node *, node, graph->nodes) {
-        if (!is_source[(*node)->id])
-            continue;
-        const char *unknown = unknown_in(*node, scans.next);
-        if (unknown)
-            return mf_refuse(graph, node, 1, "the starting value of \"%s\" cannot depend on %s", name,
-                             unknown);
-        cost->elements += mf_typical_elements(&graph->counts, &(*node)->shape);
-        cost->operations += count_operations(&graph->counts, *node);
+    enum { OPERATIONS_A_NODE = 50 }; /* to find and copy it; a round figure */
+    const mf_scans scans = mf_find_scans(part);
+    mf_evaluation_cost cost = {0};
+    MF_EACH (mf_node *, node, part->nodes) {
+        cost.elements += mf_typical_elements(&part->counts, &(*node)->shape);
+        cost.operations += OPERATIONS_A_NODE + count_operations(&part->counts, *node);
         if (scans.scan[(*node)->id])
-            cost->operations += count_copying(&graph->counts, scans.scan[(*node)->id]);
+            cost.operations += count_copying(&part->counts, scans.scan[(*node)->id]);
     }
-    return true;
+    return cost;
+}
+
+typedef struct {
+    mf_graph *graph, *part;
+    const char *name;
+    mf_dependencies sources;
+    mf_node **copies; /* in the order of the sources */
+} copier;
+
+static mf_node *copy_of(const copier *c, const mf_node *source)
+{
+    return c->copies[mf_position_among(&c->sources, source)];
+}
+
+static mf_node *copy_node(const copier *c, mf_node *node)
+{
+    if (marks_block(node))
+        return copy_of(c, node->args[1]);
+    const char *unknown = unknown_in(c->graph, node);
+    if (unknown) {
+        mf_refuse(c->graph, &node, 1, "the starting value of \"%s\" cannot depend on %s", c->name, unknown);
+        return NULL;
+    }
+    mf_node draft = *node;
+    draft.args = MF_NEW(c->part->pool, mf_node *, draft.arg_count);
+    for (int k = 0; k < draft.arg_count; k++)
+        draft.args[k] = copy_of(c, node->args[k]);
+    c->part->origin = draft.origin;
+    return mf_make(c->part, draft);
 }
 
 /* Gives the value's copy in `part`, or NULL. */
-static const mf_node *copy_sources(const mf_graph *graph, const mf_node *value, mf_graph *part)
+static const mf_node *copy_sources(mf_graph *graph, const char *name, mf_node *value, mf_graph *part)
 {
-    const bool *is_source = find_sources(graph, value);
-    mf_node **copies = MF_NEW(part->pool, mf_node *, graph->nodes.count);
-    MF_EACH (mf_node *, node, graph->nodes) {
-        if (!is_source[(*node)->id])
-            continue;
-        mf_node draft = **node;
-        draft.args = MF_NEW(part->pool, mf_node *, draft.arg_count);
-        for (int k = 0; k < draft.arg_count; k++)
-            draft.args[k] = copies[(*node)->args[k]->id];
-        part->origin = draft.origin;
-        copies[(*node)->id] = mf_make(part, draft);
-        if (!copies[(*node)->id])
+    const mf_dependencies sources = mf_find_dependencies(part->pool, graph, value);
+    const copier c = {graph, part, name, sources, MF_NEW(part->pool, mf_node *, sources.count)};
+    for (int at = 0; at < sources.count; at++)
+        if (!(c.copies[at] = copy_node(&c, sources.items[at])))
             return NULL;
-    }
-    MF_EACH (mf_back_edge, edge, graph->back_edges)
-        if (is_source[edge->previous->id])
+    for (int at = 0; at < sources.count; at++)
+        if (mf_is_recurrent(sources.items[at]))
             MF_PUSH(part->pool, part->back_edges,
-                    (mf_back_edge){copies[edge->previous->id], copies[edge->next->id]});
-    return mf_check_scans(part, part->error) ? copies[value->id] : NULL;
+                    (mf_back_edge){c.copies[at], copy_of(&c, mf_follow_back_edge(graph, sources.items[at]))});
+    return mf_check_scans(part, part->error) ? copy_of(&c, value) : NULL;
+}
+
+bool mf_check_starting_value(mf_graph *graph, const char *name, mf_node *value, mf_evaluation_cost *cost)
+{
+    mf_pool *scratch = mf_new_child_pool(graph->pool);
+    mf_graph *part = mf_new_graph(scratch, graph->name, graph->error);
+    const bool is_known = copy_sources(graph, name, value, part) != NULL;
+    *cost = is_known ? cost_of(part) : (mf_evaluation_cost){0};
+    mf_free_pool(scratch);
+    return is_known;
 }
 
 static const float *keep_values(mf_graph *graph, const char *name, const mf_interpreter *interpreter,
@@ -117,11 +142,11 @@ static const float *keep_values(mf_graph *graph, const char *name, const mf_inte
     return values;
 }
 
-const float *mf_evaluate_starting_value(mf_graph *graph, const char *name, const mf_node *value)
+const float *mf_evaluate_starting_value(mf_graph *graph, const char *name, mf_node *value)
 {
     mf_pool *scratch = mf_new_child_pool(graph->pool);
     mf_graph *part = mf_new_graph(scratch, graph->name, graph->error);
-    const mf_node *copy = copy_sources(graph, value, part);
+    const mf_node *copy = copy_sources(graph, name, value, part);
     mf_interpreter interpreter = {.graph = part};
     const float *values = NULL;
     if (copy && mf_open_interpreter(&interpreter, graph->error)) {

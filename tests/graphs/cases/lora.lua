@@ -55,6 +55,33 @@ t.case("dropout reaches the adapter alone, and only in training", function()
   t.expect_inferred(y, 32)
 end)
 
+t.case("a block inside another keeps its adapters", function()
+  local inner = nn.lora(nn.linear("nested.inner", 1, { init = 1, bias = false }), { rank = 1, alpha = 1 })
+  local outer = nn.lora(function(x)
+    return nn.linear("nested.outer", 1, { init = 3, bias = false })(inner(x))
+  end, { target_modules = { "outer" } })
+  t.expect(t.backward(outer(t.input { 2 })), 6)
+  local trained, names = trained_in "nested."
+  assert(
+    names:gsub("nested%.", ""):gsub("%.weight", "") == "inner.lora_A inner.lora_B outer.lora_A outer.lora_B",
+    names
+  )
+  t.set(trained["nested.inner.lora_A.weight"], { 5 })
+  t.gradient(trained["nested.inner.lora_B.weight"], { 30 })
+end)
+
+t.case("the parameters that a tied weight is computed from are frozen too", function()
+  local tied, x = nn.linear("tied", 2), nn.linear("tied.before", 2, { bias = false })(t.input { 1, 2 })
+  tied.weight = mf.parameter("tied.direction", { 2, 2 }):normalize(-1) * mf.parameter("tied.gain", { 2, 1 })
+  local step = mf.parameter("tied.step", { 2 })
+  tied.bias = mf.iota(2):scan(0, { 0, 0 }, function(_, _, late) -- the first state sees `step` by a back edge alone
+    return late * 2, step
+  end)
+  nn.lora(tied)(x)
+  local _, names = trained_in "tied."
+  assert(names == "tied.before.weight tied.lora_A.weight tied.lora_B.weight", names)
+end)
+
 t.case("a block that fails leaves later layers alone", function()
   assert(not pcall(
     nn.lora(function(x)

@@ -23,6 +23,14 @@ t.case("a start may be computed by any operations, and is broadcast", function()
   t.expect(mf.state("none", { 0 }, mf.tensor(1)):sum(), 0)
 end)
 
+t.case("a start may come from a checkpointed block", function()
+  t.expect(mf.state("squares", { 3 }, mf.checkpoint(mf.square, mf.iota(3):float())), { 0, 1, 4 })
+  local sums = mf.iota(3):scan(0, 1, function(step, old)
+    return mf.checkpoint(mf.square, old) + step
+  end)
+  t.expect(mf.state("sums", { 3 }, sums), { 1, 2, 6 })
+end)
+
 t.case("layers take tensors as init and bias_init", function()
   local layer = nn.linear("same", 3, { init = identity(3), bias_init = mf.iota(3) * 10 })
   t.expect(layer(t.input { 1, 2, 3 }), { 1, 12, 23 })
