@@ -30,8 +30,8 @@ return mf.model {
   metrics = { accuracy = mf.metric.accuracy(logits, label, UNLABELLED) },
   best = { highest = "accuracy" },
   optimizer = mf.adam { rate = option.rate, weight_decay = option.weight_decay },
-  sizes = function(shapes)
-    return { features = shapes.x and shapes.x[2] }
+  sizes = function(shapes, _, largest)
+    return { features = shapes.x and shapes.x[2], classes = 1 + math.max(largest.label or largest.train_label or 1, 1) }
   end,
   epochs = 200,
   batch = "all",

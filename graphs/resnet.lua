@@ -1,6 +1,7 @@
 -- A residual network for small images (He, Zhang, Ren and Sun, 2016), of 6 * blocks + 2 layers. See docs/examples.md.
 local mf = require "moonfuse"
 local nn = require "moonfuse.nn"
+local text = require "moonfuse.text"
 
 local option = mf.options {
   height = 28,
@@ -43,6 +44,21 @@ for stage, growth in ipairs { 1, 2, 4 } do
 end
 local logits = nn.linear("classify", option.classes)(x:mean { 1, 2 })
 
+-- More channels than RGBA has, and than the image has rows, are most likely a width.
+local function image_sizes(shape, file)
+  if not shape then
+    return {}
+  end
+  local has = ("its images are [%s], and should be [images, height, width, channels]"):format(table.concat(shape, ", "))
+  if #shape ~= 4 then
+    text.fail(file, has .. (#shape == 3 and "; add the last axis with image[..., None]" or ""))
+  elseif shape[4] > math.max(shape[2], 4) and shape[4] ~= option.channels then
+    local advice = "; move the channels with image.permute(0, 2, 3, 1), or if they are last give -D channels="
+    text.fail(file, has .. advice .. shape[4])
+  end
+  return { height = shape[2], width = shape[3], channels = shape[4] }
+end
+
 return mf.model {
   outputs = { class = logits:argmax(-1), logits = logits },
   loss = nn.cross_entropy(logits, label, { label_smoothing = option.smoothing }),
@@ -54,9 +70,10 @@ return mf.model {
     nesterov = true,
     weight_decay = option.weight_decay,
   },
-  sizes = function(shapes)
-    local shape = shapes.image or shapes.train_image or {}
-    return #shape == 4 and { height = shape[2], width = shape[3], channels = shape[4] } or {}
+  sizes = function(shapes, file, largest)
+    local sizes = image_sizes(shapes.image or shapes.train_image, file)
+    sizes.classes = 1 + math.max(largest.label or largest.train_label or 1, 1)
+    return sizes
   end,
   epochs = 8,
   batch = 64,

@@ -52,7 +52,7 @@ static const flag flags[] = {
     {"steps", "N", .help = "first make this many updates on the batch"},
     {"dump", "NAME", .help = "add a named intermediate; may be repeated", .is_list = true},
     {"fused-only", NULL, .help = "leave out the unfused variant"},
-    {"program", "infer|evaluate|differentiate|train", .help = "which of the graph's programs"},
+    {"program", "infer|evaluate|differentiate|train|score", .help = "which of the graph's programs"},
     {"dot", NULL, .help = "print a Graphviz drawing"},
     {"profile", NULL, .help = "add each kernel's measured time"},
 

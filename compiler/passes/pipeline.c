@@ -101,7 +101,7 @@ bool mf_is_pass_name(const char *name)
 
 const char *mf_purpose_name(mf_purpose purpose)
 {
-    static const char *const names[] = {"infer", "evaluate", "differentiate", "train"};
+    static const char *const names[] = {"infer", "evaluate", "differentiate", "train", "score"};
     return names[purpose];
 }
 

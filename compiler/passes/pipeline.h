@@ -10,9 +10,10 @@ typedef enum {
     MF_EVALUATE,      /* the same, "loss", and "metric.NAME" for each metric */
     MF_DIFFERENTIATE, /* with dropout: the outputs, "loss", and "grad.NAME" for each trained parameter */
     MF_TRAIN,         /* with dropout: "loss", and the update in place */
+    MF_SCORE,         /* as MF_EVALUATE, without the script's outputs */
 } mf_purpose;
 
-/* "infer", "evaluate", "differentiate" or "train". */
+/* "infer", "evaluate", "differentiate", "train" or "score". */
 const char *mf_purpose_name(mf_purpose purpose);
 
 /* Whether mf_pass_options.dump_after may have this value. */

@@ -11,6 +11,9 @@ local sealed = require "moonfuse.sealed"
 local signature = require "moonfuse.signature"
 local tensor = require "moonfuse.tensor"
 
+---Gives options from the training file: its tensors' shapes, its path, and the largest of each tensor of integers.
+---@alias mf.Sizes fun(shapes: table<string, integer[]>, file: string, largest: table<string, integer>): table
+
 ---@class mf.Model
 ---@field outputs? table<string, mf.Tensor> what inference gives
 ---@field loss? mf.Tensor a scalar
@@ -19,7 +22,7 @@ local tensor = require "moonfuse.tensor"
 ---@field best? { highest?: string, lowest?: string } the metric that chooses the epoch; the lowest loss unless given
 ---@field task? table reads corpora and scores predictions
 ---@field pretrained? mf.Pretrained the kind of model that its task and some of its weights come from
----@field sizes? fun(shapes: table<string, integer[]>, file: string): table options, for a graph with no task
+---@field sizes? mf.Sizes for a graph with no task
 ---@field pipeline? mf.Pipeline trains in its own way
 ---@field epochs? integer
 ---@field batch? integer|"all" with "all", each step takes the whole file

@@ -43,7 +43,7 @@ local function term(name, value)
 end
 
 local function summary(scores)
-  local items = { term(scores.metric or "score", e("b", { figure(scores.score) })) }
+  local items = { term(scores.metric or "score", e("b", { figure(scores.score or "no value") })) }
   for _, key in ipairs(check.keys(scores)) do
     if type(scores[key]) == "number" and key ~= "score" and key ~= scores.metric then
       items[#items + 1] = term(key:gsub("_", " "), figure(scores[key]))
@@ -67,7 +67,8 @@ end
 local function kept_scores(epochs)
   local scores
   for _, epoch in ipairs(epochs) do
-    scores = epoch.best and type(epoch.dev) == "table" and epoch.dev or scores
+    local is_kept = epoch.best or not (scores and scores.score) -- with no score in any epoch, the last is
+    scores = is_kept and type(epoch.dev) == "table" and epoch.dev or scores
   end
   return scores
 end
@@ -237,7 +238,7 @@ return function(facts)
   }
   local body = {
     e("h1", { title }),
-    scores.score and { e("p", { class = "quiet", "Scored on ", facts.data or "a file" }), summary(scores) } or false,
+    next(scores) and { e("p", { class = "quiet", "Scored on ", facts.data or "a file" }), summary(scores) } or false,
     facts.epochs[1] and section("Learning", nil, learning(facts.epochs, run, facts.metrics or {})) or false,
     section("Settings", nil, settings(run, facts.options)),
     curve and section("Precision and recall", nil, curve) or false,

@@ -100,7 +100,7 @@ static bool match_count(mf_batch *batch, mf_axis count, int64_t size, mf_error *
     }
     const char *earlier = mf_column_with_axis(batch, count);
     if (earlier && batch->sizes.rows[index] != size)
-        return mf_fail(error, "its %s is %" PRId64 ", but that of \"%s\" is %" PRId64, name, size, earlier,
+        return mf_fail(error, "it has %" PRId64 " along \"%s\", but \"%s\" has %" PRId64, size, name, earlier,
                        batch->sizes.rows[index]);
     batch->sizes.rows[index] = size;
     return true;
@@ -125,8 +125,7 @@ static bool has_type(const mf_counts *counts, const mf_tensor *given, const mf_b
 static bool match_input(mf_batch *batch, const mf_buffer *input, const mf_tensor *given, mf_error *error)
 {
     if (!has_type(batch->counts, given, input))
-        return mf_fail(error, "it is %s, but should be %s",
-                       mf_type_text(NULL, given->dtype, &given->shape).text,
+        return mf_fail(error, "it is %s, but should be %s", mf_tensor_type_text(given).text,
                        mf_type_text(batch->counts, input->dtype, &input->shape).text);
     for (int at = 0; at < input->shape.rank; at++)
         if (mf_is_count(input->shape.axes[at]) &&

@@ -22,6 +22,11 @@ mf_span mf_elements_of_example(const mf_dataset *dataset, int64_t number, int co
     return span_at(dataset, number, dataset->all.counts->count + column);
 }
 
+int64_t mf_file_row(const mf_dataset *dataset, int64_t number)
+{
+    return dataset->file_rows ? dataset->file_rows[number] : number;
+}
+
 mf_selection mf_all_examples(const mf_dataset *dataset)
 {
     return (mf_selection){.dataset = dataset, .count = dataset->example_count};

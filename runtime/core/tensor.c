@@ -1,6 +1,7 @@
 /* Sets of named tensors. */
 #include "moonfuse/tensor.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,9 +24,10 @@ void mf_free_tensors(mf_tensors *tensors)
         mf_tensor *tensor = tensors->items[at];
         if (tensor->device_copy)
             tensor->device_copy->abandon(tensor);
-        if (!tensor->shared)
+        if (!tensor->shared) {
             free(tensor->data);
-        free(tensor->wide);
+            free(tensor->wide);
+        }
         free(tensor);
     }
     free((void *)tensors->items);
@@ -107,9 +109,23 @@ bool mf_share_tensor(mf_tensors *tensors, const mf_tensor *other, mf_error *erro
     tensor->into = other->into;
     tensor->count = other->count;
     tensor->data = other->data;
+    tensor->wide = other->wide;
+    tensor->file_type = other->file_type;
     tensor->shared = true;
     memcpy(tensor->foreign_type, other->foreign_type, sizeof tensor->foreign_type);
     return true;
+}
+
+mf_short_text mf_tensor_type_text(const mf_tensor *tensor)
+{
+    const mf_short_text held = mf_type_text(NULL, tensor->dtype, &tensor->shape);
+    if (!tensor->file_type)
+        return held;
+    mf_short_text stored;
+    snprintf(stored.text, sizeof stored.text, "%s%s", tensor->file_type, held.text + strcspn(held.text, "["));
+    for (char *letter = stored.text; *letter; letter++)
+        *letter = (char)tolower(*letter);
+    return stored;
 }
 
 bool mf_check_readable(const mf_tensor *tensor, mf_error *error)
@@ -152,6 +168,7 @@ bool mf_resize_tensor(mf_tensor *tensor, int64_t count, mf_error *error)
             free(tensor->data);
         tensor->data = data;
         tensor->capacity = capacity;
+        tensor->wide = tensor->shared ? NULL : tensor->wide;
         tensor->shared = false;
     }
     tensor->count = count;

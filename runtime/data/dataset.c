@@ -315,13 +315,10 @@ bool mf_pack_dataset(mf_dataset *dataset, mf_tensors *padded, mf_division divisi
     bool ok = name_lone_tensor(padded, programs[0], error);
     for (int at = 0; ok && at < program_count; at++)
         ok = mf_pack_inputs(&batch, programs[at], padded, error);
-    mf_free_tensors(padded);
     const bool is_whole =
         division == MF_WHOLE || (ok && division == MF_WHOLE_IF_LINKED && has_linked_rows(&batch));
     ok = ok && (is_whole ? keep_whole : mf_split_rows)(dataset, &batch, error);
     mf_free_batch(&batch);
-    for (int at = 0; ok && at < program_count; at++)
-        ok = mf_check_batch(programs[at], &dataset->all, error);
     return ok;
 }
 
@@ -329,17 +326,19 @@ bool mf_read_dataset(mf_dataset *dataset, const char *path, const mf_program *co
                      int program_count, mf_error *error)
 {
     mf_tensors file = {0};
-    const bool ok = mf_read_tensors(&file, path, error) &&
-                    (mf_pack_dataset(dataset, &file, MF_BY_ROWS, programs, program_count, error) ||
-                     mf_fail_in(error, "%s", path));
+    const bool read = mf_read_tensors(&file, path, error);
+    bool ok = read && mf_pack_dataset(dataset, &file, MF_BY_ROWS, programs, program_count, error);
     mf_free_tensors(&file);
-    return ok;
+    for (int at = 0; ok && at < program_count; at++)
+        ok = mf_check_batch(programs[at], &dataset->all, error);
+    return ok || (read && mf_fail_in(error, "%s", path));
 }
 
 void mf_free_dataset(mf_dataset *dataset)
 {
     mf_free_batch(&dataset->all);
     free(dataset->starts);
+    free(dataset->file_rows);
     for (int64_t at = 0; at < dataset->name_count; at++)
         free(dataset->names[at]);
     free((void *)dataset->names);

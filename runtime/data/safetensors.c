@@ -215,8 +215,10 @@ static bool read_entry(mf_tensors *tensors, const entry *next, FILE *stream, mf_
         return skip_entry(tensors, next, stream, error);
     const mf_dtype dtype = next->type < I64 ? MF_FLOAT : MF_INT;
     mf_tensor *tensor = mf_add_tensor(tensors, next->name, dtype, next->shape, error);
-    return tensor &&
-           (read_data(tensor, next->type, stream, error) || mf_fail_in(error, "tensor \"%s\"", next->name));
+    if (!tensor)
+        return false;
+    tensor->file_type = types[next->type].name;
+    return read_data(tensor, next->type, stream, error) || mf_fail_in(error, "tensor \"%s\"", next->name);
 }
 
 static bool read_entries(mf_tensors *tensors, json_t *header, FILE *stream, int64_t data_bytes,

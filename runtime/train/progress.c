@@ -126,7 +126,10 @@ void mf_show_epoch(const mf_display *display, const mf_epoch *epoch, int64_t epo
     if (!isnan(epoch->dev_loss))
         fprintf(out, "  dev loss %.4f", epoch->dev_loss);
     for (int at = 0; at < epoch->metric_count; at++)
-        fprintf(out, "  %s %.4g", epoch->metric_names[at], epoch->metric_values[at]);
+        if (isnan(epoch->metric_values[at]))
+            fprintf(out, "  %s none", epoch->metric_names[at]);
+        else
+            fprintf(out, "  %s %.4g", epoch->metric_names[at], epoch->metric_values[at]);
     if (!isnan(epoch->replayed))
         fprintf(out, "  replayed %.0f%%", floor(100 * epoch->replayed));
     fprintf(out, "  %.1f s%s\n", epoch->seconds, is_scored && epoch->is_best ? "  best" : "");

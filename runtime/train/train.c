@@ -97,7 +97,8 @@ static double replayed_share(const loop *run)
                                           : NAN;
 }
 
-/* Of epochs that tie, the last is kept, since it has trained longest. */
+/* Of epochs that tie, the last is kept, since it has trained longest. One with no score stands in for the
+ * best only until another has one. */
 static bool rank_epoch(mf_position *position, const mf_epoch *epoch)
 {
     const bool improves =
@@ -154,8 +155,10 @@ static bool fail_step(loop *run, int64_t epoch, mf_error *error)
     if (!batch ||
         !mf_save_step(training->weights, batch, &run->runner.step, training->failure_path, &unsaved))
         return mf_fail(error, "%s, and the batch could not be saved: %s", error->message, unsaved.message);
-    return mf_fail(error, "%s; the batch and weights are saved in %s", error->message,
-                   training->failure_path);
+    mf_fail(error, "%s; the batch and weights are saved in %s", error->message, training->failure_path);
+    if (training->explain_fault)
+        training->explain_fault(training, batch, &run->runner.step, error);
+    return false;
 }
 
 /* Queues steps up to number `last`, as far as there is room. One that is refused is tried again at each call,

@@ -134,7 +134,7 @@ static void bad_tensors_are_refused_and_change_nothing(void **state)
         {{"y", MOONFUSE_FLOAT32, -1, {4}, data}, "its rank is -1"},
         {{"y", MOONFUSE_FLOAT32, 1, {-1}, data}, "has -1 rows"},
         {{"y", MOONFUSE_FLOAT32, 1, {INT64_MAX}, data}, "must have from 0"},
-        {{"y", MOONFUSE_FLOAT32, 1, {3}, data}, "its batch is 3"},
+        {{"y", MOONFUSE_FLOAT32, 1, {3}, data}, "it has 3 along \"batch\""},
         {{"y", MOONFUSE_FLOAT32, 2, {2, 2}, data}, "should be f32[batch]"},
         {{"y", MOONFUSE_FLOAT32, 1, {4}, NULL}, "its data is NULL"},
         {{"y", MOONFUSE_FLOAT32, 1, {4}, (const char *)data + 1}, "not aligned"},

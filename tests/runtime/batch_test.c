@@ -108,7 +108,7 @@ static void inputs_of_the_wrong_type_are_named(void **state)
     mf_find_tensor(&file, "types")->shape = SHAPE(1);
     assert_refused(pack(), error, "input \"types\": it is i32[1], but should be i32[2]");
     mf_find_tensor(&file, "bag")->shape = SHAPE(1);
-    assert_refused(pack(), error, "input \"bag\": its sentences is 1, but that of \"tokens\" is 2");
+    assert_refused(pack(), error, "input \"bag\": it has 1 along \"sentences\", but \"tokens\" has 2");
     mf_find_tensor(&file, "label")->dtype = MF_FLOAT;
     assert_refused(pack(), error, "input \"label\": it is f32[1], but should be i32[bags]");
 }

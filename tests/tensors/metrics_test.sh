@@ -82,11 +82,37 @@ test_without_best_the_loss_chooses() {
   expect_contains "$(<summary)" "kept epoch 3, with a development score"
 }
 
-test_a_metric_that_cannot_choose_an_epoch_is_an_error() {
-  write_graph 'metrics = { gap = mf.metric.mean(guess, { mask = x:lt(0) }) }, best = { lowest = "gap" }'
-  expect_failure 1 'the metric "gap" has nothing to count' moonfuse train graph.lua --train "$ones" --out m "${flags[@]}"
-  write_graph 'metrics = { gap = (-guess):sqrt() }, best = { lowest = "gap" }'
-  expect_failure 1 'the metric "gap" is NaN' moonfuse train graph.lua --train "$ones" --out n "${flags[@]}"
+test_an_epoch_whose_metric_has_no_value_is_not_the_best() {
+  write_graph 'metrics = { gap = mf.metric.mean(guess, { mask = guess:gt(1.5) * guess:lt(3.5) }) }, best = { lowest = "gap" }'
+  train graph.lua "$ones" --epochs 1
+  expect_contains "$(<summary)" "kept the last epoch, 1, since gap had no value"
+  expect_contains "$(<log)" "gap none"
+  expect_contains "$(scores "$ones")" '{"score": null, "metric": "-gap", "loss": -1.0, "gap": null'
+  expect_contains "$(moonfuse eval m "$ones" "${flags[@]}")" "loss -1" "score has no value"
+  expect_contains "$(<m/report.html)" "<dt>-gap</dt><dd><b>no value</b>"
+  moonfuse train graph.lua --train "$ones" --out m --epochs 4 --resume "${flags[@]}" >summary
+  expect_contains "$(<summary)" "kept epoch 2, with a development gap of 2"
+  expect_equal "$(grep -c '"score": null, "best": false' m/metrics.jsonl)" 2
+  expect_near "$(scores "$ones")" gap 2
+  write_graph 'metrics = { gap = (1.5 - guess):sqrt() }, best = { lowest = "gap" }'
+  train graph.lua "$ones" --epochs 2
+  expect_contains "$(<summary)" "kept epoch 1,"
+}
+
+test_scoring_leaves_out_the_outputs() {
+  write_graph 'metrics = { size = guess }'
+  sed -i 's/guess = guess }/guess = guess, stray = mf.iota(2):gather(0, x:int() + 5) }/' graph.lua
+  train graph.lua "$ones" --epochs 1
+  expect_near "$(scores "$ones")" size 1
+  expect_failure 1 "out of range" moonfuse run m --in "$ones" --out out "${flags[@]}"
+  expect_contains "$(moonfuse explain graph.lua --program score)" 'The "score" program'
+}
+
+test_an_output_named_id_does_not_hide_the_row() {
+  write_graph ''
+  sed -i 's/{ guess = guess }/{ id = guess }/' graph.lua
+  train graph.lua "$ones" --epochs 1
+  expect_contains "$(moonfuse predict m "$ones" "${flags[@]}")" '{"_id": 3, "id": 1.0}'
 }
 
 test_only_scoring_needs_what_only_a_metric_reads() {
@@ -125,6 +151,44 @@ test_a_plain_name_wins_over_a_split_with_a_note() {
   tensors data 'x = { 1.0, 1, 1 }, train_x = { 5.0 }, dev_x = { 5.0 }'
   train graph.lua data --epochs 1
   expect_contains "$(<log)" '"train_x" is ignored' "scoring 1 that are held out" "input 1 "
+  expect_contains "$(scores data --split dev)" '"input": 5.0, "examples": 1, "split": "dev"'
+}
+
+test_masks_that_the_graph_does_not_read_choose_the_rows() {
+  write_graph 'metrics = { input = x }'
+  local rows='x = { 1.0, 3, 1, 9, 100, 11 }, train_mask = { 1, 0, 1, 0, 0, 0 }'
+  tensors data "$rows, val_mask = { 0, 1, 0, 0, 0, 0 }, test_mask = { 0, 0, 0, 1, 0, 1 }"
+  train graph.lua data --epochs 1
+  expect_contains "$(<log)" "training on 2 examples; scoring 1 from its development split" "input 3 "
+  expect_contains "$(scores data)" '"input": 10.0, "examples": 2, "split": "test"'
+  expect_equal "$(moonfuse predict m data "${flags[@]}")" $'{"id": 3, "guess": 9.0}\n{"id": 5, "guess": 11.0}'
+  tensors alone "$rows"
+  train graph.lua alone --epochs 1
+  expect_contains "$(<log)" "training on 1 examples; scoring 1 that are held out"
+  expect_failure 1 'it has "train_mask", but no "test_mask"' scores alone
+}
+
+# refuses_data FIELDS PART
+refuses_data() {
+  tensors data "$1"
+  expect_failure 1 "$2" moonfuse train graph.lua --train data --out m "${flags[@]}"
+}
+
+test_masks_that_cannot_divide_the_rows_are_refused() {
+  write_graph ''
+  local x='x = { 1.0, 2, 3 }'
+  refuses_data "$x, train_mask = { 0, 1 }" "one value for each of the 3 examples"
+  refuses_data "$x, train_mask = { 0, 1, 2 }" "it has 2 in row 2"
+  refuses_data "$x, train_mask = { 0, 0, 0 }" '"train_mask" is false everywhere'
+  refuses_data "$x, test_mask = { 0, 0, 1 }" 'but no "train_mask"'
+  refuses_data "$x, train_mask = { 1, 1, 0 }, test_mask = { 0, 1, 1 }" '"train_mask" and "test_mask" overlap in 1'
+  refuses_data 'x = mf.tensor({ -1.0, 1, -1 }):sqrt(), train_mask = { 0, 1, 1 }' '"x" has a NaN in row 2'
+}
+
+test_messages_use_the_names_and_types_of_the_file() {
+  write_graph ''
+  refuses_data 'train_x = { { 1, 2 } }' 'input "train_x": it is i64[1, 2]'
+  refuses_data 'u = { 1.0 }, v = { 1.0 }' 'input "x" is missing, and should be f32[batch]; the file holds u, v'
 }
 
 # refuses FIELDS PART

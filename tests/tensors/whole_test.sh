@@ -98,7 +98,23 @@ test_ignored_labels_can_split_it() {
   train graph.lua parts
   expect_contains "$(<log)" "scoring its development split" "gap 3 "
   expect_near "$(scores parts --split train)" gap 1
-  expect_failure 1 'it has "train_goal", but neither "test_goal" nor "goal"; --split' scores parts
+  expect_failure 1 'it has "train_goal", but no "test_goal"; --split' scores parts
+}
+
+test_outputs_named_id_and_of_hide_nothing() {
+  write_graph 'outputs = { id = sum, of = sent }'
+  train graph.lua "$data"
+  expect_equal "$(answers "$data" | sed -n '4,5p' | xargs)" "{_id: 3, _of: nodes, id: 0.0} {_id: 0, _of: edges, of: 1.0}"
+}
+
+test_masks_that_the_graph_does_not_read_are_refused() {
+  write_graph
+  tensors parts "$edges, train_mask = { 1, 1, 0, 0 }, test_mask = { 0, 0, 1, 1 }"
+  expect_failure 1 'does not read "train_mask", and it cannot choose examples: the file is taken whole' \
+    moonfuse train graph.lua --train parts --out m "${flags[@]}"
+  train graph.lua "$data"
+  expect_failure 1 'does not read "test_mask"' scores parts
+  expect_equal "$(answers parts | wc -l)" 4
 }
 
 test_wrong_use_names_its_cause() {
@@ -108,7 +124,7 @@ test_wrong_use_names_its_cause() {
   tensors beyond 'x = { 1.0, 2 }, from = { 0, 1, 0 }, to = { 1, 0, 2 }'
   expect_failure 1 'beyond: input "to", row 2: index 2 is outside [0, 2)' "${training[@]}" beyond
   tensors uneven 'x = { 1.0, 2 }, from = { 0, 1, 0 }, to = { 1, 0 }'
-  expect_failure 1 'its edges is' "${training[@]}" uneven
+  expect_failure 1 'along "edges", but' "${training[@]}" uneven
   sed -i 's/, { into = nodes }//g' graph.lua
   expect_failure 1 "declare its indices with \`into\`" "${training[@]}" "$data"
   write_graph 'batch = 2'

@@ -54,6 +54,7 @@ void mf_interpret(mf_interpreter *interpreter)
     const int count = interpreter->graph->nodes.count;
     interpreter->faults = 0;
     interpreter->faulty = NULL;
+    interpreter->bad_index.is_known = false;
     for (int at = 0; at < count;) {
         const int first = at;
         const mf_node *node = scans->order[at];

@@ -19,6 +19,10 @@ typedef struct {
     double **values;
     int faults;            /* those that a compiled step may raise too, as in mf_step */
     const mf_node *faulty; /* the first node that raised one, or NULL */
+    struct {
+        bool is_known;
+        int64_t value, limit;
+    } bad_index; /* if that fault was an index of a gather or a scatter */
 
     int64_t **starts; /* by id: where each example's block begins, if the node is ragged */
     mf_scans scans;

@@ -24,6 +24,16 @@ static bool check_table(mf_graph *graph, const mf_node *node, const mf_shape *ta
     return true;
 }
 
+static void note_bad_index(mf_interpreter *interpreter, const mf_node *node, int64_t index, int64_t limit)
+{
+    if (!interpreter->faulty) {
+        interpreter->bad_index.is_known = true;
+        interpreter->bad_index.value = index;
+        interpreter->bad_index.limit = limit;
+    }
+    mf_note_faults(interpreter, node, MF_BAD_INDEX);
+}
+
 /* Where a place among the picked rows is in the table. */
 static mf_coordinates table_place(mf_interpreter *interpreter, const mf_node *node, const mf_shape *table,
                                   const mf_node *indices, const mf_coordinates *picked)
@@ -32,7 +42,7 @@ static mf_coordinates table_place(mf_interpreter *interpreter, const mf_node *no
     const int64_t size = mf_size_at(interpreter, table->axes[axis], picked);
     const int64_t index = (int64_t)*mf_value_at(interpreter, indices, picked);
     if (index < 0 || index >= size)
-        mf_note_faults(interpreter, node, MF_BAD_INDEX);
+        note_bad_index(interpreter, node, index, size);
     mf_coordinates place = *picked;
     place.at[axis] = index < 0 && size > 0 ? 0 : index >= 0 && index < size ? index : size - 1;
     for (int at = axis + 1; at < table->rank; at++)

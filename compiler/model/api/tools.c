@@ -14,7 +14,7 @@ static const mf_option file_options[] = {{"in", MF_TEXT_OPTION, AT(graph.tensors
 static const mf_option timing_options[] = {
     {"in", MF_TEXT_OPTION, AT(graph.tensors)},
     {"batch", MF_NUMBER_OPTION, AT(batch), 1, INT32_MAX},
-    {"program", MF_TEXT_OPTION, AT(program), .choices = "infer|evaluate|differentiate|train"},
+    {"program", MF_TEXT_OPTION, AT(program), .choices = "infer|evaluate|differentiate|train|score"},
     {0},
 };
 

@@ -139,33 +139,54 @@ static mf_outcome load_sized(mf_corpus *corpus, mf_error *error)
         mf_fail_in(error, "with the options that the %s sets", corpus->task.script ? "task" : "data"));
 }
 
-static json_t *shapes_in(const char *path, mf_error *error)
+static json_t *shapes_in(const mf_tensors *file)
 {
-    mf_tensors file = {0};
-    json_t *shapes = mf_read_tensors(&file, path, error) ? json_object() : NULL;
-    for (int at = 0; shapes && at < file.count; at++) {
+    json_t *shapes = json_object();
+    for (int at = 0; at < file->count; at++) {
         json_t *shape = json_array();
-        for (int axis = 0; axis < file.items[at]->shape.rank; axis++)
-            json_array_append_new(shape, json_integer(file.items[at]->shape.axes[axis]));
-        json_object_set_new(shapes, file.items[at]->name, shape);
+        for (int axis = 0; axis < file->items[at]->shape.rank; axis++)
+            json_array_append_new(shape, json_integer(file->items[at]->shape.axes[axis]));
+        json_object_set_new(shapes, file->items[at]->name, shape);
     }
-    mf_free_tensors(&file);
     return shapes;
 }
 
-/* A graph with no task may take options from the shapes of its tensors. */
+/* The largest element of each tensor of integers that has any. */
+static json_t *largest_in(const mf_tensors *file)
+{
+    json_t *all = json_object();
+    for (int at = 0; at < file->count; at++) {
+        const mf_tensor *tensor = file->items[at];
+        if (tensor->dtype != MF_INT || tensor->count == 0)
+            continue;
+        const int32_t *values = tensor->data;
+        int32_t largest = values[0];
+        for (int64_t element = 1; element < tensor->count; element++)
+            largest = values[element] > largest ? values[element] : largest;
+        json_object_set_new(all, tensor->name, json_integer(largest));
+    }
+    return all;
+}
+
+/* A graph with no task may take options from the shapes of its tensors, and from its labels. */
 static bool ask_for_sizes(mf_corpus *corpus, const char *path, mf_error *error)
 {
     lua_State *lua = corpus->first_load.lua;
     if (mf_push_field(lua, corpus->first_load.model, "sizes") != LUA_TFUNCTION)
         return true;
-    json_t *shapes = shapes_in(path, error);
-    if (!shapes)
+    mf_tensors file = {0};
+    if (!mf_read_tensors(&file, path, error)) {
+        mf_free_tensors(&file);
         return false;
+    }
+    json_t *shapes = shapes_in(&file), *largest = largest_in(&file);
+    mf_free_tensors(&file);
     mf_push_json(lua, shapes);
-    json_decref(shapes);
     lua_pushstring(lua, path);
-    if (!mf_call_lua(&corpus->first_load, 2, 1, error)) {
+    mf_push_json(lua, largest);
+    json_decref(shapes);
+    json_decref(largest);
+    if (!mf_call_lua(&corpus->first_load, 3, 1, error)) {
         mf_take_refusal(lua, error);
         return false;
     }

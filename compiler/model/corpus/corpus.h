@@ -33,6 +33,7 @@ typedef struct {
     /* With no task, these hold only the examples that the caller reads into them. */
     mf_task task;
     mf_records train, dev;
+    bool is_split; /* `train` is the training split of a file of tensors */
     mf_preparation preparation;
     mf_pretrained pretrained; /* its name is NULL if no weights come from one */
 } mf_corpus;

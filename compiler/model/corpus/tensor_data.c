@@ -1,45 +1,33 @@
 #include "model/corpus/tensor_data.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/terminal.h"
+#include "model/corpus/split_masks.h"
+#include "model/corpus/split_names.h"
 #include "moonfuse/notes.h"
+#include "moonfuse/runner.h"
 
-/* It refuses only NaN, since a mask may hold infinities. */
-static bool check_numbers(const mf_dataset *dataset, const char *path, mf_error *error)
-{
-    const mf_batch *all = &dataset->all;
-    for (int at = 0; at < all->columns.count; at++) {
-        const mf_tensor *column = all->columns.items[at];
-        int64_t element = mf_find_nan(column), row = 0;
-        if (element < 0)
-            continue;
-        while ((element -= mf_block_size(all->counts, &all->sizes, &column->shape, row)) >= 0)
-            row++;
-        return mf_fail(error, "%s: \"%s\" has a NaN in row %" PRId64 ", counting from 0", path, column->name,
-                       row);
-    }
-    return true;
-}
+enum { MOST_NAMES_LISTED = 20 };
 
-/* The names that PyTorch Geometric, DGL and OGB give to their splits are among these. */
-static const struct {
-    const char *split, *prefix;
-} prefixes[] = {{"train", "train_"}, {"dev", "dev_"}, {"dev", "val_"}, {"dev", "valid_"}, {"test", "test_"}};
+typedef struct {
+    const char *input, *in_file;
+} renaming;
 
-/* A split's version of an input, or NULL. With no split, that of any. */
-static mf_tensor *find_version(const mf_tensors *file, const char *input, const char *split)
-{
-    for (int at = 0; at < MF_LENGTH(prefixes); at++) {
-        mf_short_text name;
-        snprintf(name.text, sizeof name.text, "%s%s", prefixes[at].prefix, input);
-        mf_tensor *found = mf_find_tensor(file, name.text);
-        if (found && (!split || strcmp(split, prefixes[at].split) == 0))
-            return found;
-    }
-    return NULL;
-}
+typedef struct {
+    const mf_tensor_request *request;
+    mf_splits_found *found;
+    mf_tensors file;
+    mf_tensors inputs;           /* the file's tensors, with the split's versions under their plain names */
+    MF_LIST(renaming) renamings; /* of those versions */
+    bool reads_split_mask;
+    bool has_versions; /* of some other input, so that the masks are not what divides the file */
+    bool lacks_input;
+    int64_t *rows, row_count; /* that a mask chooses; NULL for all */
+    mf_pool pool;
+} reading;
 
 static bool is_declared(const mf_graph *graph, const char *name)
 {
@@ -49,26 +37,35 @@ static bool is_declared(const mf_graph *graph, const char *name)
     return false;
 }
 
-/* Gives the split's version of a tensor its plain name, unless the file has one of that name already. */
-static bool choose_version(mf_tensors *file, const char *name, const mf_tensor_request *request,
-                           mf_splits_found *found, mf_error *error)
+static bool use_version(reading *read, const char *name, const mf_tensor *version, mf_error *error)
 {
-    const mf_tensor *own = find_version(file, name, request->split), *any = find_version(file, name, NULL);
-    if (mf_find_tensor(file, name)) {
-        if (own && !is_declared(request->script->graph, own->name))
-            mf_send_note("note: %s: \"%s\" is ignored, since the file also has \"%s\"", request->path,
-                         own->name, name);
-        return true;
-    }
-    if (!own)
-        return !any || mf_fail(error, "it has \"%s\", but neither \"%s_%s\" nor \"%s\"%s", any->name,
-                               request->split, name, name,
-                               strcmp(request->split, "test") == 0 ? "; --split chooses another split" : "");
-    found->is_split = true;
-    found->has_dev |= find_version(file, name, "dev") != NULL;
-    mf_tensor renamed = *own;
+    read->found->is_split = true;
+    read->found->has_dev |= mf_find_version(&read->file, name, "dev") != NULL;
+    read->reads_split_mask |= strcmp(name, MF_SPLIT_MASK) == 0;
+    MF_PUSH(&read->pool, read->renamings, (renaming){name, mf_format(&read->pool, "%s", version->name)});
+    mf_tensor renamed = *version;
     renamed.name = (char *)name;
-    return mf_share_tensor(file, &renamed, error);
+    return mf_share_tensor(&read->inputs, &renamed, error);
+}
+
+/* A plain name wins over the split's version, unless the user asked for that split. */
+static bool choose_version(reading *read, const char *name, mf_error *error)
+{
+    const mf_tensor_request *request = read->request;
+    const mf_tensor *plain = mf_find_tensor(&read->file, name),
+                    *any = mf_find_version(&read->file, name, NULL);
+    const mf_tensor *own = mf_find_version(&read->file, name, request->split);
+    const bool is_mask = strcmp(name, MF_SPLIT_MASK) == 0;
+    read->has_versions |= any && !is_mask && (!plain || is_declared(request->script->graph, MF_SPLIT_MASK));
+    read->lacks_input |= !plain && !any;
+    if (plain && own && is_declared(request->script->graph, own->name))
+        return true;
+    if (own && (!plain || request->sets_split))
+        return use_version(read, name, own, error);
+    if (own && (!is_mask || read->has_versions))
+        mf_send_note("note: %s: \"%s\" is ignored, since the file also has \"%s\"", request->path, own->name,
+                     name);
+    return plain || !any || mf_fail_for_version(&read->file, name, request->split, error);
 }
 
 static bool is_read(const mf_tensor_request *request, const mf_buffer *input)
@@ -83,18 +80,110 @@ static bool is_read(const mf_tensor_request *request, const mf_buffer *input)
 }
 
 /* Of the inputs that the programs read, and of the lengths of ragged counts. */
-static bool choose_split(mf_tensors *file, const mf_tensor_request *request, mf_splits_found *found,
-                         mf_error *error)
+static bool choose_inputs(reading *read, mf_error *error)
 {
-    const mf_graph *graph = request->script->graph;
+    const mf_graph *graph = read->request->script->graph;
     bool ok = true;
     for (int at = 0; ok && at < graph->declared.count; at++) {
         const mf_buffer *input = mf_declared_as(graph->declared.items[at], MF_INPUT);
-        ok = !input || !is_read(request, input) || choose_version(file, input->name, request, found, error);
+        ok = !input || !is_read(read->request, input) || choose_version(read, input->name, error);
     }
     for (int at = 0; ok && at < graph->counts.count; at++)
-        ok = !graph->counts.items[at].parent ||
-             choose_version(file, graph->counts.items[at].name, request, found, error);
+        ok = !graph->counts.items[at].parent || choose_version(read, graph->counts.items[at].name, error);
+    for (int at = 0; ok && at < read->file.count; at++)
+        ok = mf_find_tensor(&read->inputs, read->file.items[at]->name) ||
+             mf_share_tensor(&read->inputs, read->file.items[at], error);
+    return ok;
+}
+
+/* A graph that declares a mask under the file's own name divides the file itself. */
+static bool is_divided_by_masks(const reading *read)
+{
+    const mf_tensor *any = mf_find_version(&read->file, MF_SPLIT_MASK, NULL);
+    return any && !read->has_versions && !is_declared(read->request->script->graph, any->name);
+}
+
+/* Masks that the graph does not read choose examples. An answer cannot leak, so where masks are for the loss
+ * or the file is whole, every row is answered. */
+static bool obey_masks(reading *read, const mf_dataset *dataset, mf_error *error)
+{
+    const mf_tensor_request *request = read->request;
+    const bool are_for_loss =
+        is_declared(request->script->graph, MF_SPLIT_MASK) && !mf_find_tensor(&read->file, MF_SPLIT_MASK);
+    if (!is_divided_by_masks(read) || (request->only_answers && (are_for_loss || dataset->is_whole)))
+        return true;
+    const mf_tensor *own = mf_find_version(&read->file, MF_SPLIT_MASK, request->split);
+    if (!own)
+        return mf_fail_for_version(&read->file, MF_SPLIT_MASK, request->split, error);
+    if (!read->reads_split_mask &&
+        !(read->rows = mf_list_masked_examples(own, dataset, &read->row_count, error)))
+        return false;
+    read->found->is_split = true;
+    read->found->has_dev = mf_find_version(&read->file, MF_SPLIT_MASK, "dev") != NULL;
+    return request->only_answers || mf_check_split_masks(&read->file, request->split, error);
+}
+
+static bool add_contents(reading *read, mf_error *error)
+{
+    const char *names = "";
+    for (int at = 0; at < read->file.count && at < MOST_NAMES_LISTED; at++)
+        names = mf_format(&read->pool, "%s%s%s", names, at ? ", " : "", read->file.items[at]->name);
+    char *masked = mf_format(&read->pool, "%s", *names ? names : "no tensors");
+    mf_mask_controls(masked);
+    return mf_fail(error, "%s; the file holds %s%s", error->message, masked,
+                   read->file.count > MOST_NAMES_LISTED ? " and more" : "");
+}
+
+/* The runtime's messages quote an input's name, but the user must find it in the file. */
+static void use_file_names(const reading *read, mf_error *error)
+{
+    mf_pool pool = {0};
+    MF_EACH (const renaming, each, read->renamings) {
+        const char *quoted = mf_format(&pool, "\"%s\"", each->input), *place = strstr(error->message, quoted);
+        if (place)
+            mf_fail(error, "%.*s\"%s\"%s", (int)(place - error->message), error->message, each->in_file,
+                    place + strlen(quoted));
+    }
+    mf_free_pool(&pool);
+}
+
+/* It refuses only NaN, since a mask may hold infinities. */
+static bool check_numbers(const mf_batch *batch, mf_error *error)
+{
+    for (int at = 0; at < batch->columns.count; at++) {
+        const mf_tensor *column = batch->columns.items[at];
+        int64_t element = mf_find_nan(column), row = 0;
+        if (element < 0)
+            continue;
+        while ((element -= mf_block_size(batch->counts, &batch->sizes, &column->shape, row)) >= 0)
+            row++;
+        return mf_fail(error, "\"%s\" has a NaN in row %" PRId64 ", counting from 0", column->name,
+                       mf_has_count(&column->shape) ? mf_example_number(batch->source, row) : row);
+    }
+    return true;
+}
+
+static bool check_values(const mf_batch *batch, const mf_tensor_request *request, mf_error *error)
+{
+    for (int at = 0; at < request->program_count; at++)
+        if (!mf_check_batch(request->programs[at], batch, error))
+            return false;
+    return check_numbers(batch, error);
+}
+
+/* The other rows are not checked, since they may have no labels. */
+static bool keep_chosen_rows(reading *read, mf_dataset *dataset, mf_error *error)
+{
+    mf_batch chosen = {0};
+    bool ok =
+        mf_gather_examples(&chosen, (mf_selection){dataset, read->rows, .count = read->row_count}, error) &&
+        check_values(&chosen, read->request, error);
+    mf_free_dataset(dataset);
+    chosen.source = (mf_selection){0};
+    dataset->file_rows = read->rows;
+    read->rows = NULL;
+    ok = ok && mf_split_rows(dataset, &chosen, error);
+    mf_free_batch(&chosen);
     return ok;
 }
 
@@ -119,19 +208,35 @@ static bool check_batch_size(const mf_dataset *dataset, const mf_tensor_request 
                    request->sets_batch ? "--batch" : "the `batch` of mf.model");
 }
 
+static bool pack_split(reading *read, mf_dataset *dataset, mf_error *error)
+{
+    const mf_tensor_request *request = read->request;
+    const mf_division division = request->script->takes_whole_file ? MF_WHOLE : MF_WHOLE_IF_LINKED;
+    if (!choose_inputs(read, error))
+        return false;
+    if (!mf_pack_dataset(dataset, &read->inputs, division, request->programs, request->program_count, error))
+        return read->lacks_input && add_contents(read, error);
+    return obey_masks(read, dataset, error);
+}
+
 bool mf_read_tensor_data(mf_dataset *dataset, const mf_tensor_request *request, mf_splits_found *found,
                          mf_error *error)
 {
-    const mf_division division = request->script->takes_whole_file ? MF_WHOLE : MF_WHOLE_IF_LINKED;
-    mf_tensors file = {0};
+    reading read = {request, .found = found};
     *found = (mf_splits_found){0};
-    const bool read = check_is_tensors(request->path, error) && mf_read_tensors(&file, request->path, error);
-    const bool ok =
-        read && choose_split(&file, request, found, error) &&
-        mf_pack_dataset(dataset, &file, division, request->programs, request->program_count, error) &&
-        check_batch_size(dataset, request, error);
-    mf_free_tensors(&file);
-    return ok ? check_numbers(dataset, request->path, error) : read && mf_fail_in(error, "%s", request->path);
+    const bool opened =
+        check_is_tensors(request->path, error) && mf_read_tensors(&read.file, request->path, error);
+    bool ok = opened && pack_split(&read, dataset, error);
+    mf_free_tensors(&read.inputs);
+    mf_free_tensors(&read.file); /* before the chosen rows are copied */
+    ok = ok &&
+         (read.rows ? keep_chosen_rows(&read, dataset, error) : check_values(&dataset->all, request, error));
+    if (!ok)
+        use_file_names(&read, error);
+    free(read.rows);
+    mf_free_pool(&read.pool);
+    return (ok && check_batch_size(dataset, request, error)) ||
+           (opened && mf_fail_in(error, "%s", request->path));
 }
 
 const char *mf_describe_counts(const mf_dataset *dataset, mf_pool *pool)

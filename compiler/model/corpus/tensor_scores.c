@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "model/corpus/tensor_data.h"
+#include "model/graph/faults.h"
 
 typedef struct {
     const char *output; /* that has each batch's part */
@@ -39,6 +40,16 @@ static bool add_metrics(scoring *sums, const mf_tensors *outputs, mf_error *erro
     return true;
 }
 
+static void explain_fault(const mf_graph *graph, const mf_runner *runner, const mf_batch *batch,
+                          mf_error *error)
+{
+    const mf_dataset *dataset = batch->source.dataset;
+    if (!dataset->is_whole)
+        mf_fail_in(error, "in the batch that starts with example %" PRId64,
+                   mf_file_row(dataset, mf_example_number(batch->source, 0)));
+    mf_locate_fault(&(mf_faulty_step){graph, MF_SCORE, runner->all_weights, batch, &runner->step}, error);
+}
+
 static bool add_batches(scoring *sums, mf_runner *runner, mf_selection examples, int64_t batch_size,
                         mf_error *error)
 {
@@ -49,8 +60,8 @@ static bool add_batches(scoring *sums, mf_runner *runner, mf_selection examples,
         const mf_batch *batch = mf_batch_of(some, &room, error);
         ok = batch && mf_run_step(runner, batch, error) && add_metrics(sums, &runner->outputs.columns, error);
         sums->loss += ok ? mf_last_loss(runner) * (double)some.count / (double)examples.count : 0;
-        if (!ok && runner->step.faults && !examples.dataset->is_whole)
-            mf_fail_in(error, "in the batch that starts with example %" PRId64, mf_example_number(some, 0));
+        if (!ok && batch && runner->step.faults)
+            explain_fault(sums->graph, runner, batch, error);
     }
     mf_free_batch(&room);
     return ok && (!isnan(sums->loss) || mf_fail(error, "the loss on the examples that are scored is NaN"));
@@ -69,18 +80,12 @@ static json_t *score_by_loss(double loss)
 }
 
 /* A higher score is always better, and JSON has no infinity. */
-static json_t *score_by_metric(scoring *sums, const mf_metric *metric, mf_error *error)
+static json_t *score_by_metric(const scoring *sums, const mf_metric *metric)
 {
-    const tally own = sums->metrics[metric - sums->graph->metrics.items];
-    if (isnan(mean_of(own))) {
-        mf_fail(error, "the metric \"%s\" %s", metric->name,
-                own.weight <= 0
-                    ? "has nothing to count in the data that is scored: all of it is masked or ignored"
-                    : "is NaN on the data that is scored");
-        return NULL;
-    }
-    const double score = fmin(fmax(metric->direction * mean_of(own), -FLT_MAX), FLT_MAX);
-    return json_pack("{s:f, s:s+}", "score", score, "metric", metric->direction < 0 ? "-" : "", metric->name);
+    const double mean = mean_of(sums->metrics[metric - sums->graph->metrics.items]);
+    json_t *score =
+        isnan(mean) ? json_null() : json_real(fmin(fmax(metric->direction * mean, -FLT_MAX), FLT_MAX));
+    return json_pack("{s:o, s:s+}", "score", score, "metric", metric->direction < 0 ? "-" : "", metric->name);
 }
 
 static void set_figure(json_t *scores, const char *key, double value)
@@ -97,13 +102,11 @@ static json_t *list_counts(const mf_batch *batch)
     return counts;
 }
 
-static json_t *list_scores(scoring *sums, mf_selection examples, mf_error *error)
+static json_t *list_scores(scoring *sums, mf_selection examples)
 {
     const mf_graph *graph = sums->graph;
     const mf_metric *followed = mf_followed_metric(graph);
-    json_t *scores = followed ? score_by_metric(sums, followed, error) : score_by_loss(sums->loss);
-    if (!scores)
-        return NULL;
+    json_t *scores = followed ? score_by_metric(sums, followed) : score_by_loss(sums->loss);
     set_figure(scores, "loss", sums->loss);
     for (int at = 0; at < graph->metrics.count; at++)
         set_figure(scores, graph->metrics.items[at].name, mean_of(sums->metrics[at]));
@@ -122,7 +125,7 @@ json_t *mf_score_tensors(const mf_graph *graph, mf_runner *runner, mf_selection 
     for (int at = 0; at < graph->metrics.count; at++)
         sums.metrics[at].output = mf_format(&sums.pool, MF_METRIC_PREFIX "%s", graph->metrics.items[at].name);
     json_t *scores =
-        add_batches(&sums, runner, examples, batch_size, error) ? list_scores(&sums, examples, error) : NULL;
+        add_batches(&sums, runner, examples, batch_size, error) ? list_scores(&sums, examples) : NULL;
     mf_free_pool(&sums.pool);
     return scores;
 }
@@ -158,6 +161,10 @@ void mf_print_tensor_scores(const mf_graph *graph, const mf_dataset *dataset, co
         else
             fprintf(out, "%s %.6g\n", metric->name, value);
     }
-    fprintf(out, mf_followed_metric(graph) ? "score %.6g (%s)\n" : "score %.2f (%s)\n",
-            mf_figure_of(scores, "score"), json_string_value(json_object_get(scores, "metric")));
+    const double score = mf_figure_of(scores, "score");
+    const char *name = json_string_value(json_object_get(scores, "metric"));
+    if (isnan(score))
+        fprintf(out, "score has no value (%s)\n", name);
+    else
+        fprintf(out, mf_followed_metric(graph) ? "score %.6g (%s)\n" : "score %.2f (%s)\n", score, name);
 }

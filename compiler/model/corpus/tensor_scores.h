@@ -10,7 +10,7 @@
 /* The metric that chooses the best epoch, or NULL if the loss does. */
 const mf_metric *mf_followed_metric(const mf_graph *graph);
 
-/* The runner has the graph's program that evaluates. The caller releases the scores. */
+/* The runner has the graph's program for mf_loss_purpose. The caller releases the scores. */
 json_t *mf_score_tensors(const mf_graph *graph, mf_runner *runner, mf_selection examples, int64_t batch_size,
                          mf_error *error);
 

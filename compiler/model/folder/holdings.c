@@ -31,7 +31,7 @@ static bool is_failed_batch(const char *path)
 static bool is_metrics(const char *path)
 {
     json_t *first = json_load_file(path, JSON_DISABLE_EOF_CHECK, NULL);
-    const bool is_ours = json_unpack_ex(first, NULL, JSON_VALIDATE_ONLY, "{s:I, s:F, s:b, s:F, s:o}", "epoch",
+    const bool is_ours = json_unpack_ex(first, NULL, JSON_VALIDATE_ONLY, "{s:I, s:o, s:b, s:F, s:o}", "epoch",
                                         "score", "best", "seconds", "dev") == 0;
     json_decref(first);
     return is_ours;

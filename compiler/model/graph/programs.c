@@ -113,6 +113,11 @@ bool mf_obtain_programs(const char *path, const mf_code_request *code, const mf_
     return true;
 }
 
+mf_purpose mf_loss_purpose(const char *library)
+{
+    return library ? MF_EVALUATE : MF_SCORE;
+}
+
 /* Another order of sums strays far less than a thousandth of a tensor's largest value. */
 static bool is_close(const mf_tensor *found, const mf_tensor *right)
 {

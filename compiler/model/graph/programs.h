@@ -34,6 +34,9 @@ const char *mf_describe_origin(const mf_code_request *code);
 bool mf_obtain_programs(const char *path, const mf_code_request *code, const mf_purpose *purposes, int count,
                         const mf_program **programs, mf_error *error);
 
+/* The program that gives the loss and the metrics. A library has only the one that gives the outputs too. */
+mf_purpose mf_loss_purpose(const char *library);
+
 /* Finds whether two programs of one graph give the examples the same outputs, but for rounding. */
 bool mf_compare_outputs(const mf_program *const programs[2], const mf_tensors *weights, mf_selection examples,
                         int64_t batch_size, int threads, bool *agree, mf_error *error);

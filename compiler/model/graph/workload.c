@@ -9,7 +9,7 @@
 
 mf_purpose mf_chosen_purpose(const mf_workload_request *request, const mf_graph *graph)
 {
-    for (mf_purpose purpose = MF_INFER; request->program && purpose <= MF_TRAIN; purpose++)
+    for (mf_purpose purpose = MF_INFER; request->program && purpose <= MF_SCORE; purpose++)
         if (strcmp(request->program, mf_purpose_name(purpose)) == 0)
             return purpose;
     return graph->loss ? MF_TRAIN : MF_INFER;

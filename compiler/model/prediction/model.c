@@ -95,16 +95,22 @@ bool mf_read_model_tensors(mf_model *model, mf_purpose purpose, const char *path
                            const char **split, mf_error *error)
 {
     const char *chosen = model->request->split;
-    const mf_tensor_request request = {
-        &model->script,         path, chosen ? chosen : "test",
-        &model->runner.program, 1,    .sets_batch = model->request->batch != 0};
+    const mf_tensor_request request = {&model->script,
+                                       path,
+                                       chosen ? chosen : "test",
+                                       &model->runner.program,
+                                       1,
+                                       .sets_batch = model->request->batch != 0,
+                                       .sets_split = chosen != NULL,
+                                       .only_answers = purpose == MF_INFER};
     mf_splits_found found;
     if (!mf_prepare_runner(model, purpose, error) || !mf_read_tensor_data(dataset, &request, &found, error))
         return false;
     *split = found.is_split ? request.split : NULL;
     return found.is_split || !chosen ||
            mf_fail(error,
-                   "%s: --split has nothing to choose: no input that is read is named \"%s_NAME\" there",
+                   "%s: --split has nothing to choose: the file has no \"%s_NAME\" for an input NAME that is "
+                   "read",
                    path, chosen);
 }
 

@@ -3,12 +3,34 @@
  * A line has the outputs of one example. A file that is taken whole is one example, so there a line has one
  * row of the outputs that start with the same count, such as those of a node. */
 #include <math.h>
+#include <string.h>
 
 #include "data/task/examples.h"
 #include "data/text/json.h"
 #include "model/prediction/model.h"
 
 enum { NO_COUNT = 0 };
+
+/* What a line says of itself: "id" and "of". */
+typedef struct {
+    const char *row, *count;
+} line_keys;
+
+static bool has_output(const mf_graph *graph, const char *name)
+{
+    MF_EACH (const mf_named, output, graph->outputs)
+        if (strcmp(output->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* An output keeps its name, and the line's own key gives way. */
+static const char *unused_key(const mf_graph *graph, const char *key, mf_pool *pool)
+{
+    while (has_output(graph, key))
+        key = mf_format(pool, "_%s", key);
+    return key;
+}
 
 /* It releases the line. */
 static void print_line(json_t *line, FILE *out)
@@ -18,20 +40,23 @@ static void print_line(json_t *line, FILE *out)
     json_decref(line);
 }
 
-static bool print_example(lua_State *lua, mf_output_cursor *cursor, FILE *out, mf_error *error)
+static bool print_example(lua_State *lua, mf_output_cursor *cursor, line_keys keys, FILE *out,
+                          mf_error *error)
 {
-    const json_int_t row = mf_example_number(cursor->outputs->source, cursor->next);
+    const mf_selection source = cursor->outputs->source;
+    const json_int_t row = mf_file_row(source.dataset, mf_example_number(source, cursor->next));
     if (!mf_push_outputs(lua, cursor, error) ||
         !(mf_check_outputs(lua, error) || mf_fail_in(error, "row %lld", row)))
         return false;
-    json_t *line = json_pack("{s:I}", "id", row);
+    json_t *line = json_pack("{s:I}", keys.row, row);
     json_object_update_new(line, mf_to_json(lua, -1, error));
     lua_pop(lua, 1);
     print_line(line, out);
     return true;
 }
 
-static bool answer_examples(mf_model *model, const mf_dataset *dataset, FILE *out, mf_error *error)
+static bool answer_examples(mf_model *model, const mf_dataset *dataset, line_keys keys, FILE *out,
+                            mf_error *error)
 {
     bool ok = true;
     for (int64_t first = 0; ok && first < dataset->example_count; first += model->batch_size) {
@@ -40,7 +65,7 @@ static bool answer_examples(mf_model *model, const mf_dataset *dataset, FILE *ou
         mf_output_cursor cursor = {.outputs = &outputs};
         ok = mf_run_examples(&model->runner, rows, model->batch_size, &outputs, error);
         while (ok && cursor.next < rows.count)
-            ok = print_example(model->script.lua, &cursor, out, error);
+            ok = print_example(model->script.lua, &cursor, keys, out, error);
         ok = ok && mf_end_batch(out, error);
         mf_close_cursor(&cursor);
         mf_free_batch(&outputs);
@@ -57,6 +82,7 @@ typedef struct {
 
 typedef struct {
     const mf_batch *inputs;
+    line_keys keys;
     MF_LIST(output_walk) outputs;
     bool has_several_counts; /* so that a line must say which it is a row of */
     FILE *out;
@@ -86,9 +112,9 @@ static json_t *take_lists(const mf_batch *inputs, output_walk *walk, int axis, i
 
 static void print_row(whole_answer *answer, mf_axis count, int64_t row)
 {
-    json_t *line = count == NO_COUNT ? json_object() : json_pack("{s:I}", "id", (json_int_t)row);
+    json_t *line = count == NO_COUNT ? json_object() : json_pack("{s:I}", answer->keys.row, (json_int_t)row);
     if (count != NO_COUNT && answer->has_several_counts)
-        json_object_set_new(line, "of",
+        json_object_set_new(line, answer->keys.count,
                             json_string(answer->inputs->counts->items[mf_count_index(count)].name));
     MF_EACH (output_walk, walk, answer->outputs)
         if (leading_count(walk->tensor) == count)
@@ -120,9 +146,9 @@ static void print_rows(whole_answer *answer)
         print_row(answer, NO_COUNT, 0);
 }
 
-static bool answer_whole(mf_model *model, const mf_batch *inputs, FILE *out, mf_error *error)
+static bool answer_whole(mf_model *model, const mf_batch *inputs, line_keys keys, FILE *out, mf_error *error)
 {
-    whole_answer answer = {inputs, .out = out};
+    whole_answer answer = {inputs, keys, .out = out};
     mf_pool pool = {0};
     bool ok = mf_run_step(&model->runner, inputs, error);
     MF_EACH (const mf_named, named, model->script.graph->outputs) {
@@ -142,9 +168,13 @@ bool mf_predict_tensors(mf_model *model, const char *path, FILE *out, mf_error *
 {
     mf_dataset dataset = {0};
     const char *split = NULL;
+    mf_pool pool = {0};
+    const mf_graph *graph = model->script.graph;
+    const line_keys keys = {unused_key(graph, "id", &pool), unused_key(graph, "of", &pool)};
     const bool ok = mf_read_model_tensors(model, MF_INFER, path, &dataset, &split, error) &&
-                    (dataset.is_whole ? answer_whole(model, &dataset.all, out, error)
-                                      : answer_examples(model, &dataset, out, error));
+                    (dataset.is_whole ? answer_whole(model, &dataset.all, keys, out, error)
+                                      : answer_examples(model, &dataset, keys, out, error));
     mf_free_dataset(&dataset);
+    mf_free_pool(&pool);
     return ok;
 }

@@ -24,7 +24,7 @@ static json_t *score_tensors(mf_model *model, const char *path, FILE *table, mf_
     mf_dataset dataset = {0};
     const char *split = NULL;
     json_t *scores =
-        mf_read_model_tensors(model, MF_EVALUATE, path, &dataset, &split, error)
+        mf_read_model_tensors(model, mf_loss_purpose(model->request->library), path, &dataset, &split, error)
             ? mf_score_tensors(graph, &model->runner, mf_all_examples(&dataset), model->batch_size, error)
             : NULL;
     if (scores && split)

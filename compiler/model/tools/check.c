@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/ops/ops.h"
+#include "model/graph/faults.h"
 #include "model/tools/oracle.h"
 #include "model/tools/tools.h"
 #include "moonfuse/notes.h"
@@ -170,9 +171,8 @@ static bool judge(mf_oracle *oracle, const mf_program *program, FILE *out, mf_er
  * expected. */
 static bool check_values(const mf_oracle *oracle, mf_error *error)
 {
-    const mf_node *faulty = oracle->interpreter.faulty;
-    if (faulty && oracle->workload->request->graph.tensors)
-        return mf_fail_at(error, &faulty->origin, "%s: %s", faulty->op->name, faulty->op->complaint);
+    if (oracle->interpreter.faulty && oracle->workload->request->graph.tensors)
+        return mf_fail_at_fault(&oracle->interpreter, error);
     return mf_check_finite(oracle, error);
 }
 

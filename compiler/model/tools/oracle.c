@@ -146,6 +146,7 @@ static void interpret_rounded(mf_oracle *oracle, int rounding)
     mf_interpret(interpreter);
     interpreter->faults = exact.faults;
     interpreter->faulty = exact.faulty;
+    interpreter->bad_index = exact.bad_index;
 }
 
 static double distance(double a, double b)

@@ -14,6 +14,7 @@
 #include "model/corpus/splits.h"
 #include "model/corpus/tensor_data.h"
 #include "model/corpus/tensor_scores.h"
+#include "model/graph/faults.h"
 #include "model/training/dev_loss.h"
 
 /* A round figure, which trades the work that a crash loses against the time that saving takes. */
@@ -28,12 +29,18 @@ typedef struct {
     mf_dataset labelled_dev; /* those records as training would see them, or empty */
     int64_t *split;          /* of the examples, if some are held out */
     json_t *scores;          /* of the latest epoch */
+    int64_t lossless_epochs; /* whose loss was exactly 0 */
     sig_atomic_t is_stopping;
 } course;
 
 static mf_path output_path(const course *run, const char *name)
 {
     return mf_join_path(run->session->output.place.text, name);
+}
+
+static const mf_program *loss_program(const course *run)
+{
+    return run->session->programs[mf_loss_purpose(run->session->library)];
 }
 
 static bool encode_dev(course *run, mf_error *error)
@@ -44,9 +51,8 @@ static bool encode_dev(course *run, mf_error *error)
         return false;
     mf_report_notes(corpus->first_load.lua);
     run->dev = mf_all_examples(&run->dev_records.examples);
-    if (run->session->programs[MF_EVALUATE])
-        mf_encode_for_loss(&corpus->task, &corpus->dev, run->session->programs[MF_EVALUATE],
-                           &run->labelled_dev);
+    if (loss_program(run))
+        mf_encode_for_loss(&corpus->task, &corpus->dev, loss_program(run), &run->labelled_dev);
     return true;
 }
 
@@ -142,7 +148,8 @@ static bool score_epoch(const mf_training *training, double *score, mf_error *er
                                           training->batch_size, training->weights, error)
                       : mf_score_tensors(run->session->script->graph, &run->scorer, run->dev,
                                          training->batch_size, error);
-    *score = json_number_value(json_object_get(run->scores, "score"));
+    const json_t *headline = json_object_get(run->scores, "score");
+    *score = json_is_null(headline) ? NAN : json_number_value(headline);
     return run->scores && mf_mark_if_edited(run->session, run->dev, error) &&
            share_score(training, score, error);
 }
@@ -151,7 +158,7 @@ static double measure_dev_loss(const mf_training *training)
 {
     const course *run = training->context;
     if (mf_has_task(run->session->script))
-        return mf_measure_loss(run->session->programs[MF_EVALUATE], &run->labelled_dev, training);
+        return mf_measure_loss(loss_program(run), &run->labelled_dev, training);
     return mf_figure_of(run->scores, "loss");
 }
 
@@ -169,10 +176,27 @@ static void report_step(const mf_training *training, const mf_progress *progress
     ask_whether_to_stop(training->context);
 }
 
+/* An epoch with no score is saved while there is no other, but is not called the best. */
+static bool has_best_score(const mf_epoch *epoch)
+{
+    return epoch->is_best && !isnan(epoch->score);
+}
+
+/* A split whose labels are all ignored has a loss of 0. So may starting weights, but not after an update. */
+static bool check_has_loss(course *run, const mf_epoch *epoch, mf_error *error)
+{
+    const mf_corpus *corpus = run->session->corpus;
+    run->lossless_epochs += epoch->loss == 0;
+    return !corpus->is_split || epoch->number != 2 || run->lossless_epochs < 2 ||
+           mf_fail(error,
+                   "%s: the loss on its training split is exactly 0, so nothing is learned. Are all of that "
+                   "split's labels masked or ignored?",
+                   corpus->request->train);
+}
+
 static bool report_epoch(const mf_training *training, const mf_epoch *epoch, mf_error *error)
 {
-    (void)error;
-    const course *run = training->context;
+    course *run = training->context;
     const mf_graph *graph = run->session->script->graph;
     mf_pool pool = {0};
     const char **names = MF_NEW(&pool, const char *, graph->metrics.count);
@@ -184,11 +208,11 @@ static bool report_epoch(const mf_training *training, const mf_epoch *epoch, mf_
     const int64_t steps = mf_steps_per_epoch(training);
     mf_send_progress(&(moonfuse_progress){
         MOONFUSE_EPOCH_DONE, steps, steps, .epoch = epoch->number, .epochs = training->epochs,
-        .loss = epoch->loss, .is_best = epoch->is_best, .score = epoch->score, .seconds = epoch->seconds,
-        .dev_loss = epoch->dev_loss, .replayed = epoch->replayed, .metric_count = graph->metrics.count,
-        .metric_names = names, .metric_values = values});
+        .loss = epoch->loss, .is_best = has_best_score(epoch), .score = epoch->score,
+        .seconds = epoch->seconds, .dev_loss = epoch->dev_loss, .replayed = epoch->replayed,
+        .metric_count = graph->metrics.count, .metric_names = names, .metric_values = values});
     mf_free_pool(&pool);
-    return true;
+    return check_has_loss(run, epoch, error);
 }
 
 /* An epoch's line of the metrics has the headline figures, and not lists such as a row for each label. */
@@ -213,11 +237,11 @@ static bool save_epoch(const mf_training *training, const mf_epoch *epoch, mf_er
 {
     course *run = training->context;
     drop_lists(run->scores);
-    json_t *metrics =
-        json_pack("{s:I, s:o?, s:o*, s:f, s:b, s:f, s:o*, s:O}", "epoch", (json_int_t)epoch->number, "loss",
-                  json_real(epoch->loss), "dev_loss", json_real(epoch->dev_loss), "score", epoch->score,
-                  "best", epoch->is_best, "seconds", round(epoch->seconds * 1000) / 1000, "replayed",
-                  json_real(round(epoch->replayed * 1000) / 1000), "dev", run->scores);
+    json_t *metrics = json_pack(
+        "{s:I, s:o?, s:o*, s:o?, s:b, s:f, s:o*, s:O}", "epoch", (json_int_t)epoch->number, "loss",
+        json_real(epoch->loss), "dev_loss", json_real(epoch->dev_loss), "score", json_real(epoch->score),
+        "best", has_best_score(epoch), "seconds", round(epoch->seconds * 1000) / 1000, "replayed",
+        json_real(round(epoch->replayed * 1000) / 1000), "dev", run->scores);
     const bool ok =
         (!epoch->is_best || mf_save_parameters(training, output_path(run, MF_WEIGHTS_FILE).text, error)) &&
         mf_write_metrics(&run->session->output, epoch->number, metrics, error) &&
@@ -272,6 +296,14 @@ static bool start_or_resume(course *run, mf_error *error)
         return false;
     mf_send_note("resuming after %s", describe_position(run));
     return true;
+}
+
+static void locate_fault(const mf_training *training, const mf_batch *batch, const mf_step *step,
+                         mf_error *error)
+{
+    const course *run = training->context;
+    mf_locate_fault(&(mf_faulty_step){run->session->script->graph, MF_TRAIN, training->weights, batch, step},
+                    error);
 }
 
 static bool explain_failure(course *run, mf_error *error)
@@ -373,6 +405,7 @@ bool mf_lead_course(mf_session *session, const mf_dataset *examples, mf_position
     run.training.context = &run;
     run.training.score = score_epoch;
     run.training.dev_loss = measure_dev_loss;
+    run.training.explain_fault = locate_fault;
     run.training.save = save_epoch;
     run.training.save_position = save_position;
     run.training.save_seconds =

@@ -54,7 +54,7 @@ bool mf_get_programs(mf_session *session, const mf_purpose *purposes, int count,
 
 mf_purpose mf_scoring_purpose(const mf_session *session)
 {
-    return mf_has_task(session->script) ? MF_INFER : MF_EVALUATE;
+    return mf_has_task(session->script) ? MF_INFER : mf_loss_purpose(session->library);
 }
 
 bool mf_get_training_programs(mf_session *session, mf_error *error)
@@ -63,7 +63,7 @@ bool mf_get_training_programs(mf_session *session, mf_error *error)
         !(session->programs[MF_TRAIN] = mf_compile_shared_step(&session->ranks, session->script->graph,
                                                                &session->request->execution.settings, error)))
         return false;
-    const mf_purpose purposes[] = {MF_TRAIN, mf_scoring_purpose(session), MF_EVALUATE};
+    const mf_purpose purposes[] = {MF_TRAIN, mf_scoring_purpose(session), mf_loss_purpose(session->library)};
     const bool wants_third = mf_has_task(session->script) && session->ranks.step.place.rank == 0;
     return (wants_third && mf_get_programs(session, purposes, 3, error)) ||
            mf_get_programs(session, purposes, 2, error);

@@ -15,7 +15,7 @@ typedef struct {
     mf_script *script;   /* the corpus's own, or that of one of its stages */
     const char *library; /* that has its programs, or NULL to compile them */
 
-    const mf_program *programs[MF_TRAIN + 1]; /* by purpose, once they have been asked for */
+    const mf_program *programs[MF_SCORE + 1]; /* by purpose, once they have been asked for */
     const mf_program *unedited;               /* with a library: the graph's own program for scoring */
     mf_tensors weights;
     json_t *start; /* what mf_start_weights said of them, or NULL */

@@ -1,5 +1,6 @@
 /* Reads the data, and gives it to the training loop or to the graph's own pipeline. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "data/task/predictions.h"
 #include "model/corpus/tensor_data.h"
@@ -14,14 +15,23 @@ static bool read_tensors(mf_session *session, mf_error *error)
 {
     const mf_corpus_request *files = &session->request->corpus;
     mf_corpus *corpus = session->corpus;
-    const mf_program *programs[] = {session->programs[MF_TRAIN], session->programs[MF_EVALUATE]};
+    /* A pipeline may also ask for the outputs, which may read other inputs. */
+    const bool infers = session->script->pipeline.is_given && session->script->graph->outputs.count > 0;
+    if (infers && !mf_get_programs(session, &(mf_purpose){MF_INFER}, 1, error))
+        return false;
+    const mf_program *programs[] = {session->programs[MF_TRAIN],
+                                    session->programs[mf_scoring_purpose(session)],
+                                    session->programs[MF_INFER]};
     const bool sets_batch = session->request->batch != 0;
-    const mf_tensor_request train = {session->script, files->train, "train", programs, 2, sets_batch};
+    const mf_tensor_request train = {session->script, files->train,   "train",
+                                     programs,        infers ? 3 : 2, .sets_batch = sets_batch};
     const mf_tensor_request dev = {
-        session->script, files->dev ? files->dev : files->train, "dev", &programs[1], 1, sets_batch};
+        session->script,         files->dev ? files->dev : files->train, "dev", &programs[1], 1,
+        .sets_batch = sets_batch};
     mf_splits_found found;
     if (!mf_read_tensor_data(&corpus->train.examples, &train, &found, error))
         return false;
+    corpus->is_split = found.is_split;
     if (corpus->train.examples.is_whole && session->ranks.step.cluster)
         return mf_fail(error, "%s is taken whole in each step, so it trains on one rank only", files->train);
     return !(files->dev || found.has_dev) || mf_read_tensor_data(&corpus->dev.examples, &dev, &found, error);
@@ -40,19 +50,27 @@ static bool encode_examples(const mf_session *session, mf_error *error)
            mf_encode_records(&corpus->task, &corpus->train, session->programs[MF_TRAIN], true, error);
 }
 
+static const char *describe_kept(const mf_session *session, const mf_position *end)
+{
+    mf_pool *pool = &session->script->pool;
+    const mf_metric *followed = mf_followed_metric(session->script->graph);
+    if (followed && isnan(end->best_score))
+        return mf_format(pool, "kept the last epoch, %" PRId64 ", since %s had no value in any",
+                         end->best_epoch, followed->name);
+    return mf_format(
+        pool, "kept epoch %" PRId64 ", with a %s %s", end->best_epoch,
+        lacks_dev(session->corpus) ? "training" : "development",
+        followed ? mf_format(pool, "%s of %.4g", followed->name, followed->direction * end->best_score)
+                 : mf_format(pool, "score of %.2f", end->best_score));
+}
+
 static bool train_plainly(mf_session *session, const char **summary, mf_error *error)
 {
     mf_position end = {0};
     if (!encode_examples(session, error) ||
         !mf_lead_course(session, &session->corpus->train.examples, &end, error))
         return false;
-    mf_pool *pool = &session->script->pool;
-    const mf_metric *followed = mf_followed_metric(session->script->graph);
-    *summary = mf_format(
-        pool, "kept epoch %" PRId64 ", with a %s %s", end.best_epoch,
-        lacks_dev(session->corpus) ? "training" : "development",
-        followed ? mf_format(pool, "%s of %.4g", followed->name, followed->direction * end.best_score)
-                 : mf_format(pool, "score of %.2f", end.best_score));
+    *summary = describe_kept(session, &end);
     return true;
 }
 

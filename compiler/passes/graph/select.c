@@ -30,8 +30,6 @@ static bool keep_results(mf_graph *graph, mf_purpose purpose)
 {
     if (purpose != MF_INFER && !graph->loss)
         return mf_fail(graph->error, "the graph \"%s\" has no loss", graph->name);
-    if (purpose == MF_TRAIN)
-        graph->outputs.count = 0;
     if (purpose == MF_INFER)
         graph->loss = NULL;
     else
@@ -58,7 +56,9 @@ bool mf_select(mf_compilation *compilation)
     }
     mf_graph *graph = mf_finish_rebuild(&rebuild);
     compilation->graph = graph;
-    if (compilation->purpose == MF_EVALUATE)
+    if (compilation->purpose == MF_TRAIN || compilation->purpose == MF_SCORE)
+        graph->outputs.count = 0;
+    if (compilation->purpose == MF_EVALUATE || compilation->purpose == MF_SCORE)
         add_metric_outputs(&rebuild);
     return keep_results(graph, compilation->purpose) && mf_apply_rules(compilation, NULL, 0);
 }

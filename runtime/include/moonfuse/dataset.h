@@ -18,6 +18,7 @@ typedef struct mf_dataset {
     char **names; /* what messages call examples, by their numbers; NULL for one that has no name */
     int64_t name_count;
     bool is_whole; /* its one example is a batch that is never divided, whose columns may have any shape */
+    int64_t *file_rows; /* if it has only some of a file's rows: each example's number there */
 } mf_dataset;
 
 void mf_free_dataset(mf_dataset *dataset);
@@ -38,13 +39,17 @@ typedef enum {
     MF_WHOLE_IF_LINKED, /* if rows refer to other rows: by inputs with `into`, or as in [nodes, nodes] */
 } mf_division;
 
-/* Makes a dataset of the padded tensors that are the inputs of some programs of one graph. It frees them. */
+/* Makes a dataset of the padded tensors that are the inputs of some programs of one graph. Their values are
+ * left for mf_check_batch. */
 bool mf_pack_dataset(mf_dataset *dataset, mf_tensors *padded, mf_division division,
                      const mf_program *const *programs, int program_count, mf_error *error);
 
 /* The same from a safetensors file, a row an example. */
 bool mf_read_dataset(mf_dataset *dataset, const char *path, const mf_program *const *programs,
                      int program_count, mf_error *error);
+
+/* The row of its file that an example came from. */
+int64_t mf_file_row(const mf_dataset *dataset, int64_t number);
 
 mf_selection mf_all_examples(const mf_dataset *dataset);
 

@@ -19,11 +19,12 @@ typedef struct {
     void *data;       /* NULL while the elements are on a device */
     int64_t capacity; /* elements that `data` has room for */
     int64_t *wide;    /* if a file held integers past 32 bits, all as they were; `data` has them clamped */
-    bool shared;      /* `data` belongs to another */
+    bool shared;      /* `data` and `wide` belong to another */
     bool is_replaced; /* by what a load-time program made of it, so that it has no data */
     char foreign_type[16]; /* if a file held it in a type that cannot be read: that type, and it has no
                               elements */
     struct mf_device_copy *device_copy; /* private */
+    const char *file_type; /* as its file has it, such as "BOOL"; NULL if it was not read from one */
 } mf_tensor;
 
 typedef struct {
@@ -81,6 +82,9 @@ double mf_element(const mf_tensor *tensor, int64_t at);
 
 /* Fails if it has a `foreign_type`. Such a tensor is an error only when something wants it. */
 bool mf_check_readable(const mf_tensor *tensor, mf_error *error);
+
+/* Such as "bool[300]", in the type that its file has. Its shape must have widths alone. */
+mf_short_text mf_tensor_type_text(const mf_tensor *tensor);
 
 /* The place of its first NaN, or -1. Its elements must be on the host. */
 int64_t mf_find_nan(const mf_tensor *tensor);

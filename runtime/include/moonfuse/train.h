@@ -56,6 +56,10 @@ struct mf_training {
 
     /* Called after each step. A GPU may already be at work on later ones, so it must not read the weights. */
     void (*on_step)(const mf_training *training, const mf_progress *progress);
+
+    /* May add to the error of a step that was saved at `failure_path`. */
+    void (*explain_fault)(const mf_training *training, const mf_batch *batch, const mf_step *step,
+                          mf_error *error);
 };
 
 /* Checks every example, then trains from `position` to the end of the last epoch, or until patience runs out.
