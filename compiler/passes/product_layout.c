@@ -57,13 +57,14 @@ static bool is_plain_matrix(const mf_labelled *tensor, const mf_letters *rows, c
 
 /* Tiles match or beat OpenBLAS while the panels hold the whole depth. Past that they are packed again for
  * each block of rows, and lose on the largest products (bench/run products). With a transposed left operand
- * that comes sooner, and matters once the operands outgrow the cache. */
+ * that comes sooner, and matters once the operands outgrow the cache. A narrow result has few blocks to pack
+ * for, and tiles led on every one that was measured. */
 static bool suits_cpu_library(mf_product_size size)
 {
-    enum { PANEL_DEPTH = 1024, THINNEST = 32, MANY_TERMS = 1 << 27 };
+    enum { PANEL_DEPTH = 1024, NARROW = 256, MANY_TERMS = 1 << 27 };
     const bool large = size.rows * size.columns * size.depth > MANY_TERMS;
-    return (size.depth > PANEL_DEPTH || (size.left_is_transposed && large)) && size.rows >= THINNEST &&
-           size.columns >= THINNEST;
+    return (size.depth > PANEL_DEPTH || (size.left_is_transposed && large)) && size.rows > NARROW &&
+           size.columns > NARROW;
 }
 
 /* A launch costs more than a small product does, and tiles save one by taking the maps that follow as an

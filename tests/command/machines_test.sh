@@ -4,10 +4,10 @@ source tests/support/test.sh
 
 export OMP_NUM_THREADS=1 MOONFUSE_CFLAGS="${MOONFUSE_CFLAGS-} -O0"
 
-# Its one product is deep enough for OpenBLAS, and has no weight on the right to be packed.
+# Its one product is large enough for OpenBLAS, and has no weight on the right to be packed.
 cat >"$scratch/deep.lua" <<'END'
 local mf = require "moonfuse"
-local a, b = mf.parameter("a", { 600, 1100 }, mf.uniform(-1, 1)), mf.random { 1100, 40 } - 0.5
+local a, b = mf.parameter("a", { 300, 1100 }, mf.uniform(-1, 1)), mf.random { 1100, 260 } - 0.5
 return mf.model { outputs = { y = a:matmul(b) } }
 END
 printf '\x02\0\0\0\0\0\0\0{}' >"$scratch/nothing"

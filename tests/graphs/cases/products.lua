@@ -71,6 +71,6 @@ product("threads share columns, and some own none", 1, 1, 3, 20)
 product("each product of a batch forms its own ring", 1, 3, 9, 10)
 product("blocks are wide while the depth is short", 1, 1, 13, 1100)
 product("a left operand that is read where it lies", 1, 1, 31, 70, true)
-product("a deep product goes to OpenBLAS", 1100, 1, 33, 35)
+product("a deep product goes to OpenBLAS", 1100, 1, 257, 259)
 
 return t.model()
