@@ -2,7 +2,7 @@
 local mf = require "moonfuse"
 local nn = require "moonfuse.nn"
 
-local x = mf.input("x", { mf.count("batch", 256), 128 })
+local x = mf.input("x", { mf.count("batch", mf.options({ rows = 256 }).rows), 128 })
 local scale = mf.parameter("gain", { 256 }, 2) / (mf.parameter("variance", { 256 }, 4) + 1e-5):sqrt()
 local hidden = (nn.linear("first", 256)(x) * scale):relu()
 local y = nn.linear("second", 128)(hidden)

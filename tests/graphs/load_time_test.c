@@ -6,14 +6,21 @@
 
 static mf_error error;
 
-static void load(mf_script *script, const char *frozen)
+static void load_rows(mf_script *script, const char *frozen, const char *rows)
 {
     const mf_script_request request = {.path = "tests/graphs/load_time.lua",
                                        .library = "graphs",
+                                       .definitions = &(mf_definition){"rows", rows},
+                                       .definition_count = 1,
                                        .modules = mf_text_modules,
                                        .frozen = &frozen,
                                        .frozen_count = frozen != NULL};
     assert_succeeds(mf_load_script(script, &request, &error), error);
+}
+
+static void load(mf_script *script, const char *frozen)
+{
+    load_rows(script, frozen, "256");
 }
 
 static const mf_plan *plan_for(const mf_script *script, mf_purpose purpose, mf_settings settings)
@@ -73,6 +80,18 @@ static int64_t derived_bytes(const mf_plan *plan)
         if (buffer->role == MF_DERIVED && buffer->shape.rank > 1)
             size_bytes += mf_bytes_of(buffer->dtype, mf_element_count(NULL, NULL, &buffer->shape));
     return size_bytes;
+}
+
+static void many_rows_do_without_a_second_packed_copy(void **state)
+{
+    (void)state;
+    for (int copies = 1; copies <= 2; copies++) {
+        mf_script script;
+        load_rows(&script, "second.*", copies == 1 ? "257" : "256");
+        assert_int_equal(derived_bytes(plan_for(&script, MF_TRAIN, (mf_settings){.fuse = true})),
+                         copies * 4 * 128 * 256);
+        mf_close_script(&script);
+    }
 }
 
 static void bfloat16_weights_take_two_bytes_on_both_targets(void **state)
@@ -137,6 +156,7 @@ int main(void)
         cmocka_unit_test(inference_leaves_a_step_only_its_products),
         cmocka_unit_test(weights_that_may_change_are_read_by_each_step),
         cmocka_unit_test(training_packs_frozen_weights_alone),
+        cmocka_unit_test(many_rows_do_without_a_second_packed_copy),
         cmocka_unit_test(bfloat16_weights_take_two_bytes_on_both_targets),
         cmocka_unit_test(prepared_weights_replace_the_plain_ones_and_serve_many_runners),
     };

@@ -22,6 +22,16 @@ static bool fills_its_panels(const mf_target *target, int64_t depth, int64_t col
     return 2 * columns >= mf_panel_width(target) || depth * mf_panel_width(target) <= SMALL_PANEL;
 }
 
+/* Training keeps the plain weight too, so panels add to its memory. Where a step would only copy the weight,
+ * with no transposing or rounding, many rows share that cost: past this round figure it is a few percent of
+ * the product. */
+static bool repays_its_memory(const mf_compilation *compilation, const mf_product_layout *layout)
+{
+    enum { MANY_ROWS = 256 };
+    return compilation->purpose != MF_TRAIN || compilation->target->precision != MF_FLOAT ||
+           layout->size.rows <= MANY_ROWS || layout->size.right_is_transposed;
+}
+
 static bool gets_panels(const mf_compilation *compilation, const mf_product_layout *layout, const bool *fixed)
 {
     const mf_target *target = compilation->target;
@@ -30,7 +40,8 @@ static bool gets_panels(const mf_compilation *compilation, const mf_product_layo
         (target->blas == MF_BLAS_ALWAYS && mf_goes_to_library(target, layout)))
         return false;
     const int64_t depth = width_of(layout, &layout->depth), columns = width_of(layout, &layout->columns);
-    return depth > 0 && columns > 0 && fills_its_panels(target, depth, columns);
+    return depth > 0 && columns > 0 && fills_its_panels(target, depth, columns) &&
+           repays_its_memory(compilation, layout);
 }
 
 static mf_node *with_packed_right(mf_graph *graph, const mf_node *product, mf_dtype dtype)
