@@ -31,6 +31,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LUA REQUIRED IMPORTED_TARGET lua5.4)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(ICU REQUIRED IMPORTED_TARGET icu-uc icu-i18n)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
@@ -66,7 +67,7 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS compiler/*.c)
 list(FILTER compiler_sources EXCLUDE REGEX "/compiler/(cli/(verbs/)?|model/api/)[^/]*$")
 add_library(moonfuse_compiler STATIC ${compiler_sources})
 target_include_directories(moonfuse_compiler PUBLIC compiler compiler/include)
-target_link_libraries(moonfuse_compiler PUBLIC moonfuse_runtime PkgConfig::LUA PkgConfig::UTF8PROC
+target_link_libraries(moonfuse_compiler PUBLIC moonfuse_runtime PkgConfig::LUA PkgConfig::UTF8PROC PkgConfig::ICU
                                                PkgConfig::CURL PkgConfig::CRYPTO PkgConfig::ZLIB PkgConfig::XXHASH
                                                ${MOONFUSE_LIBCSV} ${CMAKE_DL_LIBS})
 include(cmake/routines.cmake)

@@ -80,7 +80,7 @@ return mf.model {
   optimizer = mf.adamw {
     rate = option.rate * mf.schedule[option.schedule] { warmup = option.warmup },
     weight_decay = option.weight_decay,
-    no_decay = option.decay_biases and {} or { "*.bias", "*LayerNorm*" },
+    no_decay = option.decay_biases and {} or { "*.bias", "*[Nn]orm*" },
     clip_norm = option.clip_norm,
     accumulate = option.accumulate,
   },

@@ -43,7 +43,7 @@ return mf.model {
   optimizer = mf.adamw {
     rate = option.rate * mf.schedule[option.schedule] { warmup = option.warmup },
     weight_decay = option.weight_decay,
-    no_decay = { "*.bias", "*LayerNorm*" },
+    no_decay = { "*.bias", "*[Nn]orm*" },
     clip_norm = option.clip_norm,
     accumulate = option.accumulate,
   },

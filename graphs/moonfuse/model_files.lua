@@ -69,7 +69,7 @@ function model_files.require_one_of(section, key, implemented, default)
       return
     end
   end
-  local cause = "its %s is %.99s, which is not implemented: give a BERT such as google-bert/bert-base-uncased"
+  local cause = "its %s is %.99s, which is not implemented: give a model such as google-bert/bert-base-uncased"
   text.fail(section.where, cause:format(key, shown))
 end
 

@@ -9,7 +9,7 @@ build=$1 archive=$2
 programs=(moonfuse tests/graphs_cases_test)
 sources=(LICENSE README.md bench/peers compiler/include docs graphs runtime tests/graphs tests/support)
 # Every machine has these, and its own programs would break on older copies.
-system_libraries='^(libc|libm|libdl|libpthread|librt|libgcc_s)\.so'
+system_libraries='^(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc\+\+)\.so'
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT

@@ -1,4 +1,4 @@
--- Shows what Moonfuse makes of a pretrained BERT: `predict` prints each JSON string's ids, or its states.
+-- Shows what Moonfuse makes of a pretrained encoder: `predict` prints each JSON string's ids, or its layers' results.
 local bert = require "moonfuse.bert"
 local encoding = require "moonfuse.tasks.common.encoding"
 local mf = require "moonfuse"
@@ -8,7 +8,11 @@ local wordpiece = require "moonfuse.wordpiece"
 local option = bert.options { states = false }
 local batch = mf.count "batch"
 local ids = mf.indices("ids", { batch, mf.ragged("length", batch) })
-local shown = option.states and bert.encode(ids, nil, option) or ids
+local outputs = { ids = ids }
+if option.states then
+  local states, attentions = bert.layers(ids, nil, option)
+  outputs = { last = states[#states], first = states[2], attention = attentions[#attentions - 1] }
+end
 
 local task = {}
 
@@ -30,8 +34,8 @@ function task.encode(sentence, state)
   return { { ids = list } }
 end
 
-function task.decode(_, outputs)
-  return outputs[1].shown
+function task.decode(_, results)
+  return results[1].ids or results[1]
 end
 
 function task.score()
@@ -43,7 +47,7 @@ function task.format(_, prediction)
 end
 
 return mf.model {
-  outputs = { shown = shown },
+  outputs = outputs,
   loss = mf.parameter("unused", {}) * mf.size_of(batch) + ids:sum() * 0,
   optimizer = mf.sgd { rate = 0 },
   pretrained = bert.pretrained(),

@@ -1,7 +1,8 @@
 """Compares token ids and hidden states with those of transformers, on published models and on tiny ones.
 
-usage: encoders.py FOLDER [MODEL...], where FOLDER holds semeval.tar.xz and ece.tar.xz. Each MODEL is compared on all
-of their texts. With none, a sample of the texts serves a few models, of which one small one is downloaded whole.
+usage: encoders.py FOLDER [MODEL...], where FOLDER holds the archives of semeval, conll04 and ece. Each MODEL is
+compared on all of their texts. With none, a sample of the texts serves a few models, of which one small one is
+downloaded whole.
 """
 
 import json
@@ -33,6 +34,7 @@ SMALL_MODEL, CASED_MODEL, UNCASED_MODEL = (
     "google-bert/bert-base-cased",
     "google-bert/bert-base-uncased",
 )
+BPE_MODELS = ("FacebookAI/roberta-base", "answerdotai/ModernBERT-base")
 ODD_TEXTS = [
     "Café naïve İstanbul ǅ ΟΔΟΣ",
     "a\u00adb\u200bc\u2028d\ufffde \x7f\x0b\x85",
@@ -40,6 +42,7 @@ ODD_TEXTS = [
     "x" * 100,
     "x" * 101,
     "a[SEP]b [MASK] [mask] [UNK][CLS",
+    " two  spaces\t\n\n  it's I'LL 3.14   e\u0301 \u1112\u1161\u11ab <s> <mask>a</s> ",
     "",
 ]
 PIECES = "[PAD] [UNK] [CLS] [SEP] [MASK] <unk> <s> </s> [ ] < > . _ -".split()
@@ -80,6 +83,9 @@ def corpus_texts(folder: str) -> list[str]:
 
     semeval = lines("semeval", "TRAIN_FILE.TXT")[:-1] + lines("semeval", "TEST_FILE_FULL.TXT")
     english = [re.sub("</?e[12]>", "", line.split("\t", 1)[1].strip()[1:-1]) for line in semeval[::4] if line]
+    for part in ("train", "dev", "test"):
+        sentences = json.loads("".join(lines("conll04", f"{part}_triples.json")))
+        english += [" ".join(sentence["tokens"]) for sentence in sentences]
     return english + [json.loads(line)["text"] for line in lines("ece", "raw_data.txt")]
 
 
@@ -112,11 +118,21 @@ def check_ids(model: str, texts: list[str], **variables: str) -> None:
 def check_states(model: str, texts: list[str]) -> None:
     got = ours(model, texts, states=True)
     tokenizer = AutoTokenizer.from_pretrained(model)
-    peer = AutoModel.from_pretrained(model, dtype=torch.float32, local_files_only=True).eval()  # what Moonfuse cached
-    with torch.no_grad():
-        wanted = [peer(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].numpy() for text in texts]
-    error = np.max([np.abs(a - b).max() for a, b in zip(got, wanted, strict=True)])
-    print(f"{Path(model).name}: states within {error:.1e}")
+    settings = {
+        "dtype": torch.float32,
+        "attn_implementation": "eager",
+        "local_files_only": True,
+    }  # what Moonfuse cached
+    peer, errors = AutoModel.from_pretrained(model, **settings).eval(), []
+    for text, own in zip(texts, got, strict=True):
+        with torch.no_grad():
+            out = peer(
+                tokenizer(text, return_tensors="pt").input_ids, output_hidden_states=True, output_attentions=True
+            )
+        wanted = {"last": out.last_hidden_state, "first": out.hidden_states[1], "attention": out.attentions[-2]}
+        errors += [np.abs(own[key] - value[0].numpy()).max() for key, value in wanted.items()]
+    error = np.max(errors)
+    print(f"{Path(model).name}: states and attention within {error:.1e}")
     if not error < 1e-4:
         sys.exit(f"{model}: the states differ")
 
@@ -191,12 +207,35 @@ def tiny_models() -> Iterator[Path]:
         yield folder
 
 
+def other_families() -> Iterator[Path]:
+    """Random models. One has RoBERTa's tokenizer, and two of the ModernBERT's layers see only part of a text."""
+    sizes = {
+        "vocab_size": tiny_config().vocab_size,
+        "hidden_size": 8,
+        "num_attention_heads": 2,
+        "initializer_range": 0.5,
+    }
+    sizes |= {"num_hidden_layers": 4, "intermediate_size": 12, "pad_token_id": 0}
+    special = dict.fromkeys(("bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"), 2)
+    roberta = Path(WORK.name, "roberta")
+    AutoTokenizer.from_pretrained(BPE_MODELS[0], add_prefix_space=True).save_pretrained(roberta)
+    for folder, config in [
+        (save_tokenizer("distilbert"), transformers.DistilBertConfig(**sizes, hidden_dim=12)),
+        (save_tokenizer("modernbert"), transformers.ModernBertConfig(**sizes, **special, local_attention=4)),
+        (roberta, transformers.RobertaConfig(**sizes | {"vocab_size": 50265, "pad_token_id": 1})),
+    ]:
+        transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
+        yield folder
+
+
 def check_tiny_models() -> None:
     chance = random.Random(0)
     texts = ODD_TEXTS + ["".join(chance.choices(FRAGMENTS, k=chance.randint(1, 8))) for _ in range(2000)]
     for folder in tiny_tokenizers():
         check_ids(str(folder), texts)
-    for folder in tiny_models():
+    for model in BPE_MODELS:
+        check_ids(model, texts)
+    for folder in (*tiny_models(), *other_families()):
         check_states(str(folder), ["The covids [E1] café.", ""])
 
 
@@ -216,6 +255,8 @@ def main(corpora: str, *models: str) -> None:
         check_tiny_models()
         check_published(SMALL_MODEL, texts[::10])
         check_ids(CASED_MODEL, texts[1::10] + ODD_TEXTS)
+        for model in BPE_MODELS:
+            check_ids(model, texts[3::10])
         AutoTokenizer.from_pretrained(UNCASED_MODEL)  # so that Moonfuse reads what transformers cached
         check_ids(UNCASED_MODEL, texts[2::10] + ODD_TEXTS, HF_HUB_OFFLINE="1")
     if problems := huggingface_hub.scan_cache_dir().warnings:

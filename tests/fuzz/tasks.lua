@@ -1,6 +1,6 @@
 -- The task named `given`, changed so that preparing also encodes every record.
 local mf = require "moonfuse"
-local pretrained = require "moonfuse.bert_files"()
+local pretrained = require "moonfuse.encoders.files"()
 local wordpiece = require "moonfuse.wordpiece"
 
 local CONFIG = [[{"vocab_size": 48, "hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2,
@@ -61,7 +61,9 @@ end
 -- The first line names the file.
 local function use_in_encoder(file)
   local name, content = file.text:match "^(.-)\n(.*)"
-  local encoder = open_encoder { [name or ""] = content }
+  local files = { ["tokenizer_config.json"] = file.text:find '"merges"' and '{"tokenizer_class": "TokenizersBackend"}' }
+  files[name or ""] = content
+  local encoder = open_encoder(files)
   wordpiece.tokenize(encoder.tokenizer, file.text)
   task_named("marked_sentence").prepare({}, { labels = { name = "plain", text = "a\nb\n" }, pretrained = encoder })
   return { state = {} }

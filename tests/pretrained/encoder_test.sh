@@ -138,8 +138,8 @@ test_an_unsuitable_model_is_refused_with_advice() {
   expect_failure 1 'lacks the tensor "bert.pooler.dense.bias"' rbert --pretrained lacking --out m
   mv lacking/{model.safetensors,pytorch_model.bin}
   expect_failure 1 'Pickled weights' rbert --pretrained lacking --out m
-  sed -i 's/"bert"/"roberta"/' lacking/config.json
-  expect_failure 1 'this is a "roberta" model: give a BERT' rbert --pretrained lacking --out m
+  sed -i 's/"bert"/"albert"/' lacking/config.json
+  expect_failure 1 'this is a "albert" model: give a BERT' rbert --pretrained lacking --out m
   expect_failure 1 'neither a folder nor the name of a model' rbert --pretrained ./missing --out m
   expect_failure 1 'has no pretrained encoder' moonfuse train acnn --train "$sentences" --pretrained "$bert" --out m
   [[ ! -e m ]]

@@ -7,7 +7,7 @@
 
 #include "script/budget.h"
 
-extern const luaL_Reg mf_json_functions[], mf_csv_functions[], mf_unicode_functions[];
+extern const luaL_Reg mf_json_functions[], mf_csv_functions[], mf_unicode_functions[], mf_segment_functions[];
 
 /* A round figure that covers the parsing and all the values that a byte can become. */
 enum { MF_STEPS_PER_PARSED_BYTE = 16 };

@@ -84,6 +84,7 @@ static int open_text(lua_State *lua)
     luaL_setfuncs(lua, mf_json_functions, 0);
     luaL_setfuncs(lua, mf_csv_functions, 0);
     luaL_setfuncs(lua, mf_unicode_functions, 0);
+    luaL_setfuncs(lua, mf_segment_functions, 0);
     return 1;
 }
 

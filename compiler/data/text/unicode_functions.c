@@ -83,7 +83,7 @@ static int push_mapped(lua_State *lua, utf8proc_option_t options, utf8proc_custo
 {
     size_t size_bytes = 0;
     const char *text = mf_check_text(lua, &size_bytes);
-    if (options & UTF8PROC_DECOMPOSE)
+    if (options & (UTF8PROC_DECOMPOSE | UTF8PROC_COMPOSE))
         spend_for_marks(lua, text, size_bytes);
     uint8_t *mapped = NULL;
     utf8proc_ssize_t made = 0;
@@ -100,10 +100,16 @@ static int decompose(lua_State *lua)
     return push_mapped(lua, UTF8PROC_DECOMPOSE, NULL);
 }
 
+static int compose(lua_State *lua)
+{
+    return push_mapped(lua, UTF8PROC_COMPOSE | UTF8PROC_STABLE, NULL);
+}
+
 static int lower(lua_State *lua)
 {
     return push_mapped(lua, 0, lower_code);
 }
 
-const luaL_Reg mf_unicode_functions[] = {
-    {"tokenize", tokenize}, {"category", category}, {"decompose", decompose}, {"lower", lower}, {NULL, NULL}};
+const luaL_Reg mf_unicode_functions[] = {{"tokenize", tokenize},   {"category", category},
+                                         {"decompose", decompose}, {"compose", compose},
+                                         {"lower", lower},         {NULL, NULL}};

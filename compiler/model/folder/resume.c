@@ -111,6 +111,13 @@ static bool check_same_settings(const json_t *manifest, json_t *now, const mf_ou
     return ok;
 }
 
+/* The script is the same, so an option that the run lacks is one that a library module has gained since. */
+static bool check_same_options(json_t *saved, json_t *now, mf_error *error)
+{
+    json_object_update_missing(saved, now);
+    return mf_check_same_members(saved, now, error);
+}
+
 bool mf_check_same_run(const mf_output_folder *output, const mf_script *script, json_t *manifest,
                        mf_error *error)
 {
@@ -119,7 +126,7 @@ bool mf_check_same_run(const mf_output_folder *output, const mf_script *script, 
     const bool same =
         saved && check_same_sources(place, script, error) &&
         check_same_settings(saved, json_object_get(manifest, "run"), &output->request, error) &&
-        mf_check_same_members(json_object_get(saved, "options"), json_object_get(manifest, "options"), error);
+        check_same_options(json_object_get(saved, "options"), json_object_get(manifest, "options"), error);
     json_decref(saved);
     if (same)
         return true;

@@ -88,6 +88,23 @@ function text.category(code) end
 ---@return string
 function text.decompose(sentence) end
 
+---In Unicode's form NFC.
+---@param sentence string
+---@return string
+function text.compose(sentence) end
+
+---Splits by Unicode's rules for sentences (UAX 29), under which every line break ends one.
+---@param content string
+---@return integer[] lasts the last byte of each, from 1, with the blanks that follow it
+function text.sentence_ends(content) end
+
+---Finds the matches of a regular expression in ICU's syntax, from left to right.
+---@param content string
+---@param pattern string of at most 1,000 bytes
+---@return integer[] firsts in bytes, from 1
+---@return integer[] lasts
+function text.matches(content, pattern) end
+
 ---Lower case, a code point at a time.
 ---@param sentence string
 ---@return string

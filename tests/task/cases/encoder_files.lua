@@ -53,7 +53,39 @@ local function with_added(token)
   return { spare = 1, tokenizer = tokenizer_json { added_tokens = { token } } }
 end
 
+-- Ġ is a space, and Ã© is é.
+local function byte_level(changes, model_type)
+  local vocab, count = {}, 0
+  for piece in ("<s> </s> a b e s ' 1 Ġ Ã © aa ab aab Ġab Ã© 's"):gmatch "%S+" do
+    vocab[piece], count = count, count + 1
+  end
+  local whole = {
+    model = { type = "BPE", vocab = vocab, merges = { "a b", { "a", "a" }, "a ab", "Ġ ab", "Ã ©", "' s" } },
+    pre_tokenizer = { type = "ByteLevel" },
+    post_processor = { type = "RobertaProcessing", cls = { "<s>", 0 }, sep = { "</s>", 1 } },
+  }
+  return { config = { model_type = model_type or "roberta", vocab_size = count }, tokenizer = changed(whole, changes) }
+end
+
 local cases = {}
+
+function cases.bytes_merge_by_rank_within_words()
+  same(spelt(byte_level(), "aab aaa  ab's1"), "aab Ġ aa a Ġ Ġab 's 1")
+  same(spelt(byte_level(), "ab</s>ab"), "ab </s> ab")
+  same(spelt(changed(byte_level(), { tokenizer_config = { add_prefix_space = true } }), "ab"), "Ġab")
+  same(#wordpiece.tokenize(open(byte_level()).tokenizer, ("a"):rep(20001)), 10001)
+end
+
+function cases.bpe_gives_offsets_into_the_text_as_it_was_written()
+  local tokenizer = open(byte_level({ normalizer = { type = "NFC" } }, "modernbert")).tokenizer
+  same({ wordpiece.tokenize(tokenizer, "e\u{301} abé") }, { { 15, 14, 15 }, { 0, 3, 5 }, { 2, 5, 6 } })
+  same({ wordpiece.id(tokenizer, "[CLS]"), wordpiece.id(tokenizer, "[SEP]") }, { 0, 1 })
+end
+
+function cases.robertas_first_positions_are_not_for_text()
+  local options = open(byte_level()).options
+  same({ options.model_type, options.first_position, options.positions }, { "roberta", 2, 510 })
+end
 
 function cases.the_pieces_come_from_tokenizer_json_before_vocab_txt()
   same(open({ tokenizer = tokenizer_json(), vocab = false }).tokenizer.pieces, PIECES)
@@ -132,7 +164,16 @@ function cases.what_is_not_implemented_is_refused_by_name()
     ["do_basic_tokenize is false"] = { tokenizer_config = { do_basic_tokenize = false } },
     ['do_lower_case must be true or false, not "false"'] = { tokenizer_config = { do_lower_case = "false" } },
     ["needs a tokenizer.json"] = { tokenizer_config = { tokenizer_class = "TokenizersBackend" } },
-    ['this is a "roberta" model'] = { config = { model_type = "roberta" } },
+    ['this is a "xlm-roberta" model'] = { config = { model_type = "xlm-roberta" } },
+    ['activation is "relu"'] = { config = { model_type = "distilbert", activation = "relu" } },
+    ["mlp_bias is true"] = { config = { model_type = "modernbert", mlp_bias = true } },
+    ["its layer_types"] = { config = { model_type = "modernbert", layer_types = { "sliding_attention" } } },
+    ["its pad_token_id"] = { config = { model_type = "roberta", pad_token_id = 511 } },
+    ['normalizer: its type is "Lowercase"'] = byte_level { normalizer = { type = "Lowercase" } },
+    ['pre_tokenizer: its type is "Metaspace"'] = byte_level { pre_tokenizer = { type = "Metaspace" } },
+    ["use_regex is false"] = byte_level { pre_tokenizer = { type = "ByteLevel", use_regex = false } },
+    ["byte_fallback is true"] = byte_level { model = { merges = {}, byte_fallback = true } },
+    ['"a c" does not join'] = byte_level { model = { vocab = { a = 0 }, merges = { "a c" } } },
     ['hidden_act is "gelu_new"'] = { config = { hidden_act = "gelu_new" } },
     ['position_embedding_type is "relative_key"'] = { config = { position_embedding_type = "relative_key" } },
     ["is_decoder is true"] = { config = { is_decoder = true } },

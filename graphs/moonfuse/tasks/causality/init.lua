@@ -62,7 +62,7 @@ local function room_for_text(state)
 end
 
 ---The unused piece that stands for a type.
----@param tokenizer mf.WordPiece
+---@param tokenizer mf.Tokenizer
 ---@param number integer
 ---@param count integer of the types
 ---@return integer

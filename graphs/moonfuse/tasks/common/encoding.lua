@@ -44,7 +44,7 @@ end
 
 ---An encoder for another language would otherwise train, and answer, as if all were well.
 ---@param where string
----@param tokenizer mf.WordPiece
+---@param tokenizer mf.Tokenizer
 ---@param ids integer[]
 function encoding.note_unknown(where, tokenizer, ids)
   local unknown, count = wordpiece.find(tokenizer, "[UNK]"), 0

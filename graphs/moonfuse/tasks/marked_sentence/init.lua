@@ -6,6 +6,7 @@ local constructor = require "moonfuse.tasks.common.constructor"
 local encoding = require "moonfuse.tasks.common.encoding"
 local is = require "moonfuse.kinds"
 local preparation = require "moonfuse.tasks.common.preparation"
+local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 local wordpiece = require "moonfuse.wordpiece"
 
@@ -18,7 +19,7 @@ local wordpiece = require "moonfuse.wordpiece"
 ---@param sentence string
 ---@param spans { head: mf.Span, tail: mf.Span }
 ---@param marks { head: string, tail: string }
----@param tokenizer mf.WordPiece
+---@param tokenizer mf.Tokenizer
 ---@return mf.Piece[]
 local function marked_pieces(sentence, spans, marks, tokenizer)
   local cuts = {}
@@ -30,8 +31,8 @@ local function marked_pieces(sentence, spans, marks, tokenizer)
     return a.at < b.at or a.at == b.at and a.order < b.order
   end)
   local pieces, within, byte = {}, { head = false, tail = false }, 1
-  local function add(part)
-    for _, id in ipairs((wordpiece.tokenize(tokenizer, part))) do
+  local function add(part) -- BPE's pieces of a word start with the space before it
+    for _, id in ipairs(part:find "%S" and wordpiece.tokenize(tokenizer, " " .. strings.trim(part)) or {}) do
       pieces[#pieces + 1] = { id = id, head = within.head, tail = within.tail }
     end
   end
@@ -125,7 +126,8 @@ end
 ---@return mf.Preparation
 local function prepare(_, passages, settings)
   local prepared = preparation.labels(passages, settings)
-  prepared.state.tokenizer, prepared.state.encoding = "WordPiece", encoding.of(settings)
+  local found = encoding.of(settings)
+  prepared.state.tokenizer, prepared.state.encoding = found.tokenizer.merges and "BPE" or "WordPiece", found
   return encoding.add_options(prepared, settings)
 end
 

@@ -14,7 +14,8 @@ local added_token_files = {}
 ---@field read mf.ReadFile
 ---@field config mf.Section tokenizer_config.json
 ---@field whole mf.Section tokenizer.json
----@field is_generic boolean whether the tokenizer's class is, and so has no special tokens of its own
+---@field is_generic boolean whether the tokenizer's class is
+---@field specials table<string, string> the tokens that the class has, by their roles
 
 ---@class mf.ListedToken: mf.AddedToken
 ---@field where string
@@ -22,7 +23,8 @@ local added_token_files = {}
 ---@field has_role? boolean
 
 local ROLES = { "bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token" }
-local USUAL =
+-- What tasks call the tokens of these roles, however a vocabulary spells them.
+local NAMES =
   { unk_token = "[UNK]", sep_token = "[SEP]", pad_token = "[PAD]", cls_token = "[CLS]", mask_token = "[MASK]" }
 
 ---A token is written as its text, or as an object with its flags.
@@ -117,14 +119,14 @@ end
 local function list_special(files)
   local config, tokens, spellings = files.config, {}, {}
   local map = config.fields.added_tokens_decoder == nil and model_files.parse((files.read "special_tokens_map.json"))
-  local usual = { where = config.where, fields = files.is_generic and {} or USUAL }
+  local usual = { where = config.where, fields = files.specials }
   for _, role in ipairs(ROLES) do
     local names = map and map.fields[role] ~= nil and map or config.fields[role] ~= nil and config or usual
     if names.fields[role] ~= nil then
       local token = token_at(names, role, true)
       tokens[#tokens + 1], token.has_role = token, true
-      if USUAL[role] then
-        spellings[USUAL[role]] = token.text
+      if NAMES[role] then
+        spellings[NAMES[role]] = token.text
       end
     end
   end
@@ -156,7 +158,7 @@ end
 
 ---Sets a tokenizer's `added` and `spellings`, and lengthens its `pieces`. A token such as [MASK] that has no id
 ---anywhere stays plain text, since no row was trained for it.
----@param tokenizer mf.WordPiece
+---@param tokenizer mf.Tokenizer
 ---@param files mf.TokenizerFiles
 ---@param rows integer of the model's table
 function added_token_files.add(tokenizer, files, rows)

@@ -1,44 +1,29 @@
--- What the configuration and the weights of a pretrained BERT mean.
+-- What the configuration and the weights of a pretrained encoder mean.
+local check = require "moonfuse.check"
+local families = require "moonfuse.encoders.families"
 local model_files = require "moonfuse.model_files"
 local text = require "moonfuse.text"
-local tokenizer_files = require "moonfuse.tokenizer_files"
-local wordpiece = require "moonfuse.wordpiece"
+local tokenizer_files = require "moonfuse.tokenizers.files"
+local word_piece_files = require "moonfuse.tokenizers.word_piece_files"
 
--- The options that config.json sets, its keys for them, and what a missing key means.
-local SIZES = {
-  vocab = { "vocab_size", 30522 },
-  hidden = { "hidden_size", 768 },
-  heads = { "num_attention_heads", 12 },
-  inner = { "intermediate_size", 3072 },
-  positions = { "max_position_embeddings", 512 },
-  segments = { "type_vocab_size", 2 },
-  layers = { "num_hidden_layers", 12 },
-}
-local RATES = {
-  norm_eps = { "layer_norm_eps", 1e-12 },
-  hidden_dropout = { "hidden_dropout_prob", 0.1 },
-  attention_dropout = { "attention_probs_dropout_prob", 0.1 },
-}
-
--- The settings that would make it another function, or other weights, and the values that do not.
+-- The settings that would make any family another function, or other weights, and the values that do not.
 local IMPLEMENTED = {
-  { "hidden_act", { "gelu", "gelu_python" } },
-  { "position_embedding_type", { "absolute" } },
-  { "is_decoder", { false } },
-  { "is_causal", { false } },
-  { "add_cross_attention", { false } },
-  { "pruned_heads", { {} } },
-  { "quantization_config", { {} } },
-  { "auto_map", { {} } }, -- a class whose code comes with the model
-  { "transformers_weights", { "model.safetensors", "model.safetensors.index.json" } },
+  position_embedding_type = { "absolute" },
+  is_decoder = { false },
+  is_causal = { false },
+  add_cross_attention = { false },
+  pruned_heads = { {} },
+  quantization_config = { {} },
+  auto_map = { {} }, -- a class whose code comes with the model
+  transformers_weights = { "model.safetensors", "model.safetensors.index.json" },
 }
 
-local WORD_TABLE = "embeddings.word_embeddings.weight"
+local PARTS = { embeddings = true, encoder = true, transformer = true, layers = true, final_norm = true, pooler = true }
 
 ---@class mf.Encoding
 ---@field name string
----@field options table<string, number>
----@field tokenizer mf.WordPiece
+---@field options table<string, any>
+---@field tokenizer mf.Tokenizer
 
 ---The names of a model's tensors.
 ---@alias mf.Listing { model: string, [integer]: string }
@@ -46,37 +31,40 @@ local WORD_TABLE = "embeddings.word_embeddings.weight"
 ---The first models have no `model_type`.
 ---@param name string
 ---@param config mf.Section
-local function check_kind(name, config)
-  local kind = config.fields.model_type
-  if kind ~= nil and kind ~= "bert" then
-    text.fail(
-      name,
-      ("this is a %s model: give a BERT, such as google-bert/bert-base-uncased"):format(text.to_json(kind))
-    )
+---@return mf.EncoderFamily
+local function family_of(name, config)
+  local kind, cause = config.fields.model_type, "this is a %s model: give a BERT, DistilBERT, RoBERTa or ModernBERT"
+  local family = families[kind == nil and "bert" or kind] or text.fail(name, cause:format(text.to_json(kind)))
+  for _, settings in ipairs { IMPLEMENTED, family.implemented } do
+    for _, key in ipairs(check.keys(settings)) do
+      model_files.require_one_of(config, key, settings[key])
+    end
   end
-  for _, setting in ipairs(IMPLEMENTED) do
-    model_files.require_one_of(config, setting[1], setting[2])
-  end
+  return family
 end
 
+---@param family mf.EncoderFamily
 ---@param config mf.Section
----@return table<string, number>
-local function options_of(config)
+---@return table<string, any>
+local function options_of(family, config)
   local options = {}
-  for option, size in pairs(SIZES) do
+  for option, size in pairs(family.sizes) do
     options[option] = model_files.get(config, size[1], "number", config.fields.model_type and size[2])
     if math.type(options[option] or 0.0) ~= "integer" or options[option] < 1 then
       text.fail(config.where, ("it has no size %s, so it is not a BERT's"):format(size[1]))
     end
   end
-  for option, rate in pairs(RATES) do
+  for option, rate in pairs(family.rates) do
     options[option] = model_files.get(config, rate[1], "number", rate[2]) + 0.0
     if options[option] < 0 or options[option] >= 1 then
       text.fail(config.where, ("its %s must be at least 0, and under 1"):format(rate[1]))
     end
   end
   if options.hidden % options.heads ~= 0 then
-    text.fail(config.where, "its num_attention_heads does not divide its hidden_size")
+    text.fail(config.where, ("its %s does not divide its %s"):format(family.sizes.heads[1], family.sizes.hidden[1]))
+  end
+  if family.configure then
+    family.configure(options, config)
   end
   return options
 end
@@ -88,9 +76,18 @@ local function open(name, read)
   local file, why_unknown = read "config.json"
   local config = model_files.parse(file)
     or text.fail(name, why_unknown or "it has no config.json, so it is not a pretrained model")
-  check_kind(name, config)
-  local options = options_of(config)
-  return { name = name, options = options, tokenizer = tokenizer_files.read(name, read, config, options.vocab) }
+  local family = family_of(name, config)
+  local options = options_of(family, config)
+  local model = { config = config, rows = options.vocab, class = family.tokenizer_class }
+  return { name = name, options = options, tokenizer = tokenizer_files.read(name, read, model) }
+end
+
+---What comes before the name of a family's table of word vectors, if that is how a name ends.
+---@param name string
+---@return string?
+local function before_word_table(name)
+  local prefix, kind = name:match "^(.-)embeddings%.(%l+)_embeddings%.weight$"
+  return (kind == "word" or kind == "tok") and (prefix == "" or prefix:sub(-1) == ".") and prefix or nil
 end
 
 ---@type table<mf.Listing, string>
@@ -102,8 +99,8 @@ local prefixes = setmetatable({}, { __mode = "k" })
 local function find_prefix(saved)
   local found = {}
   for _, name in ipairs(saved) do
-    local prefix = name:sub(1, -#WORD_TABLE - 1)
-    if prefix .. WORD_TABLE == name and (prefix == "" or prefix:sub(-1) == ".") then
+    local prefix = before_word_table(name)
+    if prefix then
       found[#found + 1], found[prefix] = prefix, prefix
     end
   end
@@ -127,7 +124,7 @@ local function rename(name, saved)
   if name:sub(1, #prefix) == prefix then
     return "bert." .. name:sub(#prefix + 1)
   end
-  return not (name:find "^embeddings%." or name:find "^encoder%." or name:find "^pooler%.") and "bert." .. name or nil
+  return not PARTS[name:match "^([^.]*)%."] and "bert." .. name or nil
 end
 
 ---A masked language model or a tagger has no pooler, which is then learnt from the start, as a head is.
@@ -160,7 +157,7 @@ return function(default, settings)
       local found = open(name, read)
       local tokenizer = found.tokenizer
       tokenizer.lower_case = settings and settings.lower_case or tokenizer.lower_case
-      if not tokenizer.lower_case and not wordpiece.has_capitals(tokenizer.pieces) then
+      if not (tokenizer.lower_case or tokenizer.merges or word_piece_files.has_capitals(tokenizer.pieces)) then
         text.note(name, "its tokenizer keeps capitals and its vocabulary has none, so a word with one is unknown")
       end
       return found

@@ -1,42 +1,38 @@
--- Makes a WordPiece tokenizer from a model's files, choosing among them as transformers does.
---
--- The pieces are those of tokenizer.json, or else of vocab.txt. For BERT's own tokenizer class the rule for text is in
--- tokenizer_config.json, and for the generic class it is in tokenizer.json.
-local added_token_files = require "moonfuse.added_token_files"
+-- Makes a tokenizer from a model's files, choosing among them as transformers does. The pieces are those of
+-- tokenizer.json, or else of vocab.txt.
+local added_token_files = require "moonfuse.tokenizers.added_token_files"
+local byte_pair_files = require "moonfuse.tokenizers.byte_pair_files"
 local model_files = require "moonfuse.model_files"
 local text = require "moonfuse.text"
-local wordpiece = require "moonfuse.wordpiece"
+local word_piece_files = require "moonfuse.tokenizers.word_piece_files"
 
 local get, part, require_one_of = model_files.get, model_files.part, model_files.require_one_of
 
 local tokenizer_files = {}
 
-local GENERIC_CLASSES = { PreTrainedTokenizerFast = true, TokenizersBackend = true }
-local CLASSES = { "PreTrainedTokenizerFast", "TokenizersBackend" }
-for family in ("Bert ConvBert DistilBert Electra MobileBert SqueezeBert"):gmatch "%S+" do -- one tokenizer serves all
-  table.move({ family .. "Tokenizer", family .. "TokenizerFast" }, 1, 2, #CLASSES + 1, CLASSES)
+---@class mf.TokenizerKind
+---@field specials table<string, string> the tokens that its own class has, by their roles
+---@field check fun(whole: mf.Section) refuses the stages of a tokenizer.json that are not implemented
+---@field set_rule fun(tokenizer: mf.Tokenizer, files: mf.TokenizerFiles)
+
+-- The two generic classes run what tokenizer.json describes. Each of the others has its own kind.
+local CLASSES, KINDS = { "PreTrainedTokenizerFast", "TokenizersBackend" }, {}
+for family in ("Bert ConvBert DistilBert Electra MobileBert SqueezeBert Roberta"):gmatch "%S+" do
+  for _, class in ipairs { family .. "Tokenizer", family .. "TokenizerFast" } do
+    CLASSES[#CLASSES + 1], KINDS[class] = class, family == "Roberta" and byte_pair_files or word_piece_files
+  end
 end
 
 ---@param config mf.Section tokenizer_config.json
 ---@param model_config mf.Section
----@return boolean is_generic
-local function check_class(config, model_config)
+---@param usual string the class if neither names one
+---@return mf.TokenizerKind? nil if the class is generic
+local function kind_of_class(config, model_config, usual)
   local naming = config.fields.tokenizer_class ~= nil and config or model_config
   require_one_of(naming, "tokenizer_class", CLASSES)
   require_one_of(config, "auto_map", { {} }) -- a class whose code comes with the model
   require_one_of(config, "do_basic_tokenize", { true })
-  return GENERIC_CLASSES[naming.fields.tokenizer_class] or false
-end
-
----@param whole mf.Section tokenizer.json
-local function check_stages(whole)
-  local model = part(whole, "model")
-  local has_prefix = model.fields.continuing_subword_prefix and not model.fields.merges -- the first files name no type
-  require_one_of(model, "type", { "WordPiece" }, has_prefix and "WordPiece" or "none")
-  require_one_of(model, "continuing_subword_prefix", { "##" })
-  require_one_of(part(whole, "normalizer"), "type", { "BertNormalizer" }, "none")
-  require_one_of(part(whole, "normalizer"), "clean_text", { true })
-  require_one_of(part(whole, "pre_tokenizer"), "type", { "BertPreTokenizer" }, "none")
+  return KINDS[naming.fields.tokenizer_class or usual]
 end
 
 ---Where vocab.txt repeated a piece, no piece has its earlier id.
@@ -74,27 +70,11 @@ local function pieces_by_line(name, read)
   return pieces
 end
 
----Unless do_lower_case is given, tokenizer.json says, and then the pieces: those with capitals are for cased text.
----@param tokenizer mf.WordPiece
----@param config mf.Section
----@param normalizer mf.Section
-local function set_rule(tokenizer, config, normalizer)
-  if config.fields.do_lower_case ~= nil then
-    normalizer = { where = normalizer.where, fields = {} }
-  end
-  local function setting(key, normalizer_key, default)
-    return get(config, key, "boolean", get(normalizer, normalizer_key, "boolean", default))
-  end
-  tokenizer.lower_case = setting("do_lower_case", "lowercase", not wordpiece.has_capitals(tokenizer.pieces))
-  tokenizer.strip_accents = setting("strip_accents", "strip_accents", tokenizer.lower_case)
-  tokenizer.split_chinese = setting("tokenize_chinese_chars", "handle_chinese_chars", true)
-end
-
 ---The tokens before and after a text, which must be one each.
 ---@param processor mf.Section
 ---@return string, string
 local function frame_of(processor)
-  require_one_of(processor, "type", { "TemplateProcessing", "BertProcessing" }, "none")
+  require_one_of(processor, "type", { "TemplateProcessing", "BertProcessing", "RobertaProcessing" }, "none")
   local first, last = part(processor, "cls").fields[1], part(processor, "sep").fields[1]
   local template = part(processor, "single")
   if #template.fields == 3 and part(template, 2).fields.Sequence then
@@ -106,13 +86,12 @@ local function frame_of(processor)
   return first, last
 end
 
----@param tokenizer mf.WordPiece
+---@param tokenizer mf.Tokenizer
 ---@param whole mf.Section
-local function set_generic_stages(tokenizer, whole)
-  local model = part(whole, "model")
-  tokenizer.longest_word = get(model, "max_input_chars_per_word", "number")
-  tokenizer.spellings["[UNK]"] = get(model, "unk_token", "string", "[UNK]")
-  tokenizer.spellings["[CLS]"], tokenizer.spellings["[SEP]"] = frame_of(part(whole, "post_processor"))
+local function set_generic_specials(tokenizer, whole)
+  local spellings = assert(tokenizer.spellings)
+  spellings["[UNK]"] = get(part(whole, "model"), "unk_token", "string", "[UNK]")
+  spellings["[CLS]"], spellings["[SEP]"] = frame_of(part(whole, "post_processor"))
 end
 
 ---@param name string
@@ -130,29 +109,31 @@ end
 
 ---@param name string the model's
 ---@param read mf.ReadFile
----@param model_config mf.Section its config.json
----@param rows integer of its table
----@return mf.WordPiece
-function tokenizer_files.read(name, read, model_config, rows)
-  local config, nothing = read_config(name, read), { where = name, fields = {} }
-  local is_generic = check_class(config, model_config)
+---@param model { config: mf.Section, rows: integer, class: string } config.json, its table's size, and its usual class
+---@return mf.Tokenizer
+function tokenizer_files.read(name, read, model)
+  local config, rows = read_config(name, read), model.rows
+  local own_kind = kind_of_class(config, model.config, model.class)
   local whole = model_files.parse((read "tokenizer.json"))
+  if not whole and own_kind ~= word_piece_files then
+    text.fail(name, "its tokenizer's class needs a tokenizer.json, which is missing: call its save_pretrained there")
+  end
+  local kind = own_kind or part(assert(whole), "model").fields.merges and byte_pair_files or word_piece_files
   if whole then
-    check_stages(whole)
-  elseif is_generic then
-    text.fail(name, "its tokenizer's class needs a tokenizer.json, which is missing")
+    kind.check(whole)
   end
   local pieces = whole and pieces_by_id(part(part(whole, "model"), "vocab")) or pieces_by_line(name, read)
   local listing = whole and "tokenizer.json" or "vocab.txt"
   if #pieces == 0 or #pieces > rows then
     text.fail(name, ("its %s lists %d pieces, and its table has %d rows"):format(listing, #pieces, rows))
   end
-  local tokenizer = { pieces = pieces, word_pieces = #pieces, full_lower_case = true }
-  whole = whole or nothing
-  set_rule(tokenizer, is_generic and nothing or config, part(whole, "normalizer"))
-  added_token_files.add(tokenizer, { read = read, config = config, whole = whole, is_generic = is_generic }, rows)
-  if is_generic then
-    set_generic_stages(tokenizer, whole)
+  local tokenizer = { pieces = pieces }
+  local files = { read = read, config = config, whole = whole or { where = name, fields = {} } }
+  files.is_generic, files.specials = not own_kind, own_kind and own_kind.specials or {}
+  kind.set_rule(tokenizer, files)
+  added_token_files.add(tokenizer, files, rows)
+  if files.is_generic then
+    set_generic_specials(tokenizer, files.whole)
   end
   if #pieces < 0.9 * rows then -- some tables have a few spare rows
     text.note(name, ("its %s may be another model's"):format(listing), ("%d pieces for %d rows"):format(#pieces, rows))
