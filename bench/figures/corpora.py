@@ -49,7 +49,8 @@ def train_and_score(experiment: Experiment, seed: int, args: Namespace) -> Resul
 
 def fingerprint() -> str:
     """Of the code that decides a score, so that a result is never reported for code that has changed since."""
-    code = [Path(shutil.which(MOONFUSE) or MOONFUSE), ROOT / "tests/corpora/plant_noise.py"]
+    command = Path(shutil.which(MOONFUSE) or MOONFUSE)
+    code = [command, *command.parent.glob("libmoonfuse.so"), ROOT / "tests/corpora/plant_noise.py"]
     code += [Path(__file__).with_name("experiments.py"), *sorted(ROOT.glob("graphs/**/*.lua"))]
     code += sorted(ROOT.glob("runtime/**/*.[ch]"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in code)).hexdigest()[:12]

@@ -131,6 +131,14 @@ DUALCOR = Experiment(
     figures=("score", "eae_f1", "cet_f1"),
     is_long=True,
 )
+JOINT = Experiment(
+    "joint",
+    "joint",
+    "--train {data}/conll04/train_triples.json --dev {data}/conll04/dev_triples.json",
+    {"test": "{model} {data}/conll04/test_triples.json"},
+    figures=("score", "strict_f1", "entity_f1"),
+)
+JOINT_WEBNLG = replace(GP_GNN, name="joint-webnlg", graph="joint", figures=("score",), is_long=True)
 RESNET = Experiment(
     "resnet",
     "resnet",
@@ -152,6 +160,8 @@ EXPERIMENTS = {
     experiment.name: experiment
     for experiment in (
         *SYSTEMS,
+        JOINT,
+        JOINT_WEBNLG,
         RESNET,
         ACNN.variant("bf16", "--precision bf16"),
         ACNN.variant("vectors", BERT, is_long=True),

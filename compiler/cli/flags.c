@@ -47,7 +47,7 @@ static const flag flags[] = {
     {"threshold", "P", .help = "the least score of an answer, in place of the stored threshold"},
     {"split", "train|dev|test", .help = "which of a file's versions of an input to read; test by default"},
     {"json", NULL, .help = "print JSON"},
-    {"report", "FILE", .help = "also write a page of pictures and mistakes"},
+    {"report", "FILE", .help = "also write a page: of scores and mistakes, or of the answers"},
     {"grad", NULL, .help = "add the gradient of each trained parameter"},
     {"steps", "N", .help = "first make this many updates on the batch"},
     {"dump", "NAME", .help = "add a named intermediate; may be repeated", .is_list = true},

@@ -9,7 +9,7 @@
 
 enum { DOWNLOAD_BAR_WIDTH = 24, NO_DOWNLOAD = -1 };
 
-static mf_display training;
+static mf_display training, answering;
 static int download_marks = NO_DOWNLOAD; /* of its bar so far */
 static bool is_following;
 
@@ -21,6 +21,7 @@ bool mf_is_following(void)
 static void print_note(void *unused, const char *text)
 {
     (void)unused;
+    mf_erase_bar(&answering);
     if (!is_following)
         fprintf(stderr, "%s\n", text);
 }
@@ -43,6 +44,15 @@ static void end_download(void)
     if (download_marks != NO_DOWNLOAD && isatty(STDERR_FILENO))
         fputc('\n', stderr);
     download_marks = NO_DOWNLOAD;
+}
+
+/* Answers that go to the terminal show progress themselves, and a bar would be in their way. */
+static void show_files(const moonfuse_progress *now)
+{
+    if (!answering.out && !isatty(STDOUT_FILENO))
+        answering = mf_start_display(stderr);
+    mf_show_step(&answering,
+                 &(mf_progress){.step = now->done, .steps = now->total, .seconds_left = now->seconds_left});
 }
 
 static void show_progress(void *unused, const moonfuse_progress *now)
@@ -79,6 +89,12 @@ static void show_progress(void *unused, const moonfuse_progress *now)
         break;
     case MOONFUSE_DOWNLOAD_ENDS:
         end_download();
+        break;
+    case MOONFUSE_FILES_ANSWERED:
+        show_files(now);
+        break;
+    case MOONFUSE_FOLDER_ENDS:
+        mf_erase_bar(&answering);
         break;
     }
 }

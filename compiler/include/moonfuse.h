@@ -40,20 +40,22 @@ typedef enum {
     MOONFUSE_TRAINING_ENDS, /* for any reason. A pipeline runs a loop for each stage */
     MOONFUSE_FOLLOWING,     /* this process is a later MPI rank: the first one reports, saves and stops */
     MOONFUSE_DOWNLOADING,
-    MOONFUSE_DOWNLOAD_ENDS, /* for any reason */
+    MOONFUSE_DOWNLOAD_ENDS,  /* for any reason */
+    MOONFUSE_FILES_ANSWERED, /* some more of a folder's */
+    MOONFUSE_FOLDER_ENDS,    /* for any reason */
 } moonfuse_event;
 
 /* The members that an event has no use for are 0. */
 typedef struct {
     moonfuse_event event;
-    int64_t done, total; /* the steps of this epoch, or the bytes of a download */
+    int64_t done, total; /* the steps of this epoch, the bytes of a download, or the files of a folder */
     const char *file;    /* that is downloaded */
 
     /* After a step or an epoch. */
     int64_t epoch, epochs; /* the first is 1 */
     double loss;           /* the mean over the epoch so far */
 
-    /* After a step. */
+    /* After a step, or some files. */
     double seconds_left; /* in the whole loop */
     bool may_end_early;  /* because of "patience", so that the time left is an upper bound */
 
@@ -157,7 +159,8 @@ char *moonfuse_predict(moonfuse_model *model, const char *text, const char *cons
                        moonfuse_error *error);
 
 /* Answers a file, a folder, or standard input for "-", as it is read. An entry that cannot be read gets a
- * note, and fails the call once the others have been answered. */
+ * note, and fails the call once the others have been answered. "report=FILE" also writes a page of the
+ * answers. */
 bool moonfuse_predict_file(moonfuse_model *model, const char *path, const char *const *options, FILE *out,
                            moonfuse_error *error);
 

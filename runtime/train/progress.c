@@ -69,10 +69,13 @@ mf_progress_line mf_describe_progress(const mf_progress *progress, int width)
 {
     parts shown = {0};
     const size_t part_bytes = sizeof *shown.text;
-    snprintf(shown.text[EPOCH], part_bytes, "epoch %" PRId64 "/%" PRId64, progress->epoch, progress->epochs);
+    if (progress->epochs) {
+        snprintf(shown.text[EPOCH], part_bytes, "epoch %" PRId64 "/%" PRId64, progress->epoch,
+                 progress->epochs);
+        snprintf(shown.text[LOSS], part_bytes, "loss %.4f", progress->loss);
+    }
     const int digits = snprintf(NULL, 0, "%" PRId64, progress->steps); /* so that the line keeps its width */
     snprintf(shown.text[STEPS], part_bytes, "%*" PRId64 "/%" PRId64, digits, progress->step, progress->steps);
-    snprintf(shown.text[LOSS], part_bytes, "loss %.4f", progress->loss);
     describe_time(shown.text[TIME], part_bytes, progress);
 
     mf_progress_line line = {""};

@@ -80,7 +80,7 @@ bool mf_task_offers(const mf_task *task, const char *name)
 /* What a function's limit is in proportion to. */
 static mf_call_kind kind_of(const char *name)
 {
-    static const char *const on_record[] = {"describe", "encode", "decode", "format"};
+    static const char *const on_record[] = {"describe", "encode", "decode", "format", "show"};
     for (int at = 0; at < MF_LENGTH(on_record); at++)
         if (strcmp(name, on_record[at]) == 0)
             return MF_ON_RECORD;

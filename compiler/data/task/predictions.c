@@ -345,12 +345,32 @@ static bool print_items(lua_State *lua, mf_answers *answers, mf_error *error)
     return true;
 }
 
+/* The record and its prediction are on top of the stack, and stay there. */
+static bool keep_for_page(const mf_task *task, mf_answers *answers, mf_error *error)
+{
+    enum { MOST_SHOWN_BYTES = 4 << 20 }; /* a round figure, past which a browser labours */
+    lua_State *lua = task->script->lua;
+    if (!answers->shown || answers->shown_bytes > MOST_SHOWN_BYTES)
+        return true;
+    lua_pushvalue(lua, -2);
+    lua_pushvalue(lua, -2);
+    mf_push_field(lua, task->settings, "state");
+    if (!mf_call_task(task, "show", 3, 1, error) || !mf_check_result(lua, LUA_TTABLE, "show", error))
+        return false;
+    json_t *shown = mf_to_json(lua, -1, error);
+    lua_pop(lua, 1);
+    if (!shown)
+        return mf_fail_in(error, "the result of the task's `show`");
+    answers->shown_bytes += json_dumpb(shown, NULL, 0, JSON_COMPACT);
+    return json_array_append_new(answers->shown, shown) == 0 || mf_fail(error, "out of memory");
+}
+
 static bool answer_record(const mf_task *task, const mf_records *records, int64_t number,
                           output_reader *reader, mf_answers *answers, mf_error *error)
 {
     lua_State *lua = task->script->lua;
     mf_push_record(lua, records, number);
-    if (!decode_record(task, records, number, reader, error))
+    if (!decode_record(task, records, number, reader, error) || !keep_for_page(task, answers, error))
         return false;
     mf_push_field(lua, task->settings, "state");
     lua_pushstring(lua, answers->style);

@@ -33,6 +33,8 @@ typedef struct {
     FILE *out;
     int64_t item_count;  /* of the array so far */
     size_t column_count; /* of the table */
+    json_t *shown; /* if a page is wanted: a list of what the task's `show` gives for the first records */
+    size_t shown_bytes; /* of that list as text */
 } mf_answers;
 
 /* Fails if the task cannot answer in this style. */

@@ -20,7 +20,7 @@ typedef struct {
     mf_records *records;
     bool (*after_each)(void *context, mf_error *error);
     int64_t records_left; /* that the input so far allows */
-    int unread_files;     /* a registry reference to a set of names, or 0 */
+    int unread_files;     /* a registry reference to their places by their names, or 0 */
 } reading;
 
 /* Counts the string on top of the stack as input that was read. */
@@ -66,6 +66,7 @@ static int read_file(lua_State *lua)
     reading *from = mf_lent_context(lua);
     luaL_argcheck(lua, mf_push_field(lua, from->unread_files, name) != LUA_TNIL, 1,
                   "expected one of the source's files that has not been read");
+    from->lines->file_number = lua_tointeger(lua, -1);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, from->unread_files);
     lua_pushnil(lua);
     lua_setfield(lua, -2, name);
@@ -128,10 +129,11 @@ static bool add_files(lua_State *lua, int box, reading *from, mf_error *error)
 {
     if (!mf_push_listing(lua, from->lines->name, error))
         return false;
+    from->lines->file_count = (int64_t)lua_rawlen(lua, -1);
     lua_newtable(lua);
-    for (lua_Integer at = 1; at <= (lua_Integer)lua_rawlen(lua, -2); at++) {
+    for (lua_Integer at = 1; at <= from->lines->file_count; at++) {
         lua_rawgeti(lua, -2, at);
-        lua_pushboolean(lua, true);
+        lua_pushinteger(lua, at);
         lua_rawset(lua, -3);
     }
     from->unread_files = luaL_ref(lua, LUA_REGISTRYINDEX);

@@ -20,6 +20,7 @@ typedef struct {
     size_t size_bytes; /* no NUL ends it */
     bool typed;        /* the input is a terminal */
     bool is_folder;    /* and so has files in place of lines */
+    int64_t file_count, file_number; /* of a folder: all of them, and the place of the last that was read */
 
     /* If set, called before waiting for input that has not come yet. Returning false fails the read. */
     bool (*before_waiting)(void *context, mf_error *error);

@@ -105,23 +105,28 @@ static mf_model *model_of(const mf_api_call *call)
     return model;
 }
 
-/* NULL if the options are wrong. */
-static const char *read_format(mf_api_call *call, mf_error *error)
+#define FORMAT_OPTION                                                            \
+    {                                                                            \
+        "format", MF_TEXT_OPTION, .offset = offsetof(mf_answer_request, format), \
+                                  .choices = "json|csv|official"                 \
+    }
+
+static bool read_answer_options(mf_api_call *call, const mf_option *table, mf_answer_request *request,
+                                mf_error *error)
 {
-    static const mf_option table[] = {{"format", MF_TEXT_OPTION, .choices = "json|csv|official"}, {0}};
-    const char *format = "json";
-    const mf_option_group groups[] = {{table, (void *)&format}, {0}};
-    return mf_read_options(call->options, groups, &call->pool, error) ? format : NULL;
+    *request = (mf_answer_request){.format = "json"};
+    return mf_read_options(call->options, (mf_option_group[]){{table, request}, {0}}, &call->pool, error);
 }
 
 static mf_outcome predict_text(mf_api_call *call, mf_error *error)
 {
-    const char *format = read_format(call, error);
-    if (!format)
+    static const mf_option table[] = {FORMAT_OPTION, {0}};
+    mf_answer_request request;
+    if (!read_answer_options(call, table, &request, error))
         return MF_MISUSED;
     mf_text answers;
     FILE *out = mf_start_text(&answers);
-    const mf_outcome outcome = mf_predict_text(model_of(call), call->input, format, out, error);
+    const mf_outcome outcome = mf_predict_text(model_of(call), call->input, request.format, out, error);
     const bool is_whole = fclose(out) == 0;
     call->text = answers.bytes;
     return outcome == MF_DONE ? mf_outcome_of(is_whole || mf_fail(error, "out of memory")) : outcome;
@@ -139,8 +144,12 @@ char *moonfuse_predict(moonfuse_model *model, const char *text, const char *cons
 
 static mf_outcome predict_file(mf_api_call *call, mf_error *error)
 {
-    const char *format = read_format(call, error);
-    return format ? mf_predict_file(model_of(call), call->input, format, call->stream, error) : MF_MISUSED;
+    static const mf_option table[] = {
+        FORMAT_OPTION, {"report", MF_TEXT_OPTION, .offset = offsetof(mf_answer_request, report)}, {0}};
+    mf_answer_request request;
+    if (!read_answer_options(call, table, &request, error))
+        return MF_MISUSED;
+    return mf_predict_file(model_of(call), call->input, request, call->stream, error);
 }
 
 bool moonfuse_predict_file(moonfuse_model *model, const char *path, const char *const *options, FILE *out,

@@ -2,9 +2,6 @@
  * gets only JSON from it. */
 #include "model/folder/report.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "data/text/json.h"
 #include "model/folder/output.h"
 #include "model/folder/ownership.h"
@@ -22,15 +19,24 @@ static json_t *read_metrics(const char *folder)
     return epochs;
 }
 
-static char *draw_page(mf_script *drawer, json_t *facts, mf_error *error)
+static bool draw_page(mf_script *drawer, json_t *facts, mf_error *error)
 {
     mf_push_json(drawer->lua, facts);
-    if (!mf_call_lua(drawer, 1, 1, error))
-        return NULL;
-    char *page = strdup(lua_tostring(drawer->lua, -1));
-    if (!page)
-        mf_fail(error, "out of memory");
-    return page;
+    return mf_call_lua(drawer, 1, 1, error);
+}
+
+/* It releases the facts. */
+static bool write_page(const mf_script *script, const char *module, json_t *facts, const char *path,
+                       mf_error *error)
+{
+    mf_script drawer;
+    const bool is_drawn = mf_load_apart(&drawer, script, module, error) && draw_page(&drawer, facts, error);
+    const bool ok = is_drawn
+                        ? mf_write_file(path, lua_tostring(drawer.lua, -1), lua_rawlen(drawer.lua, -1), error)
+                        : mf_fail_in(error, "the report");
+    mf_close_script(&drawer);
+    json_decref(facts);
+    return ok;
 }
 
 static json_t *name_metrics(const mf_graph *graph)
@@ -41,8 +47,7 @@ static json_t *name_metrics(const mf_graph *graph)
     return names;
 }
 
-/* The caller frees the text. */
-static char *render(const mf_script *script, const mf_report *report, mf_error *error)
+bool mf_write_report(const mf_script *script, const mf_report *report, const char *path, mf_error *error)
 {
     mf_error unread;
     json_t *manifest = mf_read_json(report->folder, MF_MANIFEST_FILE, &unread);
@@ -51,23 +56,17 @@ static char *render(const mf_script *script, const mf_report *report, mf_error *
                   "options", mf_describe_options(script), "run", json_object_get(manifest, "run"), "data",
                   json_string(report->data), "epochs", read_metrics(report->folder), "scores", report->scores,
                   "review", report->review, "metrics", name_metrics(script->graph));
-    mf_script drawer;
-    char *page =
-        mf_load_apart(&drawer, script, "moonfuse.report", error) ? draw_page(&drawer, facts, error) : NULL;
-    mf_close_script(&drawer);
-    json_decref(facts);
     json_decref(manifest);
-    if (!page)
-        mf_fail_in(error, "the report");
-    return page;
+    return write_page(script, "moonfuse.pages.scores", facts, path, error);
 }
 
-bool mf_write_report(const mf_script *script, const mf_report *report, const char *path, mf_error *error)
+bool mf_write_answer_page(const mf_script *script, const mf_answer_page *page, const char *path,
+                          mf_error *error)
 {
-    char *page = render(script, report, error);
-    const bool ok = page && mf_write_file(path, page, strlen(page), error);
-    free(page);
-    return ok;
+    json_t *facts =
+        json_pack("{s:o*, s:O, s:I, s:I}", "data", json_string(page->data), "texts", page->shown, "answered",
+                  (json_int_t)page->answered_count, "unread", (json_int_t)page->bad_count);
+    return write_page(script, "moonfuse.pages.answers", facts, path, error);
 }
 
 bool mf_is_report(const char *path)

@@ -1,4 +1,4 @@
-/* report.html, which graphs/moonfuse/report.lua draws. */
+/* The pages of a model's scores and of its answers, which graphs/moonfuse/pages draws. */
 #ifndef MF_MODEL_FOLDER_REPORT_H
 #define MF_MODEL_FOLDER_REPORT_H
 
@@ -16,7 +16,16 @@ typedef struct {
 /* None of the script's code runs. */
 bool mf_write_report(const mf_script *script, const mf_report *report, const char *path, mf_error *error);
 
-/* Whether a file is such a page. */
+typedef struct {
+    const char *data; /* what was answered */
+    json_t *shown;    /* what the task's `show` gave for the first records */
+    int64_t answered_count, bad_count;
+} mf_answer_page;
+
+bool mf_write_answer_page(const mf_script *script, const mf_answer_page *page, const char *path,
+                          mf_error *error);
+
+/* Whether a file is either page. */
 bool mf_is_report(const char *path);
 
 #endif

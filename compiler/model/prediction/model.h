@@ -53,10 +53,16 @@ bool mf_read_model_tensors(mf_model *model, mf_purpose purpose, const char *path
 /* Flushes the answers so far, and fails if the caller has asked to stop. */
 bool mf_end_batch(FILE *out, mf_error *error);
 
-/* predict.c. The format is "json", "csv" or "official". */
+/* predict.c */
+
+typedef struct {
+    const char *format; /* "json", "csv" or "official" */
+    const char *report; /* where to write a page of the answers, or NULL */
+} mf_answer_request;
 
 /* Answers a file or a folder, or standard input for "-". */
-mf_outcome mf_predict_file(mf_model *model, const char *path, const char *format, FILE *out, mf_error *error);
+mf_outcome mf_predict_file(mf_model *model, const char *path, mf_answer_request request, FILE *out,
+                           mf_error *error);
 
 /* Success may leave a message too: a line for each entry that could not be read, while there is room. */
 mf_outcome mf_predict_text(mf_model *model, const char *text, const char *format, FILE *out, mf_error *error);

@@ -6,9 +6,13 @@
 #include <string.h>
 
 #include "base/listener.h"
+#include "data/task/calls.h"
 #include "data/text/text.h"
 #include "data/text/tokenize.h"
+#include "model/folder/ownership.h"
+#include "model/folder/report.h"
 #include "model/prediction/model.h"
+#include "moonfuse/bench.h"
 
 /* One input, while it is answered. */
 typedef struct {
@@ -18,7 +22,20 @@ typedef struct {
     mf_records pending;
     int64_t answered_count, bad_count; /* of records, and of entries that could not be read */
     mf_error faults;                   /* of a text: a line for each of those entries */
+    double start_seconds;
 } answering;
+
+static void send_progress(const answering *input)
+{
+    const int64_t done = input->lines.file_number, total = input->lines.file_count;
+    const double seconds = mf_now() - input->start_seconds;
+    if (done > 0)
+        mf_send_progress(
+            &(moonfuse_progress){.event = MOONFUSE_FILES_ANSWERED,
+                                 .done = done,
+                                 .total = total,
+                                 .seconds_left = seconds / (double)done * (double)(total - done)});
+}
 
 static bool answer_pending(void *context, mf_error *error)
 {
@@ -29,6 +46,7 @@ static bool answer_pending(void *context, mf_error *error)
                                       &input->answers, error);
     input->answered_count += input->pending.count;
     mf_clear_records(&model->task, &input->pending);
+    send_progress(input);
     return ok && mf_end_batch(input->answers.out, error);
 }
 
@@ -70,7 +88,10 @@ static mf_outcome answer_all(void *context, mf_error *error)
 static mf_outcome answer_input(answering *input, mf_error *error)
 {
     input->lines.context = input;
+    input->start_seconds = mf_now();
     const mf_outcome outcome = mf_attempt(answer_all, input, error);
+    if (input->lines.is_folder)
+        mf_send_progress(&(moonfuse_progress){.event = MOONFUSE_FOLDER_ENDS});
     mf_clear_records(&input->model->task, &input->pending);
     mf_close_lines(&input->lines);
     return outcome;
@@ -119,28 +140,51 @@ static bool report_bad_entry(void *context, const mf_error *fault, mf_error *err
 }
 
 /* A NULL path means standard input. */
-static mf_outcome answer_file(mf_model *model, const char *path, const char *format, FILE *out,
-                              mf_error *error)
+static mf_outcome answer_file(answering *input, const char *path, const char *report, mf_error *error)
 {
-    answering input = {model, .answers = {format, .out = out}};
-    if (!mf_open_lines(&input.lines, path, error))
+    if (!mf_open_lines(&input->lines, path, error))
         return MF_FAILED;
-    input.lines.before_waiting = answer_pending;
-    input.lines.after_bad_entry = report_bad_entry;
-    const mf_outcome outcome = answer_input(&input, error);
-    if (outcome != MF_DONE || input.bad_count == 0 || input.lines.typed)
+    input->lines.before_waiting = answer_pending;
+    input->lines.after_bad_entry = report_bad_entry;
+    const mf_outcome outcome = answer_input(input, error);
+    if (outcome != MF_DONE)
         return outcome;
-    mf_fail(error, "%s: %" PRId64 " of its entries could not be read; the others are answered",
-            input.lines.name, input.bad_count);
-    return MF_FAILED;
+    const mf_answer_page page = {input->lines.name, input->answers.shown, input->answered_count,
+                                 input->bad_count};
+    if (report && !mf_write_answer_page(&input->model->script, &page, report, error))
+        return MF_FAILED;
+    return mf_outcome_of(input->bad_count == 0 || input->lines.typed ||
+                         mf_fail(error,
+                                 "%s: %" PRId64 " of its entries could not be read; the others are answered",
+                                 input->lines.name, input->bad_count));
 }
 
-mf_outcome mf_predict_file(mf_model *model, const char *path, const char *format, FILE *out, mf_error *error)
+/* Before any work is done. */
+static mf_outcome check_report(const mf_model *model, const char *path, const char *report, mf_error *error)
+{
+    const mf_model_request *request = model->request;
+    const mf_inputs inputs = {{request->graph.name, path}, {request->ids, request->labels, request->library}};
+    if (!model->task.script || !mf_task_offers(&model->task, "show"))
+        return MF_MISUSE(error, "--report is for a task that has `show`, and this model has none");
+    return mf_outcome_of(mf_check_result_file(report, mf_is_report, &inputs, &model->script, error) ||
+                         mf_fail_in(error, "--report"));
+}
+
+mf_outcome mf_predict_file(mf_model *model, const char *path, mf_answer_request request, FILE *out,
+                           mf_error *error)
 {
     const bool is_standard_input = strcmp(path, "-") == 0;
-    if (model->task.script)
-        return answer_file(model, is_standard_input ? NULL : path, format, out, error);
-    if (is_standard_input || strcmp(format, "json") != 0)
+    mf_outcome outcome = request.report ? check_report(model, path, request.report, error) : MF_DONE;
+    if (outcome != MF_DONE)
+        return outcome;
+    if (model->task.script) {
+        answering input = {model,
+                           .answers = {request.format, out, .shown = request.report ? json_array() : NULL}};
+        outcome = answer_file(&input, is_standard_input ? NULL : path, request.report, error);
+        json_decref(input.answers.shown);
+        return outcome;
+    }
+    if (is_standard_input || strcmp(request.format, "json") != 0)
         return MF_MISUSE(error,
                          "this graph has no task, so it needs a safetensors FILE and answers only in JSON");
     return mf_outcome_of(mf_predict_tensors(model, path, out, error));

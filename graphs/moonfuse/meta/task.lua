@@ -53,6 +53,7 @@
 ---@field score fun(records: any[], predictions: any[], state: any): scores: { score: number }, report: string
 ---@field format fun(record: any, prediction: any, state: any, style: "json"|"official"|"csv"): string|any[]
 ---@field review? fun(records: any[], predictions: any[], state: any): mf.Review for report.html
+---@field show? fun(record: any, prediction: any, state: any): mf.Shown for the page of `predict --report`
 ---@field describe? fun(record: any): name: string, sizes: table<string, integer>
 ---@field tune? fun(records: any[], predictions: any[], state: table): table which becomes `state.tuned`
 ---@field public private? string[] the keys of the state that quote the training data, and that a model may lack

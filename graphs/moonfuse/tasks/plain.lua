@@ -17,6 +17,7 @@ local plain = {}
 ---@field type? string
 ---@field spans? mf.Span[] without them, the name's occurrences are its mentions. A span may have its own `type`
 ---@field is_placed? boolean whether its spans are beyond doubt, and so are not checked against its name
+---@field confidence? number of one that a model found
 ---@field mentions? mf.Mention[] in the order of the text, once it is located
 
 ---@class mf.Fact: mf.Pair
@@ -35,6 +36,7 @@ local plain = {}
 ---@field facts_key? string what its form calls the facts, if not "relations"
 ---@field marked? boolean whether it is a row, where only the pair (1, 2) is in question
 ---@field is_in_table? boolean
+---@field is_by_name? boolean whether its entities are only the names in its facts, which are then compared as strings
 ---@field pairs? mf.Pair[] of rows that were joined: the pairs that they ask about
 ---@field words? string[]
 ---@field too_large? string why the model passes over it

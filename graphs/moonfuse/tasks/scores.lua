@@ -118,16 +118,17 @@ end
 
 ---A row for each relation.
 ---@param relations mf.Tally[]
+---@param heading? string if they are not relations
 ---@return string
-function scores.tabulate(relations)
-  local width = #"relation"
+function scores.tabulate(relations, heading)
+  local width = #(heading or "relation")
   for _, tally in ipairs(relations) do
     width = math.max(width, utf8.len(tally.relation) or 0)
   end
   local function padded(name)
     return name .. (" "):rep(width - (utf8.len(name) or 0))
   end
-  local rows = { padded "relation" .. "  precision  recall      F1    gold  predicted" }
+  local rows = { padded(heading or "relation") .. "  precision  recall      F1    gold  predicted" }
   for _, t in ipairs(relations) do
     rows[#rows + 1] = padded(t.relation)
       .. ("  %9.2f  %6.2f  %6.2f  %6d  %9d"):format(t.precision, t.recall, t.f1, t.gold, t.predicted)
@@ -148,13 +149,14 @@ end
 
 ---An object for each relation.
 ---@param relations mf.Tally[]
+---@param name_key? string if they are not relations
 ---@return table[]
-function scores.list(relations)
+function scores.list(relations, name_key)
   local objects = {}
   for i, tally in ipairs(relations) do
     local fields = {}
     for at, key in ipairs { "relation", "precision", "recall", "f1", "gold", "predicted", "correct" } do
-      fields[at] = { key, tally[key] }
+      fields[at] = { at == 1 and name_key or key, tally[key] }
     end
     objects[i] = scores.tidy(fields)
   end

@@ -9,7 +9,7 @@
 
 /* After a step. */
 typedef struct {
-    int64_t epoch, epochs; /* the first is 1 */
+    int64_t epoch, epochs; /* the first is 1. Work with no epochs has no loss either */
     int64_t step, steps;   /* those of this epoch that are done, and all of them */
     double loss;           /* the mean over the epoch so far */
     double seconds_left;   /* in the whole run */

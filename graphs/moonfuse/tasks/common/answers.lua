@@ -3,11 +3,14 @@
 local labels = require "moonfuse.tasks.labels"
 local mentions = require "moonfuse.tasks.common.mentions"
 local scores = require "moonfuse.tasks.scores"
+local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 
 local answers = {}
 
 local KEYS = { "head", "tail", "relation", "score", "head_span", "tail_span", "head_type", "tail_type" }
+
+local MOST_SHOWN = 100000 -- characters of one text on a page: a round figure, some forty printed pages
 
 answers.COLUMNS = {
   "id",
@@ -23,7 +26,7 @@ answers.COLUMNS = {
   "tail_type",
 }
 
----@param record mf.Passage
+---@param record { entities: mf.Entity[] }
 ---@param answer mf.Candidate
 ---@param state mf.RelationState
 ---@return table
@@ -43,7 +46,7 @@ local function describe(record, answer, state)
 end
 
 ---A row gets its answer even if that is the negative label. Elsewhere, pairs with no relation are left out.
----@param record mf.Passage
+---@param record { entities: mf.Entity[], marked: boolean? }
 ---@param candidates mf.Candidates
 ---@param state mf.RelationState
 ---@return table[]
@@ -82,6 +85,41 @@ function answers.rows(record, relations)
     table.insert(rows[at], one.tail_type or "")
   end
   return rows
+end
+
+---The entities that are in the text, in the plain form's spelling.
+---@param record mf.Passage
+---@return table[]
+function answers.entities(record)
+  local found = {}
+  for _, entity in ipairs(record.entities) do
+    local spans = {}
+    for at, mention in ipairs(entity.mentions) do
+      spans[at] = { mention.start, mention.stop }
+    end
+    local score = entity.confidence and scores.round(entity.confidence, 4)
+    local object = { name = entity.name, type = entity.type, spans = spans, score = score }
+    found[#found + 1] = spans[1] and text.ordered(object, { "name", "type", "spans", "score" })
+  end
+  return found
+end
+
+---What the page of answers shows of a record.
+---@param record mf.Passage
+---@param relations table[]
+---@return mf.Shown
+function answers.show(record, relations)
+  local slice, length = strings.slicer(record.text)
+  local shown = { id = record.id, text = slice(0, math.min(length, MOST_SHOWN)), entities = {}, relations = {} }
+  shown.is_cut, shown.skipped = length > MOST_SHOWN, record.too_large
+  for _, entity in ipairs(answers.entities(record)) do
+    shown.entities[#shown.entities + 1] = entity.spans[1][2] <= MOST_SHOWN and entity or nil
+  end
+  for _, one in ipairs(relations) do
+    local is_shown = one.head_span and math.max(one.head_span[2], one.tail_span[2]) <= MOST_SHOWN
+    shown.relations[#shown.relations + 1] = is_shown and one or nil
+  end
+  return shown
 end
 
 return answers

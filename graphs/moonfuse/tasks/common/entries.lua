@@ -1,7 +1,7 @@
 -- A source whose entries are read one at a time, so that in `predict` a bad one costs only itself.
 --
 -- Faults are held back until some entry has been read. If none can be, the file is in no known form, and one message
--- says so.
+-- says so. A folder has shown its form by the names of its files.
 
 local text = require "moonfuse.text"
 
@@ -27,7 +27,7 @@ Entries.__index = Entries
 local function open(source, goes_on)
   local self = { name = source.name, labelled = source.labelled, typed = source.typed, count = 0 }
   self.is_file = source.is_file
-  self.tell, self.held = goes_on and source.report or nil, not source.typed and {} or nil
+  self.tell, self.held = goes_on and source.report or nil, not (source.typed or source.files) and {} or nil
   self.returned, self.garbled = {}, {}
   local next_line = self.tell and source.any_lines or source.lines
   function self.lines()

@@ -16,6 +16,7 @@ local rows = require "moonfuse.tasks.common.forms.rows"
 local strings = require "moonfuse.tasks.common.strings"
 local tables = require "moonfuse.tasks.tables"
 local text = require "moonfuse.text"
+local texts = require "moonfuse.tasks.common.forms.texts"
 
 -- Round figures.
 local MAX_LINE_BYTES = 1024 * 1024 -- of one example, past which it is surely no sentence
@@ -27,6 +28,8 @@ local UNLABELLED_SAMPLE = 100 -- examples, after which the file is taken to have
 ---@field emit fun(passage: mf.Passage)
 ---@field locate fun(passage: mf.Passage)
 ---@field mapping mf.Mapping
+---@field labelled boolean
+---@field takes_texts? boolean whether a text may come without entities
 ---@field numbering? string[] names for numbered labels
 ---@field known? mf.Labels the model's
 ---@field strange mf.Line[] lines that make no sense unless a header follows them
@@ -36,6 +39,7 @@ local UNLABELLED_SAMPLE = 100 -- examples, after which the file is taken to have
 ---@field may_have_label? boolean whether the last line was a tagged sentence without one
 ---@field had_label_line? boolean
 ---@field had_id? boolean whether the last tagged sentence came with an id
+---@field had_text? boolean whether some line was a bare text, after which only a sure sign makes one anything else
 ---@field had_nre? boolean whether some line was in the NRE format
 local Reader = {}
 Reader.__index = Reader
@@ -136,7 +140,7 @@ end
 ---@param line string
 ---@return boolean
 function Reader:is_label(line)
-  if not self.may_have_label or self.input.typed or line == "" or #line > MAX_LABEL_BYTES then
+  if not self.may_have_label or self.input.typed or self.had_text or line == "" or #line > MAX_LABEL_BYTES then
     return false
   elseif line:find '[\t"<>{}\26]' or ends_as_a_sentence(line) then
     return false
@@ -162,7 +166,7 @@ end
 ---@param line string
 function Reader:json(number, line)
   local function read(object, where)
-    self:accept(objects.read(where, object, self.input.labelled, self.mapping))
+    self:accept(objects.read(where, object, self))
   end
   json_stream.read(self.input, number, line, function(object, where, keys)
     local examples = fewrel.examples(where, object, keys)
@@ -175,10 +179,16 @@ function Reader:json(number, line)
   end)
 end
 
----@param line string
+---@param line string trimmed
+---@param raw string
 ---@return (fun(where: string))? read nil unless the line is one example
-function Reader:reader_of(line)
-  if #line > MAX_LINE_BYTES then
+function Reader:reader_of(line, raw)
+  if self.takes_texts and not marked.has_tags(line) then
+    return function(where)
+      self.had_text = true
+      self:accept(texts.passage(where, raw))
+    end
+  elseif #line > MAX_LINE_BYTES then
     return function(where)
       text.fail(where, ("the text has %d bytes, and the limit is %d"):format(#line, MAX_LINE_BYTES))
     end
@@ -196,16 +206,18 @@ function Reader:reader_of(line)
 end
 
 ---@param number integer
----@param line string trimmed
+---@param raw string
 ---@return boolean understood
-function Reader:line(number, line)
-  local is_comment, is_json = self:is_comment(line), starts_json(line)
+function Reader:line(number, raw)
+  local line = strings.trim(raw)
+  local is_comment = not self.had_text and self:is_comment(line)
+  local is_json = starts_json(line) and (not self.had_text or line:find '^{%s*"' ~= nil)
   if is_comment or self:is_label(strings.unquote(line)) then
     self.had_label_line = self.had_label_line or not is_comment
     self:settle(not is_comment and strings.unquote(line) or nil)
     return true
   end
-  local read = not is_json and self:reader_of(line)
+  local read = not is_json and self:reader_of(line, raw)
   if is_json or read then
     self:refuse_strange()
     self:settle()
@@ -266,7 +278,10 @@ function Reader:table(number, line, header)
   local is_padded = line:find "^%s" ~= nil or line:find(header.separator .. " ", 1, true) ~= nil
   header.with_margin = "text"
   tables.read(self.input, header, nil, function(row, where)
-    if not has_pair and not marked.has_tags(row.text or "") then
+    local is_bare = not has_pair and not marked.has_tags(row.text or "")
+    if is_bare and self.takes_texts then
+      return self:accept(texts.from_row(where, row, is_padded))
+    elseif is_bare then
       local cause = 'the text has no <e1> and <e2> tags, and the header does not have both "head" and "tail"; '
         .. "it has %s, and --columns head=NAME,tail=NAME names those columns"
       text.fail(where, cause:format(columns.list(header.cells)))
@@ -279,9 +294,12 @@ end
 
 function Reader:file()
   local input = self.input
+  local found = self.takes_texts and texts.find_header(input, self.mapping, starts_json)
+  if found then
+    return self:table(found.number, found.text, found.header)
+  end
   for number, raw in input.lines do
-    local line = strings.trim(raw)
-    if line ~= "" and not self:line(number, line) then
+    if raw:find "%S" and not self:line(number, raw) then
       local at_start = input.count == 0 and not self.waiting
       local header = at_start and self:header_in(raw)
       if header then
@@ -299,9 +317,9 @@ end
 
 ---@param source mf.Source
 function Reader:folder(source)
-  for _, files in ipairs(brat.list(source)) do
+  for _, files in ipairs((self.takes_texts and texts or brat).list(source)) do
     self.input:attempt(function()
-      self:accept(brat.read(source, files))
+      self:accept((self.takes_texts and not files.annotations and texts or brat).read(source, files))
     end)
   end
 end
@@ -310,11 +328,12 @@ end
 ---@param emit fun(passage: mf.Passage)
 ---@param settings mf.Settings
 ---@param locate fun(passage: mf.Passage) finds its words and mentions
-return function(source, emit, settings, locate)
+---@param takes_texts? boolean whether a text may come without entities
+return function(source, emit, settings, locate, takes_texts)
   local state = settings.state or {}
   local reader = setmetatable({ emit = emit, locate = locate, known = state.labels, strange = {} }, Reader)
   reader.numbering = settings.labels and label_files.read(settings.labels) or state.numbering
-  reader.mapping = columns.mapping(settings.columns)
+  reader.mapping, reader.labelled, reader.takes_texts = columns.mapping(settings.columns), source.labelled, takes_texts
   entries.read(source, function(input)
     reader.input = input
     if source.files then

@@ -112,6 +112,15 @@ local function formatter_of(parts)
   end
 end
 
+---A row's negative answer is no fact.
+---@param record mf.Passage
+---@param candidates mf.Candidates
+---@param state mf.RelationState
+---@return mf.Shown
+local function show(record, candidates, state)
+  return answers.show(record, answers.relations({ entities = record.entities }, candidates, state))
+end
+
 ---@param parts mf.TaskParts
 ---@param config table
 ---@return mf.Task
@@ -132,6 +141,7 @@ return function(parts, config)
     score = on_judged(parts.score),
     review = on_judged(parts.review or judging.review),
     format = formatter_of(parts),
+    show = not parts.gather and show or nil,
     csv_columns = answers.COLUMNS,
     takes_threshold = true,
   }

@@ -5,6 +5,7 @@ local marked = require "moonfuse.tasks.common.forms.marked"
 local plain = require "moonfuse.tasks.plain"
 local rows = require "moonfuse.tasks.common.forms.rows"
 local text = require "moonfuse.text"
+local texts = require "moonfuse.tasks.common.forms.texts"
 local triples = require "moonfuse.tasks.common.forms.triples"
 
 local objects = {}
@@ -12,6 +13,7 @@ local objects = {}
 ---@class mf.FormContext
 ---@field labelled boolean
 ---@field mapping mf.Mapping
+---@field takes_texts? boolean whether a text may come without entities
 ---@field row table<string, any> the object's keys as a table's columns
 
 ---@class mf.Form
@@ -69,33 +71,44 @@ end
 
 ---@param where string
 ---@param object table
----@param row table<string, any>
-local function refuse(where, object, row)
+---@param context mf.FormContext
+---@return any never
+local function refuse(where, object, context)
   local keys = columns.sorted_keys(object)
-  local lack = type(row.text) == "string" and 'the object needs "entities": finding them is up to you'
+  local lack = type(context.row.text) == "string"
+      and 'the object needs "entities", which only a trained `joint` model can find'
     or 'the object needs "text", a string'
   local cause = "%s. It has %s, and JSON is read as %s. --columns maps other keys to text, head, tail and relation"
   text.fail(where, cause:format(lack, keys[1] and "the keys " .. columns.list(keys) or "no keys", objects.names()))
 end
 
----@param where string
 ---@param object table
----@param labelled boolean
----@param mapping mf.Mapping
----@return mf.Passage? nil if it is left out
-function objects.read(where, object, labelled, mapping)
-  local row = columns.row_of(where, object, mapping)
+---@param context mf.FormContext
+---@return (fun(where: string, object: table, context: mf.FormContext): mf.Passage?)?
+local function reader_of(object, context)
   for _, form in ipairs(FORMS) do
-    if form.matches(object, row) then
-      local passage = form.read(where, object, { labelled = labelled, mapping = mapping, row = row })
-      if passage then
-        passage.title = type(object.title) == "string" and object.title or nil
-        passage.id = passage.id or row.id or passage.title
-      end
-      return passage
+    if form.matches(object, context.row) then
+      return form.read
     end
   end
-  return refuse(where, object, row)
+  return context.takes_texts and type(context.row.text) == "string" and texts.from_object or nil
+end
+
+---@param where string
+---@param object table
+---@param reading { labelled: boolean, mapping: mf.Mapping, takes_texts: boolean? }
+---@return mf.Passage? nil if it is left out
+function objects.read(where, object, reading)
+  local row = columns.row_of(where, object, reading.mapping)
+  local context =
+    { labelled = reading.labelled, mapping = reading.mapping, takes_texts = reading.takes_texts, row = row }
+  local read = reader_of(object, context) or refuse(where, object, context)
+  local passage = read(where, object, context)
+  if passage then
+    passage.title = type(object.title) == "string" and object.title or nil
+    passage.id = passage.id or row.id or passage.title
+  end
+  return passage
 end
 
 return objects

@@ -228,7 +228,7 @@ local function casrel(where, object)
   if host.edition() > 1 then -- an older run must find the same examples again when it is resumed
     put_in_order_of_text(entities, facts)
   end
-  return { where = where, text = object.text, entities = entities, facts = facts }
+  return { where = where, text = object.text, entities = entities, facts = facts, is_by_name = true }
 end
 
 ---@type mf.Form

@@ -1,30 +1,21 @@
--- The page that `train` and `eval` write. It has no scripts, and loads nothing.
-local chart = require "moonfuse.chart"
+-- The page that `train` and `eval` write.
+local chart = require "moonfuse.pages.chart"
 local check = require "moonfuse.check"
 local html = require "moonfuse.html"
+local page = require "moonfuse.pages.page"
 
-local e, each = html.element, html.each
+local e, each, section, term, wide_table = html.element, html.each, page.section, page.term, page.wide_table
 
 local ROLES = { first = "first", second = "second" } -- a task chooses no other class
 
 local STYLE = [[
-:root { color-scheme: light dark; --line: #8884; --blue: #3b82c4 }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem;
-  overflow-wrap: anywhere }
-h1 { margin-bottom: 0 } h2 { margin-top: 2.2rem; font-size: 1.15rem } h3 { font-size: 1rem }
-.quiet, dt { opacity: .7 }
-dl { display: flex; flex-wrap: wrap } dl div { margin: 0 1.8rem .4rem 0 } dd { margin: 0; font-size: 1.2rem }
 svg { width: 28rem; max-width: 100% } svg text { font-size: 12px; fill: currentColor; text-anchor: middle }
 svg .start { text-anchor: start } svg .end { text-anchor: end } line { stroke: var(--line) }
 polyline { fill: none; stroke: var(--blue); stroke-width: 2 } circle { fill: var(--blue) }
 .kept line, .kept circle { stroke: #e89230; stroke-width: 1.5; fill: none } .kept line { stroke-dasharray: 4 3 }
 .settings dd { font-size: 1rem }
-.wide { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
-th, td { padding: .15rem .7rem; text-align: right; border-bottom: 1px solid var(--line) }
-th:first-child { text-align: left } tbody th { font-weight: normal }
 .matrix { font-size: 12px } .matrix td, .matrix th { padding: .15rem .35rem }
 li { margin-bottom: 1rem } li p { margin: 0 }
-mark { color: inherit; border-radius: 3px; padding: 0 2px }
 .first { background: #3b82c455 } .second { background: #e8923066; text-decoration: underline }
 ]]
 
@@ -32,14 +23,6 @@ mark { color: inherit; border-radius: 3px; padding: 0 2px }
 ---@return any
 local function figure(value)
   return math.type(value) == "float" and (math.abs(value) >= 1 and "%.2f" or "%.3g"):format(value) or value
-end
-
-local function section(title, note, body)
-  return e("section", { e("h2", { title }), note and e("p", { class = "quiet", note }) or false, body })
-end
-
-local function term(name, value)
-  return value and e("div", { e("dt", { name }), e("dd", { value }) }) or false
 end
 
 local function summary(scores)
@@ -127,18 +110,6 @@ local function settings(run, options)
     }),
     items[1] and { e("h3", { "Options" }), e("dl", { class = "settings", items }) } or false,
   }
-end
-
-local function wide_table(class, headings, rows)
-  local head = e("thead", {
-    e(
-      "tr",
-      each(headings, function(heading)
-        return e("th", { heading })
-      end)
-    ),
-  })
-  return e("div", { class = "wide", e("table", { class = class, head, e("tbody", rows) }) })
 end
 
 local function relation_table(relations)
@@ -251,12 +222,5 @@ return function(facts)
         and section("The worst mistakes", key, e("ol", each(review.mistakes, mistake_item)))
       or false,
   }
-  local head = {
-    html.trusted [[<meta charset="utf-8"><meta name="viewport" content="width=device-width">]],
-    html.trusted [[<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'">]],
-    e("title", { title }),
-    e("style", { html.trusted(STYLE) }),
-  }
-  return "<!doctype html>\n" .. html.render(e("html", { lang = "en", e("head", head), e("body", body) })) .. "\n"
+  return page.render(title, STYLE, body)
 end
