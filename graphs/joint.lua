@@ -5,7 +5,7 @@ local mf = require "moonfuse"
 local nn = require "moonfuse.nn"
 
 local option = bert.options {
-  types = 4,
+  types = 5, -- of which the first is no entity
   relations = 6,
   width = 256, -- of a span and of a pair
   pair_relations = 4, -- the most that one pair is given
@@ -59,7 +59,7 @@ end
 local first, last, priority = input("first", spans), input("last", spans), input("priority", spans)
 local span = linear("span.first", word):gather(words, first) + linear("span.last", word):gather(words, last)
 span = (span + max_pool("span.inside", first, last) + embed("span.length", 16, (last - first):clamp(0, 15))):relu()
-local classes = nn.linear("span.classify", 1 + option.types, { bias_init = 4 * mf.iota(1 + option.types):eq(0) })(span)
+local classes = nn.linear("span.classify", option.types, { bias_init = 4 * mf.iota(option.types):eq(0) })(span)
 local is_entity = 1 - classes:softmax(-1):select(-1, 0)
 
 -- The slots take any spans that are given, and then the likeliest.

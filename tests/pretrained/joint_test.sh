@@ -62,6 +62,12 @@ test_a_folder_has_offsets_into_each_file_and_goes_on_past_a_bad_one() {
   expect_failure 1 'no .txt files' moonfuse predict "$model" none
 }
 
+test_training_goes_on_with_new_types() {
+  annotated lid a on cup | sed 's/vessel/b/' >more.jsonl
+  annotated tea c in pot >>more.jsonl
+  expect_contains "$(moonfuse train joint --train more.jsonl --dev more.jsonl --init "$model" --out m --epochs 1 2>&1)" '5 types'
+}
+
 test_given_entities_are_used() {
   expect_contains "$(moonfuse predict "$model" <<<'{"text": "The lid is on the cup.", "entities": ["lid", "is"]}')" \
     '{"name": "lid", "type": "part", "spans": [[4, 7]], "score": 1.0}, {"name": "is"'

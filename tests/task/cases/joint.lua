@@ -83,6 +83,10 @@ function cases.sentences_survive_wrapping_and_abbreviations()
   same(field_of(split, "start"), { 0, 23, 34, 35, 43, 44, 46 })
   same(split[1].text, "Dr. Ada F. King  left. ")
   same(field_of(sentences.split "É. Zola joined Acme. Mrs.\tLee left IBM. Al left.", "start"), { 0, 21, 40 })
+  local page =
+    "Title\nAda went with all of her many good friends to\nLyon on\nfoot, and then bought these very few things\n- tea\n2. Rum"
+  same(field_of(sentences.split(page), "start"), { 0, 6, 104, 110, 113 })
+  same(#sentences.split("Yahoo! Japan left.", { [7] = true }), 1)
   same(sentences.split "", {})
 end
 
@@ -100,6 +104,8 @@ function cases.lines_rows_and_objects_are_all_texts()
   same(texts '{"id": "a", "text": ""}\n{"Text": "Ada"}', { { "a", "2" }, { "", "Ada" } })
   same(texts('My notes\n\nID;Text\na;"Ada; yes"\nb;', "t.csv"), { { "a", "b" }, { "Ada; yes", "" } })
   same(texts("key,body\na,Ada", "t.csv", { columns = "text=body,id=key" }), { { "a" }, { "Ada" } })
+  same(texts '["Ada left.", "Bo"]', { { "1", "2" }, { "Ada left.", "Bo" } })
+  same(read("source,target,text\nReuters,web,Ada left.", true)[1].entities, {})
   same(texts "", { {}, {} })
   refuses("--columns text=NAME", texts, "key,body\na,Ada", "t.CSV")
   refuses('no "text" column', texts, "id,body\na,Ada")

@@ -185,8 +185,11 @@ end
 function Reader:reader_of(line, raw)
   if self.takes_texts and not marked.has_tags(line) then
     return function(where)
-      self.had_text = true
-      self:accept(texts.passage(where, raw))
+      local listed = not self.had_text and texts.listed(line)
+      self.had_text = not listed
+      for _, content in ipairs(listed or { raw }) do
+        self:accept(texts.passage(where, content))
+      end
     end
   elseif #line > MAX_LINE_BYTES then
     return function(where)

@@ -134,7 +134,7 @@ end
 ---@return mf.Example[]
 function examples.to_train(passage, state)
   local list, taught, mentions_in, facts, gold = {}, {}, mention_finder(passage), questions.facts(passage, state)
-  windows.each(passage, state, function(window, example)
+  windows.each(passage, passage.entities, state, function(window, example)
     ---@cast example table
     local known = mentions_in(window)
     add_spans(example, known, state.widest)
@@ -166,8 +166,9 @@ end
 ---@return mf.Example[]
 ---@return mf.JointWindow[] one for each
 function examples.to_answer(passage, state)
-  local list, read, mentions_in = {}, {}, examples.given_entities(passage)[1] and mention_finder(passage)
-  windows.each(passage, state, function(window, example)
+  local given = examples.given_entities(passage)
+  local list, read, mentions_in = {}, {}, given[1] and mention_finder(passage)
+  windows.each(passage, given, state, function(window, example)
     ---@cast example table
     ---@cast window mf.JointWindow
     window.known = mentions_in and mentions_in(window) or nil

@@ -32,6 +32,12 @@ local MOST_BYTES = 8 * 1024 * 1024 -- of one text, whose windows are all held at
 ---@class mf.JointPassage: mf.Passage
 ---@field windows? mf.JointWindow[] from `encode`, for `decode`
 
+---@param passage mf.Passage
+---@return boolean
+local function has_mention(passage)
+  return answers.entities(passage)[1] ~= nil
+end
+
 ---The names in CasRel's triples are labels, so `predict` does not take them as given entities.
 ---@param passage mf.Passage
 local function locate(passage)
@@ -42,6 +48,10 @@ local function locate(passage)
   passage.entities = (passage.facts or not passage.is_by_name) and passage.entities or {}
   if passage.facts or passage.entities[1] then
     mentions.locate(passage)
+  end
+  if not passage.facts and passage.entities[1] and not has_mention(passage) then
+    text.note(passage.where, "none of the entities that come with a text is in it, so the model seeks its own")
+    passage.entities = {}
   end
 end
 
@@ -98,7 +108,7 @@ local function prepare(config, records, settings)
   state.most_words = math.min(math.max(most_words, earlier.most_words or 0), state.most_pieces)
   state.by_sentences = by_sentences and earlier.by_sentences ~= false
   prepared.summary = prepared.summary .. "; " .. describe(state)
-  return encoding.add_options(prepared, settings, { types = #state.types.names })
+  return encoding.add_options(prepared, settings, { types = 1 + #state.types.names })
 end
 
 ---@param record mf.JointPassage

@@ -169,6 +169,7 @@ function joint_scores.score(records, all_found, state)
     "",
     scores.tabulate(relations.relations),
     "",
+    ("%d texts; %d facts have a label that the model does not know"):format(#records, json.unknown_labels),
     summarise("entities", entities.micro),
     summarise("relations", relations.micro),
     summarise("relations, with types", strict.micro),

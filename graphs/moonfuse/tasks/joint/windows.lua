@@ -95,11 +95,28 @@ local function last_that_fits(words, first, state)
   return last
 end
 
+---"Yahoo! Japan" is one name, if the data says so.
+---@param entities mf.Entity[]
+---@return table<integer, true> the characters that continue a mention
+local function within_mentions(entities)
+  local is_within = {}
+  for _, entity in ipairs(entities) do
+    for _, mention in ipairs(entity.mentions) do
+      for at = mention.start + 1, mention.stop - 1 do
+        is_within[at] = true
+      end
+    end
+  end
+  return is_within
+end
+
 ---@param passage mf.Passage
+---@param known mf.Entity[] those of its entities that the model may be told of
 ---@param state mf.JointState
 ---@param visit fun(window: mf.Window, inputs: mf.WindowInputs) in the order of the text
-function windows.each(passage, state, visit)
-  for _, sentence in ipairs((state.by_sentences and sentences.split or sentences.whole)(passage.text)) do
+function windows.each(passage, known, state, visit)
+  local split = state.by_sentences and sentences.split or sentences.whole
+  for _, sentence in ipairs(split(passage.text, within_mentions(known))) do
     local words, first, last = words_of(passage.where, sentence.text, state.encoding.tokenizer), 1, 0
     while last < #words.starts do
       last = last_that_fits(words, first, state)

@@ -36,6 +36,18 @@ function texts.from_row(where, row, is_padded)
   return passage
 end
 
+---@param line string trimmed
+---@return string[]? texts if it is a JSON list of them
+function texts.listed(line)
+  local list = line:find '^%[%s*"' and text.from_json(line)
+  for _, item in ipairs(list or {}) do
+    if type(item) ~= "string" then
+      return nil
+    end
+  end
+  return list
+end
+
 ---"Text, sound and pictures were lost." has a cell that names a column, and is no header.
 ---@param header mf.Header
 ---@return boolean
@@ -105,6 +117,7 @@ function texts.find_header(input, mapping, starts_json)
     end
   end
   if lines[1] and not is_other_form and must_be_table(input, mapping) then
+    input:check_encoding(lines[1].text, lines[1].number)
     local cause =
       'the table has no header with a "text" column, and --columns text=NAME names that column; it starts %s'
     text.fail(strings.where(input, lines[1].number), cause:format(strings.quote(lines[1].text)))
