@@ -40,6 +40,7 @@ local UNLABELLED_SAMPLE = 100 -- examples, after which the file is taken to have
 ---@field had_label_line? boolean
 ---@field had_id? boolean whether the last tagged sentence came with an id
 ---@field had_text? boolean whether some line was a bare text, after which only a sure sign makes one anything else
+---@field is_json? boolean whether its name or its first entry says so, so that no line is a bare text
 ---@field had_nre? boolean whether some line was in the NRE format
 local Reader = {}
 Reader.__index = Reader
@@ -183,9 +184,9 @@ end
 ---@param raw string
 ---@return (fun(where: string))? read nil unless the line is one example
 function Reader:reader_of(line, raw)
-  if self.takes_texts and not marked.has_tags(line) then
+  local listed = self.takes_texts and not self.had_text and texts.listed(line)
+  if listed or self.takes_texts and not self.is_json and not marked.has_tags(line) then
     return function(where)
-      local listed = not self.had_text and texts.listed(line)
       self.had_text = not listed
       for _, content in ipairs(listed or { raw }) do
         self:accept(texts.passage(where, content))
@@ -226,6 +227,7 @@ function Reader:line(number, raw)
     self:settle()
   end
   if is_json then
+    self.is_json = not self.had_text
     self:json(number, line)
   elseif read then
     self.input:attempt(function()
@@ -280,9 +282,11 @@ function Reader:table(number, line, header)
   local has_pair = rows.has_side(header.columns, "head") and rows.has_side(header.columns, "tail")
   local is_padded = line:find "^%s" ~= nil or line:find(header.separator .. " ", 1, true) ~= nil
   header.with_margin = "text"
-  tables.read(self.input, header, nil, function(row, where)
+  tables.read(self.input, header, nil, function(row, where, width)
     local is_bare = not has_pair and not marked.has_tags(row.text or "")
-    if is_bare and self.takes_texts then
+    if is_bare and self.takes_texts and width < header.columns.text then
+      text.fail(where, 'the row ends before its "text" column')
+    elseif is_bare and self.takes_texts then
       return self:accept(texts.from_row(where, row, is_padded))
     elseif is_bare then
       local cause = 'the text has no <e1> and <e2> tags, and the header does not have both "head" and "tail"; '
@@ -297,6 +301,7 @@ end
 
 function Reader:file()
   local input = self.input
+  self.is_json = input.name:lower():gsub("%.gz$", ""):find "%.n?d?jsonl?$" ~= nil
   local found = self.takes_texts and texts.find_header(input, self.mapping, starts_json)
   if found then
     return self:table(found.number, found.text, found.header)
