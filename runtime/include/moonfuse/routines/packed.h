@@ -157,8 +157,9 @@ MF_ROUTINE void mf_run_packed_microkernels(mf_block *block, mf_packed_microkerne
         const int rows = (int)least_rows + (index < taller_tiles);
         for (int r = 0; r < rows; r++) {
             tile.left[r] = left.start + (block->row + row + r) * left.row_stride + block->k;
+            const float *later = tile.left[r] + mf_least(rows, height - 1 - row - r) * left.row_stride;
             if (mf_is_paired(block->shape.operands))
-                tile.left[r] = mf_round_row(block, tile.left[r], r);
+                tile.left[r] = mf_round_row(block, tile.left[r], later, r);
         }
         for (int64_t col = block->col; col < block->col_end; col += MF_PANEL_COLUMNS) {
             tile.sums = block->sums + mf_in_panels(block, row, col, block->cut.rows);

@@ -21,11 +21,16 @@ MF_ROUTINE void mf_transpose_panels(mf_block *block)
                              mf_lanes(block->col_end - col));
 }
 
+/* A block has only a short piece of each row of a large matrix, which ends before the processor has begun to
+ * fetch ahead. So the loops that copy a row ask for the same piece of a later one. */
+enum { MF_ROWS_AHEAD = 4 };
+
 MF_INLINE void mf_pack_along_columns(mf_block *block, const float *right, int64_t k_stride, mf_dtype operands)
 {
     for (int64_t k = block->k; k < block->k_end; k++)
         for (int64_t col = block->col; col < block->col_end; col += MF_LANES) {
             const int lanes = mf_lanes(block->col_end - col);
+            __builtin_prefetch(right + mf_least(k + MF_ROWS_AHEAD, block->k_end - 1) * k_stride + col);
             const mf_vec x = mf_load(right + k * k_stride + col, lanes);
             if (mf_is_paired(operands))
                 mf_pack_pairs(block, k, col, x, lanes);
@@ -48,6 +53,7 @@ MF_INLINE void mf_pack_along_depth(mf_block *block, const float *right, int64_t 
     for (int64_t col = block->col; col < block->col_end; col++)
         for (int64_t k = block->k; k < block->k_end; k += MF_LANES) {
             const int lanes = mf_lanes(block->k_end - k);
+            __builtin_prefetch(right + mf_least(col + MF_ROWS_AHEAD, block->col_end - 1) * column_stride + k);
             const mf_vec x = mf_load(right + col * column_stride + k, lanes);
             if (mf_is_paired(operands))
                 mf_pack_pairs_transposed(block, k, col, x, lanes);
@@ -147,14 +153,17 @@ enum { MF_ROUNDED_ROW_FLOATS = MF_DEEPEST_BLOCK + MF_LANES };
 _Static_assert(MF_MOST_TILE_ROWS *MF_ROUNDED_ROW_FLOATS <= MF_COPIED_LINES * MF_COPY_STRIDE,
                "a tile's rounded rows must fit");
 
-static inline const float *mf_round_row(mf_block *block, const float *row, int place)
+/* `later` is a row of the next tile, to fetch meanwhile. */
+static inline const float *mf_round_row(mf_block *block, const float *row, const float *later, int place)
 {
     const int64_t depth = block->k_end - block->k;
     float *pairs = block->left_copy + place * MF_ROUNDED_ROW_FLOATS;
     mf_halves *rounded = (mf_halves *)pairs;
     int64_t k = 0;
-    for (; k + MF_LANES <= depth; k += MF_LANES)
+    for (; k + MF_LANES <= depth; k += MF_LANES) {
+        __builtin_prefetch(later + k, 0, 2);
         *rounded++ = mf_round_to_halves(mf_load(row + k, MF_LANES), block->shape.operands);
+    }
     *rounded = mf_round_to_halves(mf_load(row + k, (int)(depth - k)), block->shape.operands);
     return pairs;
 }
@@ -188,8 +197,10 @@ static inline void mf_multiply_rows(mf_block *block, mf_microkernels kernels, mf
         MF_UNROLLED
         for (int r = 0; r < MF_MOST_TILE_ROWS; r++)
             starts[r] = left.start + (mf_least(row + r, rows.end - 1) - rows.first) * left.row_stride;
-        for (int r = 0; rounds && r < tile_rows; r++)
-            starts[r] = mf_round_row(block, starts[r], r);
+        for (int r = 0; rounds && r < tile_rows; r++) {
+            const int64_t later = mf_least(row + tile_rows + r, rows.end - 1) - rows.first;
+            starts[r] = mf_round_row(block, starts[r], left.start + later * left.row_stride, r);
+        }
         mf_multiply_tile_rows(block, kernels, row, split, starts);
     }
 }
