@@ -37,8 +37,7 @@ mf_product_layout mf_product_layout_of(const mf_counts *counts, const mf_node *p
                                     .columns = typical_size(counts, &layout, &layout.columns),
                                     .depth = typical_size(counts, &layout, &layout.depth),
                                     .batched = layout.batch.text[0] != '\0',
-                                    .left_is_transposed = !ends_in(&layout.left.letters, &layout.depth),
-                                    .right_is_transposed = ends_in(&layout.right.letters, &layout.depth)};
+                                    .left_is_transposed = !ends_in(&layout.left.letters, &layout.depth)};
     /* If the two disagree on the order of the columns, the larger tensor gets to be contiguous. */
     if (layout.size.depth > layout.size.rows)
         layout.columns = mf_letters_in(layout.right.letters.text, free.text);

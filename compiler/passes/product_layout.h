@@ -9,7 +9,7 @@
 typedef struct {
     double batches, rows, columns, depth;
     bool batched; /* it has batch axes, however short */
-    bool left_is_transposed, right_is_transposed;
+    bool left_is_transposed;
 } mf_product_size;
 
 typedef struct {

@@ -82,12 +82,12 @@ static int64_t derived_bytes(const mf_plan *plan)
     return size_bytes;
 }
 
-static void many_rows_do_without_a_second_packed_copy(void **state)
+static void many_rows_do_without_packed_copies(void **state)
 {
     (void)state;
-    for (int copies = 1; copies <= 2; copies++) {
+    for (int copies = 0; copies <= 2; copies += 2) {
         mf_script script;
-        load_rows(&script, "second.*", copies == 1 ? "257" : "256");
+        load_rows(&script, "second.*", copies == 0 ? "257" : "256");
         assert_int_equal(derived_bytes(plan_for(&script, MF_TRAIN, (mf_settings){.fuse = true})),
                          copies * 4 * 128 * 256);
         mf_close_script(&script);
@@ -156,7 +156,7 @@ int main(void)
         cmocka_unit_test(inference_leaves_a_step_only_its_products),
         cmocka_unit_test(weights_that_may_change_are_read_by_each_step),
         cmocka_unit_test(training_packs_frozen_weights_alone),
-        cmocka_unit_test(many_rows_do_without_a_second_packed_copy),
+        cmocka_unit_test(many_rows_do_without_packed_copies),
         cmocka_unit_test(bfloat16_weights_take_two_bytes_on_both_targets),
         cmocka_unit_test(prepared_weights_replace_the_plain_ones_and_serve_many_runners),
     };

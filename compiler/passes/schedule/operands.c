@@ -23,13 +23,12 @@ static bool fills_its_panels(const mf_target *target, int64_t depth, int64_t col
 }
 
 /* Training keeps the plain weight too, so panels add to its memory. Where a step would only copy the weight,
- * with no transposing or rounding, many rows share that cost: past this round figure it is a few percent of
- * the product. */
+ * with no rounding, many rows share that cost: past this round figure it is a few percent of the product. */
 static bool repays_its_memory(const mf_compilation *compilation, const mf_product_layout *layout)
 {
     enum { MANY_ROWS = 256 };
     return compilation->purpose != MF_TRAIN || compilation->target->precision != MF_FLOAT ||
-           layout->size.rows <= MANY_ROWS || layout->size.right_is_transposed;
+           layout->size.rows <= MANY_ROWS;
 }
 
 static bool gets_panels(const mf_compilation *compilation, const mf_product_layout *layout, const bool *fixed)
