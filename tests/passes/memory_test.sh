@@ -40,6 +40,17 @@ END
   expect_equal "$(grep -c 'hidden keys are skipped' shared)" 3
 }
 
+# The mask would take 67 MB.
+test_a_mask_that_compares_labels_is_not_stored() {
+  plan packed <<'END'
+local x, i, document = mf.parameter("x", { 2, 4096, 16 }), mf.iota(4096), mf.indices("document", { 4096 })
+local mask = document:unsqueeze(-1):eq(document) * (i:unsqueeze(-1) - i):abs():lt(512)
+return nn.attention(x, x, x, { mask = mask }):square():mean()
+END
+  expect_arena packed 8
+  expect_equal "$(grep -c 'hidden keys are skipped' packed)" 3
+}
+
 test_a_mask_cut_from_ones_skips_keys() {
   plan band <<'END'
 local x, ones = mf.parameter("x", { 2, 2048, 32 }), mf.full({ 2048, 2048 }, 1)

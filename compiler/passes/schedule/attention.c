@@ -140,7 +140,18 @@ static void decide(mf_decision *decisions, const mf_node *node, bool escapes)
     }
 }
 
-/* By id: the operations that make a value from positions and constants alone, or more than any mask takes. */
+/* Whether it gives all the queries, or all the keys, the same integers, such as the number of each token's
+ * document where several share a row. Those take little room, however they are made. */
+static bool repeats_labels(const mf_node *node)
+{
+    if (node->op != &mf_broadcast_op || node->dtype != MF_INT)
+        return false;
+    const mf_shape *labels = &node->args[0]->shape;
+    return labels->rank < 2 || labels->axes[labels->rank - 1] == 1 || labels->axes[labels->rank - 2] == 1;
+}
+
+/* By id: the operations that make a value from positions, labels and constants alone, or more than any mask
+ * takes. */
 static const int *count_steps_from_positions(const mf_graph *graph)
 {
     int *steps = MF_NEW(graph->pool, int, graph->nodes.count);
@@ -150,13 +161,13 @@ static const int *count_steps_from_positions(const mf_graph *graph)
                               node->op != &mf_random_op;
         steps[node->id] = is_plain ? 1 : LONGEST_CHAIN + 1;
         for (int k = 0; k < node->arg_count && steps[node->id] <= LONGEST_CHAIN; k++)
-            steps[node->id] += steps[node->args[k]->id];
+            steps[node->id] += repeats_labels(node->args[k]) ? 1 : steps[node->args[k]->id];
     }
     return steps;
 }
 
-/* A mask that compares positions is not stored even if many heads share it, so that lowering can see which
- * keys it hides. */
+/* A mask that compares positions or labels is not stored even if many heads share it. So it takes no room for
+ * each pair, and lowering can see which keys it hides. */
 static void stream_masks(const mf_graph *graph, mf_decision *decisions)
 {
     const int *steps = count_steps_from_positions(graph);

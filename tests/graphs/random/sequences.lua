@@ -75,12 +75,21 @@ local function encode(x)
   end
 end
 
--- A mask from a comparison of the queries' positions with the keys'.
+-- Labels for the queries alone, or for the keys alone.
+local function labels(square, other_axis)
+  local shape = cut(square, 1, #square)
+  shape[other_axis] = 1
+  return world.input(shape):gt(0)
+end
+
+-- A mask from a comparison of the queries' positions with the keys', and perhaps of their labels.
 local function band(square)
   local row, key = ir.iota(square, #square - 2), ir.iota(square, #square - 1)
   local side = pick { key - row, row - key, key + row, key, (row - key):abs() }
   local seen = pick { mf.lt, mf.le, mf.gt, mf.ge }(side, math.random(-4, 40))
-  return chance(0.3) and seen:eq(0) or seen
+  seen = chance(0.3) and seen:eq(0) or seen
+  local has_labels = world.is_width(square[#square - 1]) and chance(0.4)
+  return has_labels and seen * labels(square, #square):eq(labels(square, #square - 1)) or seen
 end
 
 local function attend(x)
