@@ -2,6 +2,7 @@
 local blocks = require "moonfuse.encoders.blocks"
 local families = require "moonfuse.encoders.families"
 local is = require "moonfuse.kinds"
+local leaves = require "moonfuse.leaves"
 local mf = require "moonfuse"
 local signature = require "moonfuse.signature"
 
@@ -54,13 +55,62 @@ function bert.options(own)
   return mf.options(defaults)
 end
 
+---@class mf.EncodeSettings
+---@field embed? fun(embedding: mf.Layer): mf.Tensor gives the tokens' vectors, if they are not simply `embedding(ids)`
+---@field window? integer each run of this many tokens is read as a text of its own
+---@field trained_layers? integer only this many learn, from the last, unless that is all of them
+---@field attention_from? mf.Tensor in `layers`: the places of the tokens whose attention is wanted, [batch, rows]
+
+---Lets a token see only its own window. That implies the test of distance, which lets attention skip the far tiles.
+---@param places mf.Tensor
+---@param window integer
+---@return mf.Tensor
+local function window_mask(places, window)
+  return blocks.distances(places):lt(window) * blocks.distances(places - places % window):eq(0)
+end
+
+---@param settings mf.EncodeSettings
+---@return mf.EncoderInput
+local function input_of(ids, segment, settings)
+  local places, window = mf.iota(ids:size(1)), settings.window
+  return {
+    words = settings.embed or function(embedding)
+      return embedding(ids)
+    end,
+    places = window and places % window or places,
+    segment = segment,
+    mask = window and window_mask(places, window),
+  }
+end
+
+---@param option mf.BertOptions
+---@param settings mf.EncodeSettings
+---@return mf.EncoderLayer[] layers the embeddings first
+local function run(ids, segment, option, settings)
+  local family, input, layers = families[option.model_type], input_of(ids, segment, settings), {}
+  local frozen_layers = option.layers - (settings.trained_layers or option.layers)
+  for number = 0, option.layers do
+    local declared = leaves.parameters_from(function()
+      layers[number + 1] = number == 0 and { states = family.embed(input, option) }
+        or family.layer(number - 1, layers[number].states, input, option)
+    end)
+    local is_frozen = frozen_layers > 0 and number <= frozen_layers
+    for _, parameter in ipairs(is_frozen and declared or {}) do
+      parameter:freeze()
+    end
+  end
+  return layers
+end
+
 ---The last layer's states, [batch, tokens, hidden].
 ---@param ids mf.Tensor [batch, tokens]
 ---@param segment? mf.Tensor the same; all 0 if left out
 ---@param option mf.BertOptions
+---@param settings? mf.EncodeSettings
 ---@return mf.Tensor
-function bert.encode(ids, segment, option)
-  local layers = families[option.model_type].run(ids, segment, option)
+function bert.encode(ids, segment, option, settings)
+  ---@cast settings -?
+  local layers = run(ids, segment, option, settings)
   return layers[#layers].states
 end
 
@@ -68,12 +118,15 @@ end
 ---@param ids mf.Tensor
 ---@param segment? mf.Tensor
 ---@param option mf.BertOptions
+---@param settings? mf.EncodeSettings
 ---@return mf.Tensor[] hidden_states the embeddings, and then each layer's states
----@return mf.Tensor[] attentions each layer's weights before dropout, [batch, heads, tokens, tokens]
-function bert.layers(ids, segment, option)
+---@return mf.Tensor[] attentions each layer's weights before dropout, [batch, heads, tokens or rows, tokens]
+function bert.layers(ids, segment, option, settings)
+  ---@cast settings -?
   local hidden_states, attentions = {}, {}
-  for at, layer in ipairs(families[option.model_type].run(ids, segment, option)) do
-    hidden_states[at], attentions[#attentions + 1] = layer.states, layer.attention and layer.attention()
+  for at, layer in ipairs(run(ids, segment, option, settings)) do
+    hidden_states[at] = layer.states
+    attentions[#attentions + 1] = layer.attention and layer.attention(settings.attention_from)
   end
   return hidden_states, attentions
 end
@@ -85,10 +138,13 @@ function bert.pool(states)
   return blocks.dense("pooler.dense", states:size(-1) --[[@as integer]], states:select(1, 0)):tanh()
 end
 
+local TEXT = { is.tensor "ids", is.tensor "segment?", is.table "option" }
+local SETTINGS = { is.callback "embed?", is.positive "window?", is.width "trained_layers?" }
+
 signature.enforce(bert, {
   options = { is.table "own" },
-  encode = { is.tensor "ids", is.tensor "segment?", is.table "option" },
-  layers = { is.tensor "ids", is.tensor "segment?", is.table "option" },
+  encode = { settings = SETTINGS, table.unpack(TEXT) },
+  layers = { settings = signature.join(SETTINGS, { is.tensor "attention_from?" }), table.unpack(TEXT) },
   pool = { is.tensor "states" },
   pretrained = { is.string "default?", settings = { is.boolean("lower_case", false) } },
 })

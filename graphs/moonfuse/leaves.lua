@@ -159,7 +159,19 @@ function leaves.parameters()
   return trained
 end
 
----The same, for the optimizer: from now on they cannot be frozen.
+---Calls a block, and lists the parameters that it declared and left to train.
+---@param block fun()
+---@return mf.Tensor[]
+function leaves.parameters_from(block)
+  local earlier, declared = #parameters, {}
+  block()
+  for at = earlier + 1, #parameters do
+    declared[#declared + 1] = not frozen[parameters[at]] and parameters[at] or nil
+  end
+  return declared
+end
+
+---The same as `parameters`, for the optimizer: from now on they cannot be frozen.
 ---@return mf.Tensor[]
 function leaves.start_training()
   local trained = leaves.parameters()

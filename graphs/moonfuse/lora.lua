@@ -107,15 +107,12 @@ end
 
 ---@param adaptation mf.Adaptation
 local function call_adapted(adaptation, block, ...)
-  local earlier = {}
-  for _, parameter in ipairs(leaves.parameters()) do
-    earlier[parameter] = true
-  end
-  local results = table.pack(layer.with_hook(hook_of(adaptation), block, ...))
-  for _, parameter in ipairs(leaves.parameters()) do
-    if not earlier[parameter] then
-      freeze_base(parameter)
-    end
+  local results = table.pack(...)
+  local declared = leaves.parameters_from(function()
+    results = table.pack(layer.with_hook(hook_of(adaptation), block, table.unpack(results, 1, results.n)))
+  end)
+  for _, parameter in ipairs(declared) do
+    freeze_base(parameter)
   end
   return table.unpack(results, 1, results.n)
 end

@@ -1,15 +1,15 @@
 -- BERT (Devlin et al., 2019).
 local blocks = require "moonfuse.encoders.blocks"
-local mf = require "moonfuse"
 local nn = require "moonfuse.nn"
 
+---@param input mf.EncoderInput
 ---@param option mf.BertOptions
-local function embed(ids, segment, option)
+local function embed(input, option)
   local segments = blocks.embedding("token_type", option.segments, option)
   local positions = blocks.embedding("position", option.first_position + option.positions, option)
-  local sum = blocks.embedding("word", option.vocab, option)(ids)
-    + (segment and option.segments > 1 and segments(segment) or segments.weight:select(0, 0))
-    + positions(mf.iota(ids:size(1)) + option.first_position)
+  local sum = input.words(blocks.embedding("word", option.vocab, option))
+    + (input.segment and option.segments > 1 and segments(input.segment) or segments.weight:select(0, 0))
+    + positions(input.places + option.first_position)
   return nn.dropout(blocks.norm("embeddings.LayerNorm", sum, option), option.hidden_dropout)
 end
 
@@ -19,12 +19,14 @@ local function add_and_norm(name, x, branch, option)
   return blocks.norm(name .. ".LayerNorm", sum, option)
 end
 
+---@param input mf.EncoderInput
 ---@param option mf.BertOptions
-local function layer(name, x, option)
+local function layer(number, x, input, option)
+  local name = "encoder.layer." .. number
   local function heads(part)
     return blocks.heads(blocks.dense(name .. ".attention.self." .. part, option.hidden, x), option)
   end
-  local mixed, attention = blocks.attend(heads "query", heads "key", heads "value", option)
+  local mixed, attention = blocks.attend(heads "query", heads "key", heads "value", option, input.mask)
   x = add_and_norm(name .. ".attention.output", x, mixed, option)
   local inner = blocks.dense(name .. ".intermediate.dense", option.inner, x):gelu()
   return { states = add_and_norm(name .. ".output", x, inner, option), attention = attention }
@@ -48,11 +50,6 @@ return {
   },
   implemented = { hidden_act = { "gelu", "gelu_python" } },
   tokenizer_class = "BertTokenizer",
-  run = function(ids, segment, option)
-    local layers = { { states = embed(ids, segment, option) } }
-    for number = 1, option.layers do
-      layers[number + 1] = layer("encoder.layer." .. number - 1, layers[number].states, option)
-    end
-    return layers
-  end,
+  embed = embed,
+  layer = layer,
 }

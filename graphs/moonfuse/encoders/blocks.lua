@@ -40,6 +40,13 @@ function blocks.heads(x, option)
   return x:reshape(x:size(0), x:size(1), option.heads, -1):transpose(1, 2)
 end
 
+---How far each token lies from each other.
+---@param places mf.Tensor [batch, tokens]
+---@return mf.Tensor [batch, 1, tokens, tokens]
+function blocks.distances(places)
+  return (places:unsqueeze(1):unsqueeze(-1) - places:unsqueeze(1):unsqueeze(-2)):abs()
+end
+
 ---Takes heads, and joins them again.
 ---@param queries mf.Tensor
 ---@param keys mf.Tensor
@@ -47,10 +54,13 @@ end
 ---@param option mf.BertOptions
 ---@param mask? mf.Tensor
 ---@return mf.Tensor mixed
----@return fun(): mf.Tensor weights
+---@return mf.AttentionWeights
 function blocks.attend(queries, keys, values, option, mask)
-  local function weights()
-    return (queries:matmul(keys:transpose()) * queries:size(-1) ^ -0.5):softmax(-1, mask)
+  local function weights(places)
+    local function rows(x)
+      return places and x:transpose(1, 2):gather(1, places):transpose(1, 2) or x
+    end
+    return (rows(queries):matmul(keys:transpose()) * queries:size(-1) ^ -0.5):softmax(-1, mask and rows(mask))
   end
   local mixed = nn.attention(queries, keys, values, { mask = mask, dropout = option.attention_dropout })
   return mixed:transpose(1, 2):reshape(queries:size(0), queries:size(2), option.hidden), weights

@@ -1,21 +1,23 @@
 -- DistilBERT (Sanh et al., 2019): BERT with no segments, and no dropout after attention.
 local blocks = require "moonfuse.encoders.blocks"
-local mf = require "moonfuse"
 local nn = require "moonfuse.nn"
 
+---@param input mf.EncoderInput
 ---@param option mf.BertOptions
-local function embed(ids, option)
-  local sum = blocks.embedding("word", option.vocab, option)(ids)
-    + blocks.embedding("position", option.positions, option)(mf.iota(ids:size(1)))
+local function embed(input, option)
+  local sum = input.words(blocks.embedding("word", option.vocab, option))
+    + blocks.embedding("position", option.positions, option)(input.places)
   return nn.dropout(blocks.norm("embeddings.LayerNorm", sum, option), option.hidden_dropout)
 end
 
+---@param input mf.EncoderInput
 ---@param option mf.BertOptions
-local function layer(name, x, option)
+local function layer(number, x, input, option)
+  local name = "transformer.layer." .. number
   local function heads(part)
     return blocks.heads(blocks.dense(name .. ".attention." .. part, option.hidden, x), option)
   end
-  local mixed, attention = blocks.attend(heads "q_lin", heads "k_lin", heads "v_lin", option)
+  local mixed, attention = blocks.attend(heads "q_lin", heads "k_lin", heads "v_lin", option, input.mask)
   x =
     blocks.norm(name .. ".sa_layer_norm", x + blocks.dense(name .. ".attention.out_lin", option.hidden, mixed), option)
   local inner = blocks.dense(name .. ".ffn.lin1", option.inner, x):gelu()
@@ -39,11 +41,6 @@ return {
   configure = function(options)
     options.model_type, options.norm_eps = "distilbert", 1e-12
   end,
-  run = function(ids, _, option)
-    local layers = { { states = embed(ids, option) } }
-    for number = 1, option.layers do
-      layers[number + 1] = layer("transformer.layer." .. number - 1, layers[number].states, option)
-    end
-    return layers
-  end,
+  embed = embed,
+  layer = layer,
 }

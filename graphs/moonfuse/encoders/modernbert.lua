@@ -8,8 +8,17 @@ local text = require "moonfuse.text"
 
 local get, part = model_files.get, model_files.part
 
+---@param input mf.EncoderInput
 ---@param option mf.BertOptions
-local function attend(name, x, is_global, option)
+local function embed(input, option)
+  local vectors = input.words(blocks.embedding("tok", option.vocab, option))
+  return nn.dropout(blocks.norm("embeddings.norm", vectors, option, false), option.hidden_dropout)
+end
+
+---Rotary positions act only through their differences, so they need not start again in each window.
+---@param input mf.EncoderInput
+---@param option mf.BertOptions
+local function attend(name, x, is_global, input, option)
   local queries, keys, values = blocks.dense(name .. ".Wqkv", 3 * option.hidden, x, false):chunk(3, -1)
   local function turned(projected)
     return nn.rotary(
@@ -17,24 +26,31 @@ local function attend(name, x, is_global, option)
       { base = is_global and option.global_theta or option.local_theta }
     )
   end
-  local place = mf.iota(x:size(1)):unsqueeze(1)
-  local is_near = (place:unsqueeze(-1) - place:unsqueeze(-2)):abs():le(math.floor(option.local_attention / 2))
-  local mask = not is_global and is_near or nil
+  local mask = input.mask
+  if not is_global then
+    local is_near = blocks.distances(mf.iota(x:size(1))):le(math.floor(option.local_attention / 2))
+    mask = mask and mask * is_near or is_near
+  end
   local mixed, attention = blocks.attend(turned(queries), turned(keys), blocks.heads(values, option), option, mask)
   return nn.dropout(blocks.dense(name .. ".Wo", option.hidden, mixed, false), option.attention_dropout), attention
 end
 
----@param number integer from 0. The first layer has the embeddings' norm in place of its own
+---@param number integer from 0. The first layer has the embeddings' norm in place of its own, and the last one more
+---@param input mf.EncoderInput
 ---@param option mf.BertOptions
-local function layer(number, x, option)
+local function layer(number, x, input, option)
   local name = "layers." .. number
   local normed = number > 0 and blocks.norm(name .. ".attn_norm", x, option, false) or x
-  local branch, attention = attend(name .. ".attn", normed, number % option.global_every == 0, option)
+  local branch, attention = attend(name .. ".attn", normed, number % option.global_every == 0, input, option)
   x = x + branch
   normed = blocks.norm(name .. ".mlp_norm", x, option, false)
   local inner, gate = blocks.dense(name .. ".mlp.Wi", 2 * option.inner, normed, false):chunk(2, -1)
   branch = blocks.dense(name .. ".mlp.Wo", option.hidden, nn.dropout(inner:gelu() * gate, option.hidden_dropout), false)
-  return { states = x + branch, attention = attention }
+  x = x + branch
+  return {
+    states = number + 1 < option.layers and x or blocks.norm("final_norm", x, option, false),
+    attention = attention,
+  }
 end
 
 ---Newer files list each layer's kind, and keep the bases of the rotary positions by kind.
@@ -82,13 +98,6 @@ return {
   },
   tokenizer_class = "PreTrainedTokenizerFast",
   configure = configure,
-  run = function(ids, _, option)
-    local embedded = blocks.norm("embeddings.norm", blocks.embedding("tok", option.vocab, option)(ids), option, false)
-    local layers = { { states = nn.dropout(embedded, option.hidden_dropout) } }
-    for number = 1, option.layers do
-      layers[number + 1] = layer(number - 1, layers[number].states, option)
-    end
-    layers[#layers].states = blocks.norm("final_norm", layers[#layers].states, option, false)
-    return layers
-  end,
+  embed = embed,
+  layer = layer,
 }

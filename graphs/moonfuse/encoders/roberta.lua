@@ -9,7 +9,8 @@ return {
   rates = bert.rates,
   implemented = bert.implemented,
   tokenizer_class = "RobertaTokenizer",
-  run = bert.run,
+  embed = bert.embed,
+  layer = bert.layer,
   configure = function(options, config)
     local padding = model_files.get(config, "pad_token_id", "number", 1)
     if math.type(padding) ~= "integer" or padding < 0 or padding >= options.positions - 1 then
