@@ -7,11 +7,12 @@ local nn = require "moonfuse.nn"
 local option = bert.options {
   types = 5, -- of which the first is no entity
   relations = 6,
+  words = 26000, -- of the training texts
   width = 256, -- of a span and of a pair
   pair_relations = 4, -- the most that one pair is given
   max_length = 256, -- of a window, in word pieces
   dropout = 0.1,
-  rate = 0.0, -- of the encoder; 0 stands for 30 / hidden², which is 2e-4 at a width of 384 and 5e-5 at 768
+  rate = 0.0, -- of the encoder; 0 stands for 0.46 / (hidden × layers), which is 5e-5 for a base-size one
   head_rate = 1e-3, -- of the rest
   warmup = 0.05, -- a share of the run, or a number of steps
   clip_norm = 1.0,
@@ -92,7 +93,7 @@ local labels = listed:scatter_add(facts, input("fact_pair", facts), pairs)
 local loss = nn.cross_entropy(classes, input("type", spans), { reduction = "sum" })
   + nn.binary_cross_entropy_with_logits(logits, labels, { reduction = "sum" })
 
-local encoder_rate = option.rate > 0 and option.rate or 30 / option.hidden ^ 2
+local encoder_rate = option.rate > 0 and option.rate or 0.46 / (option.hidden * option.layers)
 local schedule = mf.schedule.linear { warmup = option.warmup }
 
 return mf.model {
@@ -113,8 +114,8 @@ return mf.model {
     no_decay = { "*.bias", "*[Nn]orm*" },
     clip_norm = option.clip_norm,
   },
-  pretrained = bert.pretrained "sentence-transformers/all-MiniLM-L6-v2",
+  pretrained = bert.pretrained "distilbert/distilroberta-base",
   task = require "moonfuse.tasks.joint" { max_length = option.max_length },
-  epochs = 12,
+  epochs = math.max(5, math.min(20, math.floor(130000 / option.words))), -- a small corpus needs more
   batch = 8,
 }

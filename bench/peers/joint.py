@@ -1,7 +1,7 @@
 """Times `moonfuse predict` on a folder of short documents, beside the same joint model in PyTorch.
 
-usage: joint.py MODEL SENTENCES [--documents N], where MODEL is a folder that `train joint` wrote with a BERT, and
-SENTENCES is a file in SpERT's form. Each document is one of its sentences.
+usage: joint.py MODEL SENTENCES [--documents N], where MODEL is a folder that `train joint` wrote with a BERT or a
+RoBERTa, and SENTENCES is a file in SpERT's form. Each document is one of its sentences.
 
 Moonfuse's time is the whole command: starting, reading, tokenizing and printing. PyTorch's is the model alone, on
 padded batches that are ready beforehand, at its best batch size.
@@ -78,7 +78,7 @@ class Joint:
     def __init__(self, folder: Path, encoder: str) -> None:
         self.weights = load_file(folder / "weights.safetensors")
         config = transformers.AutoConfig.from_pretrained(encoder)
-        self.encoder = transformers.BertModel(config, add_pooling_layer=False).eval()
+        self.encoder = transformers.AutoModel.from_config(config, add_pooling_layer=False).eval()
         self.encoder.load_state_dict({k[5:]: v for k, v in self.weights.items() if k.startswith("bert.")})
 
     def linear(self, name: str, x: Tensor) -> Tensor:

@@ -108,7 +108,11 @@ local function prepare(config, records, settings)
   state.most_words = math.min(math.max(most_words, earlier.most_words or 0), state.most_pieces)
   state.by_sentences = by_sentences and earlier.by_sentences ~= false
   prepared.summary = prepared.summary .. "; " .. describe(state)
-  return encoding.add_options(prepared, settings, { types = 1 + #state.types.names })
+  local words = 0
+  for _, record in ipairs(records) do
+    words = words + #record.words
+  end
+  return encoding.add_options(prepared, settings, { types = 1 + #state.types.names, words = math.max(words, 1) })
 end
 
 ---@param record mf.JointPassage

@@ -6,7 +6,8 @@ local sentences = {}
 
 -- After these, as after an initial, a full stop is mostly followed by a name, or by more of one.
 local TITLES = {}
-for title in ("Mr Mrs Ms Dr Prof St Mt Ft Gen Col Lt Maj Sgt Capt Adm Gov Sen Rep Rev No Co Corp Inc Bros"):gmatch "%S+" do
+local SPELLINGS = "Mr Mrs Ms Dr Prof St Mt Ft Gen Col Lt Maj Sgt Capt Adm Gov Sen Rep Rev No Co Corp Inc Bros"
+for title in SPELLINGS:gmatch "%S+" do
   TITLES[title] = true
 end
 
