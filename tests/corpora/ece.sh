@@ -15,7 +15,7 @@ test_gold_grids_decode_to_97() {
 }
 
 test_the_splits_load_whole() {
-  expect_contains "$(<"$scratch/said")" '5600 texts; 39 event types, whose names take 207 tokens' 'a text is cut'
+  expect_contains "$(<"$scratch/said")" '5600 texts; 39 event types, which take 207 tokens' 'a text is cut'
   expect_contains "$(<"$scratch/gold/metrics.jsonl")" '"examples": 700'
 }
 

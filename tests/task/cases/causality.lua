@@ -173,6 +173,19 @@ local function texts_in(content, file_name, given)
   return table.concat(found, " ")
 end
 
+function cases.markers_may_stand_alone_with_their_names_beside_them()
+  local own, records = make_task { markers_alone = true }, read(line("x y", "a b:x>c:y"))
+  local prepared = own.prepare(records, settings())
+  local example = own.encode(records[1], prepared.state, true)[1]
+  same({ prepared.options.prefix, prepared.options.name_length, example.type_at }, { 4, 2, { 1, 2 } })
+  same({ spelt(example.name_ids[1]), spelt { example.name_ids[2][1] } }, { "a b", "c" })
+  same(example.name_weights, { { 0.5, 0.5 }, { 1.0, 0.0 } })
+  local resumed = settings()
+  resumed.state = task.prepare(records, settings()).state
+  prepared = own.prepare(records, resumed)
+  same({ prepared.options.name_length, prepared.state.prefix }, { 0, resumed.state.prefix })
+end
+
 function cases.a_table_has_the_usual_column_names()
   for _, content in ipairs { "id,content\n7,a", "Text ID;Sentence\n7;a", "text_id,id,text\n7,8,a" } do
     same(texts_in(content), "7=a")

@@ -11,6 +11,7 @@ local is = require "moonfuse.kinds"
 local label_files = require "moonfuse.tasks.label_files"
 local labels = require "moonfuse.tasks.labels"
 local output_getter = require "moonfuse.tasks.common.output_getter"
+local prefixes = require "moonfuse.tasks.causality.prefix"
 local reader = require "moonfuse.tasks.causality.reader"
 local review = require "moonfuse.tasks.causality.review"
 local score = require "moonfuse.tasks.causality.scores"
@@ -24,14 +25,12 @@ local scores_in = output_getter("the causality task", "[batch, types, text_lengt
 
 local LEAST_TEXT = 8 -- tokens that the event types must leave room for
 
----@class mf.CausalityState
+---@class mf.CausalityState: mf.Prefix
 ---@field encoding mf.Encoding
 ---@field types string[]
----@field prefix integer[] the ids of [CLS] name M name M ... [SEP], where each M stands for its type
----@field type_at integer[] the places of those, from 0
 ---@field tuned? { threshold: number }
 
----@alias mf.CausalityConfig { scores: string, max_length: integer, dense_labels: boolean }
+---@alias mf.CausalityConfig { scores: string, max_length: integer, dense_labels: boolean, markers_alone: boolean }
 ---@alias mf.Tokens { ids: integer[], starts: integer[], ends: integer[] }
 
 ---An earlier model's types keep their places. Of those that differ only in letter case, the commonest stays.
@@ -61,41 +60,28 @@ local function room_for_text(state)
   return state.encoding.options.positions - #state.prefix - 1
 end
 
----The unused piece that stands for a type.
----@param tokenizer mf.Tokenizer
----@param number integer
----@param count integer of the types
----@return integer
-local function marker_of(tokenizer, number, count)
-  local cause = "each of the %d event types needs a piece such as [unused1], and its vocabulary has %d"
-  return vocabulary.ids(tokenizer.pieces)[("[unused%d]"):format(number)]
-    or text.fail("the pretrained model", cause:format(count, number - 1))
-end
-
+---A model that has learned with the names in its prefix keeps them.
+---@param config mf.CausalityConfig
 ---@param records mf.CausalText[]
 ---@param settings mf.Settings
 ---@return mf.Preparation
-local function prepare(records, settings)
+local function prepare(config, records, settings)
   local found = encoding.of(settings)
   local earlier = settings.state and settings.state.types or settings.labels and label_files.read(settings.labels) or {}
-  local types, tokenizer, where =
-    list_types(records, earlier), found.tokenizer, records[1] and records[1].where or "--labels"
-  local state = { encoding = found, types = types, prefix = { wordpiece.id(tokenizer, "[CLS]") }, type_at = {} }
-  for number, name in ipairs(types) do
-    local ids = wordpiece.tokenize(tokenizer, name)
-    table.move(ids, 1, #ids, #state.prefix + 1, state.prefix)
-    state.type_at[number] = #state.prefix
-    table.insert(state.prefix, marker_of(tokenizer, number, #types))
-  end
-  table.insert(state.prefix, wordpiece.id(tokenizer, "[SEP]"))
+  local types, where = list_types(records, earlier), records[1] and records[1].where or "--labels"
+  local are_alone = config.markers_alone and (not settings.state or settings.state.name_ids ~= nil)
+  local make_prefix = are_alone and prefixes.of_markers or prefixes.with_names
+  local state = make_prefix(types, found.tokenizer) --[[@as mf.CausalityState]]
+  state.encoding, state.types = found, types
   if not types[1] then
     text.fail(where, records[1] and "no training text has a pair of events" or "the model needs its event types")
   elseif room_for_text(state) < LEAST_TEXT then
-    local cause = "the names of the %d event types take %d of the encoder's %d positions, which leaves no room for text"
+    local cause = "the %d event types take %d of the encoder's %d positions, which leaves no room for text"
     text.fail(where, cause:format(#types, #state.prefix, found.options.positions))
   end
-  local summary = ("%d texts; %d event types, whose names take %d tokens"):format(#records, #types, #state.prefix)
+  local summary = ("%d texts; %d event types, which take %d tokens"):format(#records, #types, #state.prefix)
   local sizes = { types = #types, prefix = #state.prefix }
+  sizes.name_length = config.markers_alone and (are_alone and #state.name_ids[1] or 0) or nil
   return encoding.add_options({ state = state, options = {}, summary = summary }, settings, sizes)
 end
 
@@ -243,6 +229,7 @@ local function encode(config, record, state, training)
     end
     examples[at] = tags_of(record, find, window, state)
     examples[at].ids, examples[at].segment, examples[at].type_at = ids, segment, state.type_at
+    examples[at].name_ids, examples[at].name_weights = state.name_ids, state.name_weights
     examples[at].text_length = #ids - #prefix
     examples[at].labels = training and config.dense_labels and dense_labels(examples[at], #state.types, #ids - #prefix)
       or nil
@@ -306,16 +293,17 @@ local SETTINGS = {
   is.string("scores", "logits"),
   is.whole(LEAST_TEXT)("max_length", 150),
   is.boolean("dense_labels", false),
+  is.boolean("markers_alone", false),
 }
 
----@param config { scores?: string, max_length?: integer, dense_labels?: boolean }
+---@param config { scores?: string, max_length?: integer, dense_labels?: boolean, markers_alone?: boolean }
 ---@return mf.Task
 local function new_task(config)
   local configured = configure(config)
   return {
     read = reader.read,
     split_corpus = host.edition() > 1 and splitting.by_text or nil,
-    prepare = prepare,
+    prepare = configured(prepare),
     encode = configured(encode),
     decode = configured(decode),
     score = score,
