@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 MOONFUSE = os.environ.get("MOONFUSE", str(ROOT / "build/moonfuse"))
-GRAPHS = ("acnn", "context_aware", "gp_gnn", "pcnn_att", "dec", "dualcor")
+GRAPHS = ("acnn", "context_aware", "gp_gnn", "pcnn_att", "dec", "dualcor", "atlop")
 RATIO = "Fastest peer ÷ Moonfuse"  # the heading by which the chart finds its figures in the docs
 
 Row = Sequence[str | float]

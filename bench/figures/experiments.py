@@ -126,9 +126,20 @@ DUALCOR = Experiment(
     "dualcor",
     "dualcor",
     "--train {data}/ece/raw_data.txt --ids {data}/ece/train_ids.txt --dev-ids {data}/ece/dev_ids.txt",
-    {"development": "{model} {data}/ece/raw_data.txt --ids {data}/ece/dev_ids.txt"},
-    flags="--epochs 3 --batch 4 -D layers=2 -D rate=3e-4 -D warmup=0.05 -D lower_case=true",
+    {
+        "development": "{model} {data}/ece/raw_data.txt --ids {data}/ece/dev_ids.txt",
+        "test": "{model} {data}/ece/raw_data.txt --ids {data}/ece/test_ids.txt",
+    },
+    flags="-D lower_case=true --precision bf16",
     figures=("score", "eae_f1", "cet_f1"),
+    is_long=True,
+)
+ATLOP = replace(
+    CONTEXT_AWARE,
+    name="atlop",
+    graph="atlop",
+    tests={"test": "{model} {work}/test.json"},
+    flags="--precision bf16",
     is_long=True,
 )
 JOINT = Experiment(
@@ -138,7 +149,14 @@ JOINT = Experiment(
     {"test": "{model} {data}/conll04/test_triples.json"},
     figures=("score", "strict_f1", "entity_f1"),
 )
-JOINT_WEBNLG = replace(GP_GNN, name="joint-webnlg", graph="joint", figures=("score",), is_long=True)
+JOINT_WEBNLG = replace(
+    GP_GNN,
+    name="joint-webnlg",
+    graph="joint",
+    flags="--pretrained sentence-transformers/all-MiniLM-L6-v2 --epochs 14 -D rate=3e-4 --precision bf16",
+    figures=("score",),
+    is_long=True,
+)
 RESNET = Experiment(
     "resnet",
     "resnet",
@@ -155,12 +173,13 @@ def with_noise(percent: int) -> Experiment:
 
 
 BERT = "--vectors google-bert/bert-base-uncased"
-SYSTEMS = [ACNN, CONTEXT_AWARE, GP_GNN, PCNN_ATT, DCRE, RBERT, DUALCOR]
+SYSTEMS = [ACNN, CONTEXT_AWARE, GP_GNN, PCNN_ATT, DCRE, RBERT, DUALCOR, ATLOP]
 EXPERIMENTS = {
     experiment.name: experiment
     for experiment in (
         *SYSTEMS,
         JOINT,
+        JOINT.variant("roberta", "--pretrained FacebookAI/roberta-base --precision bf16", is_long=True),
         JOINT_WEBNLG,
         RESNET,
         ACNN.variant("bf16", "--precision bf16"),

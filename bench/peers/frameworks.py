@@ -23,7 +23,7 @@ def torch_ops() -> Operations:
     return SimpleNamespace(
         **{name: getattr(torch, name) for name in COMMON},
         concat=torch.cat, relu=F.relu, gelu=F.gelu, softplus=F.softplus, softmax=F.softmax,
-        log_softmax=F.log_softmax, stop_gradient=torch.detach, lstm=lstm,
+        log_softmax=F.log_softmax, logsumexp=torch.logsumexp, stop_gradient=torch.detach, lstm=lstm,
         embed=lambda table, ids: F.embedding(ids, table),
         scatter_add=lambda x, at, rows: x.new_zeros(rows, x.shape[1]).index_add(0, at, x),
         take_rows=lambda x, at: x.gather(1, at[..., None].expand(-1, -1, x.shape[-1])),
@@ -77,7 +77,7 @@ def jax_ops() -> Operations:
         **{name: getattr(jnp, name) for name in COMMON},
         concat=jnp.concatenate, relu=jax.nn.relu, softplus=jax.nn.softplus, softmax=jax.nn.softmax,
         log_softmax=jax.nn.log_softmax, stop_gradient=jax.lax.stop_gradient, lstm=lstm,
-        conv1d=conv1d, attention=attention,
+        logsumexp=jax.nn.logsumexp, conv1d=conv1d, attention=attention,
         gelu=lambda x: jax.nn.gelu(x, approximate=False),
         embed=lambda table, ids: table[ids],
         scatter_add=jax.ops.segment_sum,

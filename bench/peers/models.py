@@ -1,4 +1,4 @@
-"""The equations of six models, written once for PyTorch and JAX.
+"""The equations of seven models, written once for PyTorch and JAX.
 
 A model maps (operations, parameters, batch, sizes) to its outputs. Batch keys that start with
 "_" are masks and index lists that let the frameworks skip padding; Moonfuse gets only lengths.
@@ -86,7 +86,9 @@ def dec(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> Tensors:
     return {"loss": (target * op.log(target / q)).sum(-1).mean(), "q": q}
 
 
-def bert(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> Tensor:
+def bert(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> tuple[Tensor, Tensor, Tensor]:
+    """The last layer's states, queries and keys."""
+
     def norm(name: str, x: Tensor) -> Tensor:
         return op.layer_norm(x, p[f"{name}.LayerNorm.weight"], p[f"{name}.LayerNorm.bias"], 1e-12)
 
@@ -104,11 +106,11 @@ def bert(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> Tensor:
         x = norm(f"{at}.attention.output", x + linear(p, f"{at}.attention.output.dense", mixed))
         inner = op.gelu(linear(p, f"{at}.intermediate.dense", x))
         x = norm(f"{at}.output", x + linear(p, f"{at}.output.dense", inner))
-    return x
+    return x, q, k
 
 
 def dualcor(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> Tensors:
-    states = bert(op, p, b, size)
+    states, _, _ = bert(op, p, b, size)
     text, types = states[:, size["prefix"] :], states[:, b["type_at"]]
 
     def grid(name: str) -> Tensor:
@@ -126,6 +128,32 @@ def dualcor(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> Tensors:
     log_rest = -op.softplus(logits) + op.log(1 + op.exp(log_s))
     loss = -(b["labels"] * 2 * log_s + (1 - b["labels"]) * log_rest)
     return {"loss": op.where(real, loss, 0.0).sum(), "logits": op.where(real, logits, 0.0)}
+
+
+def atlop(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> Tensors:
+    """Unlike the authors' code, it has no loops, and makes only the mentions' rows of one layer's attention."""
+    states, queries, keys = bert(op, p, b | {"segment": b["ids"] * 0}, size)
+    documents, marks = b["_documents"][:, None], b["mention_at"]
+    scores = queries.swapaxes(1, 2)[documents, marks].swapaxes(1, 2) @ keys.swapaxes(-1, -2) * keys.shape[-1] ** -0.5
+    rows = masked_softmax(op, scores, b["_tokens"][:, None, None], -1)
+    attention = op.einsum("bem,bhmt->beht", b["_mention_shares"], rows)
+    mentions = states[documents[..., None], b["_entity_marks"]]
+    entities = op.logsumexp(op.where(b["_entity_mentions"][..., None], mentions, NEVER), 2)
+
+    doc, slot = b["_pair_doc"], b["_pair_slot"]
+    shared = (attention[documents, b["head"]] * attention[documents, b["tail"]]).mean(2)
+    context = (shared / shared.sum(-1)[..., None] @ states)[doc, slot]
+
+    def side(name: str) -> Tensor:
+        own = linear(p, f"{name}.entity", entities)[doc, b[name][doc, slot]]
+        return op.tanh(own + context @ p[f"{name}.context.weight"].T).reshape(len(doc), -1, size["block"])
+
+    logits = linear(p, "classify", (side("head")[..., None] * side("tail")[:, :, None]).reshape(len(doc), -1))
+    true, threshold = b["_true"], b["_threshold"]
+    above = op.where(true, op.log_softmax(op.where(true | threshold, logits, NEVER), -1), 0.0).sum(-1)
+    below = op.log_softmax(op.where(true, NEVER, logits), -1)[:, 0]
+    margins = (logits - logits[:, :1])[b["_pair_row"]]
+    return {"loss": -(above + below).mean(), "logits": op.where(b["_pairs"][..., None], margins, 0.0)}
 
 
 def gp_gnn(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> Tensors:
@@ -152,4 +180,4 @@ def gp_gnn(op: Operations, p: Tensors, b: Tensors, size: Sizes) -> Tensors:
     return {"loss": loss, "logits": op.where(b["_pairs"][..., None], logits[b["_pair_row"]], 0.0)}
 
 
-MODELS = {f.__name__: f for f in (acnn, context_aware, pcnn_att, dec, dualcor, gp_gnn)}
+MODELS = {f.__name__: f for f in (acnn, context_aware, pcnn_att, dec, dualcor, atlop, gp_gnn)}

@@ -1,4 +1,4 @@
-"""Sizes, parameter shapes and batches of the six models.
+"""Sizes, parameter shapes and batches of the seven models.
 
 `make(name, scale, seed)` gives one workload. "full" has the published sizes and lengths that
 follow the real corpus; "small" has odd sizes and rows of length one, to exercise vector tails.
@@ -33,6 +33,10 @@ SIZES = {
         "batch": (4, 3), "vocab": (21128, 61), "hidden": (768, 36), "layers": (12, 2),
         "heads": (12, 3), "inner": (3072, 70), "types": (39, 4), "prefix": (207, 10),
     },
+    "atlop": {
+        "batch": (4, 3), "vocab": (30522, 61), "hidden": (384, 36), "layers": (6, 2), "heads": (12, 3),
+        "inner": (1536, 70), "width": (384, 15), "block": (32, 5), "relations": (97, 7),
+    },
     "gp_gnn": {
         "batch": (50, 4), "vocab": (50000, 41), "word": (50, 7), "hidden": (256, 11),
         "marker": (3, 4), "node": (16, 6), "layers": (3, 2), "relations": (353, 7),
@@ -50,6 +54,10 @@ RAGGED: dict[str, Mapping[str, Sequence[str | None]]] = {
     "pcnn_att": dict.fromkeys(["words", "head_dist", "tail_dist", "piece"], ["length"]),
     "dec": {},
     "dualcor": {"ids": ["length"], "segment": ["length"], "labels": [None, "text_length"]},
+    "atlop": dict.fromkeys(["head", "tail"], ["pairs"])
+    | dict.fromkeys(["mention_at", "mention_entity"], ["mentions"])
+    | dict.fromkeys(["fact_pair", "fact_relation"], ["facts"])
+    | {"ids": ["length"]},
     "gp_gnn": dict.fromkeys(["head", "tail", "label"], ["pairs"])
     | {"words": ["length"], "spans": ["entities", "length"]},
 }
@@ -87,6 +95,12 @@ def shapes(name: str, s: Sizes) -> Shapes:
             for part in ("token", "type", "gain", "shift"):
                 out |= dense(f"{grid}.{part}", s["hidden"], s["hidden"])
             out |= dense(f"{grid}.classify", 12, s["hidden"])
+        return out
+    if name == "atlop":
+        out = bert_shapes(s) | dense("classify", s["relations"], s["width"] ** 2 // s["blocks"])
+        for side in ("head", "tail"):
+            out |= dense(f"{side}.entity", s["width"], s["hidden"])
+            out[f"{side}.context.weight"] = (s["width"], s["hidden"])
         return out
     out, classes = {"word.weight": (s["vocab"], s["word"])}, s["relations"]
     if name in ("acnn", "pcnn_att"):
@@ -132,6 +146,24 @@ def below(counts: Array) -> Array:
     return np.arange(counts.max()) < counts[:, None]
 
 
+def atlop_helpers(b: Arrays, relations: int) -> Arrays:
+    """Each entity's mentions, as shares of a mean and as a padded list; and each real pair's true relations."""
+    is_own = b["mention_entity"][:, None] == np.arange(b["entities"].max())[:, None]
+    is_own &= below(b["mentions"])[:, None]
+    own_first = np.argsort(~is_own, -1, stable=True)[..., : is_own.sum(-1).max()]
+    doc, fact = below(b["facts"]).nonzero()
+    true = np.zeros((b["pairs"].sum(), relations), bool)
+    true[b["_pair_row"][doc, b["fact_pair"][doc, fact]], b["fact_relation"][doc, fact]] = True
+    return {
+        "_documents": np.arange(len(is_own)),
+        "_mention_shares": is_own / np.maximum(is_own.sum(-1, keepdims=True), 1),
+        "_entity_marks": np.take_along_axis(b["mention_at"][:, None], own_first, -1),
+        "_entity_mentions": np.take_along_axis(is_own, own_first, -1),
+        "_true": true,
+        "_threshold": np.arange(relations) == 0,
+    }
+
+
 def collate(name: str, rows: list[Example], s: Sizes) -> Arrays:
     """One padded batch from per-example arrays, with the "_" helpers that models.py reads."""
     b = {key: pad([row[key] for row in rows]) for key in rows[0]}
@@ -151,6 +183,8 @@ def collate(name: str, rows: list[Example], s: Sizes) -> Arrays:
     if name == "dualcor":
         b["_text"] = below(b["text_length"])
         b["type_at"] = np.linspace(2, s["prefix"] - 2, s["types"]).astype(int)
+    if name == "atlop":
+        b |= atlop_helpers(b, s["relations"])
     if name == "gp_gnn":
         row, slot = b["_pair_doc"], b["_pair_slot"]
         head, tail, entities = b["head"][row, slot], b["tail"][row, slot], b["entities"][row]
@@ -211,6 +245,18 @@ def examples(name: str, s: Sizes, scale: str, rng: np.random.Generator) -> Itera
             yield {"ids": rng.integers(s["vocab"], size=len(at)), "segment": (at >= s["prefix"]) * 1,
                    "length": len(at), "text_length": n,
                    "labels": (rng.random((s["types"], n, 24)) < 0.01) * 1.0}  # fmt: skip
+    if name == "atlop":
+        for n, e in zip(lengths(265, 0.30, 2, 512), lengths(18.8, 0.27, 2, 42), strict=True):
+            head, tail = (~np.eye(e, dtype=bool)).nonzero()
+            owners = rng.permutation([*range(e), *rng.integers(e, size=1 + e // 3)])
+            facts = rng.integers(e + 1)
+            yield {
+                "ids": rng.integers(s["vocab"], size=n), "length": n, "entities": e, "mentions": len(owners),
+                "mention_at": rng.integers(n, size=len(owners)), "mention_entity": owners,
+                "pairs": len(head), "head": head, "tail": tail, "facts": facts,
+                "fact_pair": rng.integers(len(head), size=facts),
+                "fact_relation": rng.integers(1, s["relations"], facts),
+            }  # fmt: skip
     if name == "gp_gnn":
         for n, e in zip(lengths(23, 0.30, 1, 36), lengths(2.8, 0.42, 2, 9), strict=True):
             head, tail = (~np.eye(e, dtype=bool)).nonzero()

@@ -79,4 +79,13 @@ test_dualcor() {
   import_agrees dualcor events --labels labels "${flags[@]}"
 }
 
+test_atlop() {
+  make_bert bert
+  local flags=(--pretrained bert -D layers=1 -D width=8 -D block=4)
+  moonfuse train atlop --train "$sample" --out m --epochs 2 -D rate=0.01 "${flags[@]}"
+  export_agrees atlop "$scratch/sentences"
+  state labels names >labels
+  import_agrees atlop "$scratch/sentences" --labels labels "${flags[@]}"
+}
+
 run_tests "$@"

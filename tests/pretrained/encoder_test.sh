@@ -49,6 +49,53 @@ test_dualcor_fits_its_texts_and_reads_long_ones_in_windows() {
   expect_failure 1 'other.ids:1: '"$events"' has nothing with the id "d"' moonfuse eval m "$events" --ids other.ids
 }
 
+test_dualcor_trains_its_last_layers_and_the_papers_recipe_all() {
+  local train=(moonfuse train dualcor --train "$events" --dev "$events" --pretrained "$bert" --epochs 1) moments
+  "${train[@]}" --out last -D trained_layers=1
+  moments=$(tr -cd '[:print:]' <last/checkpoint.safetensors | grep -o '[^"]*exp_avg"')
+  expect_contains "$moments" layer.1.output.dense.weight type_vectors
+  expect_equal "$(grep -c 'layer\.0\|embeddings' <<<"$moments")" 0
+  expect_contains "$("${train[@]}" --out paper -D recipe=paper 2>&1)" 'which take 8 tokens'
+  expect_contains "$(tr -cd '[:print:]' <paper/checkpoint.safetensors)" word_embeddings.weight.exp_avg
+}
+
+test_dualcor_goes_on_from_a_released_model_with_names_in_its_prefix() {
+  local format=$root/tests/stored/format-1
+  moonfuse train dualcor --init "$format/models/dualcor" --train "$format/inputs/events.jsonl" \
+    --dev "$format/inputs/events.jsonl" --out m --epochs 1 -D rate=1e-6 &>log
+  expect_contains "$(<log)" 'which take 8 tokens'
+  expect_equal "$(figure "$(<m/metrics.jsonl)" score)" "$(figure "$(<"$format/answers/dualcor.score")" score)"
+  expect_failure 1 type_vectors moonfuse import dualcor --weights "$format/models/dualcor/weights.safetensors" \
+    --pretrained "$bert" -D layers=1 --labels <(printf '台风\n减产\n') --out imported
+}
+
+atlop() {
+  moonfuse train atlop --train "$sentences" --dev "$sentences" --pretrained "$bert" -D layers=1 -D width=8 -D block=4 "$@"
+}
+
+test_atlop_learns() {
+  atlop --out m --threads 1 -D rate=0.01 --epochs 30
+  expect_at_least "$(moonfuse eval m "$sentences" --json)" score 100
+}
+
+test_atlop_learns_from_entities_that_share_no_window() {
+  local filler
+  filler=$(printf 'is %.0s' {1..40})
+  printf '%s\n' text,head,tail,relation "lid ${filler}cup,lid,cup,on" "tea ${filler}pot,tea,pot,in" >far.csv
+  sentences=far.csv atlop --out m --threads 1 -D max_length=12 -D rate=0.01 --epochs 40
+  expect_at_least "$(moonfuse eval m far.csv --json)" score 100
+}
+
+# A model that has learned nothing gives every relation about a half.
+test_atlop_answers_past_the_encoders_positions_and_takes_one_entity() {
+  atlop --out m --epochs 1
+  local filler
+  filler=$(printf 'pot %.0s' {1..500})
+  expect_contains "$(moonfuse predict m --threshold 0.01 <<<"{\"text\": \"$filler Tea is in the cups.\", \"entities\": [\"Tea\", \"the\"]}")" \
+    '"head": "Tea"' '"head_span": [2001, 2004]'
+  expect_contains "$(moonfuse predict m <<<'{"text": "Tea is in", "entities": ["Tea"]}')" '"relations": []'
+}
+
 test_an_encoder_that_does_not_fit_is_noted() {
   rbert --pretrained "$bert" --out m --epochs 1 2>log
   expect_contains "$(<log)" "vocab.txt may be another model's" '31 pieces for 48 rows'

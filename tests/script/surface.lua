@@ -53,7 +53,7 @@ walk("nn", nn)
 walk("bert", bert)
 walk("Tensor", require("moonfuse.tensor").methods)
 walk("clustering", require "moonfuse.clustering")
-for task in ("bag causality document entity_graph joint marked_sentence sentence"):gmatch "%S+" do
+for task in ("bag causality document entity_graph joint marked_document marked_sentence sentence"):gmatch "%S+" do
   walk(task, (require("moonfuse.tasks." .. task)))
 end
 assert(walked > 130, "the walk missed most of the language")

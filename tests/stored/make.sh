@@ -75,6 +75,7 @@ store_on_sentences gp_gnn --epochs 12 -D word=4 -D marker=2 -D hidden=5 -D node=
 store_on_sentences pcnn_att --epochs 5 "${bags[@]}"
 store_on_sentences dcre --epochs 3 "${bags[@]}" -D min_sentences=2 -D final_rate=0.02
 store_on_sentences rbert --epochs 8 --pretrained english -D layers=1 -D max_length=32 -D rate=0.02
+store_on_sentences atlop --epochs 12 --pretrained english -D layers=1 -D width=8 -D block=4 -D rate=0.01
 store_on_sentences joint --epochs 30 --pretrained english -D layers=1 -D width=8 -D rate=0.02 -D head_rate=0.02
 store_on_one_file dualcor events.jsonl --epochs 25 --batch 1 --pretrained chinese -D layers=1 -D max_length=16 -D rate=0.03
 store_on_one_file mlp rows.safetensors --epochs 5 -D inputs=4 -D hidden=5 -D classes=3 -D rate=0.05

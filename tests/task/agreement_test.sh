@@ -67,6 +67,12 @@ test_marked_sentences() {
   agrees_in_both_forms facts rbert --pretrained bert -D layers=1 -D rate=0.01 --epochs 30 --dev train
 }
 
+test_marked_documents() {
+  make_bert bert
+  agrees_in_both_forms facts atlop --pretrained bert -D layers=1 -D width=8 -D block=4 -D rate=0.01 --epochs 30 --dev train
+  answers_a_table_as_its_text
+}
+
 test_causal_events() { agrees "$root/tests/stored/format-1/models/dualcor" events events score; }
 
 run_tests "$@"

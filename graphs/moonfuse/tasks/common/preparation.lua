@@ -1,5 +1,6 @@
 -- What a task of relations learns from its training records: its labels and its words.
 
+local encoding = require "moonfuse.tasks.common.encoding"
 local label_files = require "moonfuse.tasks.label_files"
 local labels = require "moonfuse.tasks.labels"
 local strings = require "moonfuse.tasks.common.strings"
@@ -135,6 +136,16 @@ function preparation.add_words(prepared, texts, parameter, settings, load_vector
   prepared.vectors = { parameter = parameter, words = words }
   prepared.summary = ("%d words; %s"):format(#words, prepared.summary)
   return prepared
+end
+
+---Adds a pretrained encoder's tokenizer and options, in place of a vocabulary.
+---@param prepared mf.Preparation
+---@param settings mf.Settings
+---@return mf.Preparation prepared
+function preparation.add_encoder(prepared, settings)
+  local found = encoding.of(settings)
+  prepared.state.tokenizer, prepared.state.encoding = found.tokenizer.merges and "BPE" or "WordPiece", found
+  return encoding.add_options(prepared, settings)
 end
 
 return preparation

@@ -53,4 +53,17 @@ function strings.where(source, line)
   return source.name .. ":" .. line
 end
 
+---@param earlier string[]
+---@param more string[]
+---@return string[] both without repeats
+function strings.distinct(earlier, more)
+  local list, seen = {}, {}
+  for _, names in ipairs { earlier, more } do
+    for _, name in ipairs(names) do
+      list[#list + 1], seen[name] = not seen[name] and name or nil, true
+    end
+  end
+  return list
+end
+
 return strings

@@ -1,19 +1,8 @@
--- A document as a graph's inputs. docs/tasks.md lists them.
+-- A document's entities, pairs and facts as a graph's inputs. docs/tasks.md lists them.
 
 local vocabulary = require "moonfuse.tasks.vocabulary"
 
 local inputs = {}
-
-local MIDDLE_BUCKET, FARTHEST = 10, 9 -- of distances; see `bucket`
-
----A mention's type in capitals, so that "loc" is "LOC".
----@param entity mf.Entity
----@param mention mf.Mention
----@return string?
-function inputs.type_of(entity, mention)
-  local kind = mention.type or entity.type
-  return kind and kind:upper()
-end
 
 ---The places of the entities that are in the text, in the order of their first mentions. So the model sees the
 ---same document however they were listed.
@@ -53,17 +42,9 @@ function inputs.pair_at(pair, count)
   return head, other >= head and other + 1 or other
 end
 
----10 ± (⌊log₂ |distance|⌋ + 1), within 1 to 19.
----@param distance integer
----@return integer
-local function bucket(distance)
-  local steps = distance == 0 and 0 or math.min(math.floor(math.log(math.abs(distance), 2)) + 1, FARTHEST)
-  return MIDDLE_BUCKET + (distance < 0 and -steps or steps)
-end
-
 ---@param count integer
 ---@return integer[]
-local function zeros(count)
+function inputs.zeros(count)
   local list = {}
   for at = 1, count do
     list[at] = 0
@@ -71,33 +52,21 @@ local function zeros(count)
   return list
 end
 
----@param document mf.Passage
----@param places integer[]
----@param state mf.DocumentState
----@return mf.Example
-local function encode_tokens(document, places, state)
-  local length, type_ids = #document.words, vocabulary.ids(state.types)
-  local coref, ner, pool = zeros(length), zeros(length), {}
-  for number, place in ipairs(places) do
-    local entity, weights = document.entities[place], zeros(length)
-    local mentions = entity.mentions
-    for _, mention in ipairs(mentions or {}) do
-      for at = mention.first, mention.last do
-        coref[at], ner[at] = (number - 1) % state.entity_numbers + 1, type_ids[inputs.type_of(entity, mention)] or 0
-        weights[at] = weights[at] + 1 / (#mentions * (mention.last - mention.first + 1))
-      end
-    end
-    pool[number] = weights
+---@param example mf.Example
+---@param count integer of entities
+function inputs.add_pairs(example, count)
+  example.entities, example.head, example.tail = count, {}, {}
+  for at = 1, count * (count - 1) do
+    example.head[at], example.tail[at] = inputs.pair_at(at - 1, count)
   end
-  return { words = vocabulary.encode(state.words, document.words), coref = coref, ner = ner, pool = pool }
 end
 
 ---@param example mf.Example
----@param facts mf.Fact[] without repeats
+---@param facts mf.Fact[] without repeats, and spelt as the model's labels are
 ---@param places integer[]
----@param label_ids table<string, integer>
-local function add_facts(example, facts, places, label_ids)
-  local numbers = {}
+---@param labels string[]
+function inputs.add_facts(example, facts, places, labels)
+  local numbers, label_ids = {}, vocabulary.ids(labels)
   for number, place in ipairs(places) do
     numbers[place] = number - 1
   end
@@ -111,33 +80,13 @@ local function add_facts(example, facts, places, label_ids)
   end
 end
 
----@param document mf.Passage
----@param facts mf.Fact[] without repeats, and spelt as the model's labels are
----@param state mf.DocumentState
----@return mf.Example? example nil if the document has no pair
-function inputs.encode(document, facts, state)
-  local places, starts = inputs.order(document)
-  if #places < 2 then
-    return nil
-  end
-  local example = encode_tokens(document, places, state)
-  example.head, example.tail, example.dist = {}, {}, {}
-  for at = 1, #places * (#places - 1) do
-    local head, tail = inputs.pair_at(at - 1, #places)
-    example.head[at], example.tail[at] = head, tail
-    example.dist[at] = bucket(starts[places[head + 1]] - starts[places[tail + 1]])
-  end
-  add_facts(example, facts, places, vocabulary.ids(state.labels.names))
-  return example
-end
-
 ---Adds the facts again, as a row of zeros and ones for each pair.
 ---@param example mf.Example
 ---@param relations integer
 function inputs.add_dense_labels(example, relations)
   example.labels = {}
   for at = 1, #example.head do
-    example.labels[at] = zeros(relations)
+    example.labels[at] = inputs.zeros(relations)
     example.labels[at][1] = 1
   end
   for at, pair in ipairs(example.fact_pair) do

@@ -5,8 +5,8 @@ local classifier = require "moonfuse.tasks.sentence.classifier"
 local constructor = require "moonfuse.tasks.common.constructor"
 local encoding = require "moonfuse.tasks.common.encoding"
 local is = require "moonfuse.kinds"
+local mark = require "moonfuse.tasks.common.marks"
 local preparation = require "moonfuse.tasks.common.preparation"
-local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
 local wordpiece = require "moonfuse.wordpiece"
 
@@ -17,33 +17,14 @@ local wordpiece = require "moonfuse.wordpiece"
 
 ---The text's pieces and the marks, with the entities that each belongs to.
 ---@param sentence string
----@param spans { head: mf.Span, tail: mf.Span }
----@param marks { head: string, tail: string }
+---@param spans mf.MarkedSpan[] the head and the tail
 ---@param tokenizer mf.Tokenizer
 ---@return mf.Piece[]
-local function marked_pieces(sentence, spans, marks, tokenizer)
-  local cuts = {}
-  for rank, side in ipairs { "head", "tail" } do
-    table.insert(cuts, { at = spans[side][1], side = side, opens = true, order = 2 + rank })
-    table.insert(cuts, { at = spans[side][2], side = side, opens = false, order = 3 - rank })
+local function marked_pieces(sentence, spans, tokenizer)
+  local pieces, ids, firsts, lasts = {}, mark(sentence, spans, tokenizer)
+  for at, id in ipairs(ids) do
+    pieces[at] = { id = id, head = firsts[1] <= at and at <= lasts[1], tail = firsts[2] <= at and at <= lasts[2] }
   end
-  table.sort(cuts, function(a, b)
-    return a.at < b.at or a.at == b.at and a.order < b.order
-  end)
-  local pieces, within, byte = {}, { head = false, tail = false }, 1
-  local function add(part) -- BPE's pieces of a word start with the space before it
-    for _, id in ipairs(part:find "%S" and wordpiece.tokenize(tokenizer, " " .. strings.trim(part)) or {}) do
-      pieces[#pieces + 1] = { id = id, head = within.head, tail = within.tail }
-    end
-  end
-  for _, cut in ipairs(cuts) do
-    local stop = utf8.offset(sentence, cut.at + 1)
-    add(sentence:sub(byte, stop - 1))
-    within[cut.side], byte = true, stop
-    add(marks[cut.side])
-    within[cut.side] = cut.opens
-  end
-  add(sentence:sub(byte))
   return pieces
 end
 
@@ -90,14 +71,14 @@ local function pool_of(pieces, side)
   return weights
 end
 
----@param config { max_length: integer, head_mark: string, tail_mark: string }
+---@param config { max_length: integer }
 ---@param passage mf.Passage
----@param spans { head: mf.Span, tail: mf.Span }
+---@param spans mf.MarkedSpan[]
 ---@param state mf.MarkedState
 ---@return mf.Example
 local function encode_pair(config, passage, spans, state)
   local tokenizer, room = state.encoding.tokenizer, math.min(config.max_length, state.encoding.options.positions) - 2
-  local pieces = marked_pieces(passage.text, spans, { head = config.head_mark, tail = config.tail_mark }, tokenizer)
+  local pieces = marked_pieces(passage.text, spans, tokenizer)
   if #pieces > room then
     text.note(passage.where, "a text is too long, and is cut to the pieces around its two entities")
     pieces = nearest_pieces(pieces, room)
@@ -117,7 +98,11 @@ end
 ---@return mf.EncodePair
 local function encoder(config, passage, state)
   return function(head, tail)
-    return encode_pair(config, passage, { head = { head.start, head.stop }, tail = { tail.start, tail.stop } }, state)
+    local spans = {
+      { start = head.start, stop = head.stop, mark = config.head_mark },
+      { start = tail.start, stop = tail.stop, mark = config.tail_mark },
+    }
+    return encode_pair(config, passage, spans, state)
   end
 end
 
@@ -125,10 +110,7 @@ end
 ---@param settings mf.Settings
 ---@return mf.Preparation
 local function prepare(_, passages, settings)
-  local prepared = preparation.labels(passages, settings)
-  local found = encoding.of(settings)
-  prepared.state.tokenizer, prepared.state.encoding = found.tokenizer.merges and "BPE" or "WordPiece", found
-  return encoding.add_options(prepared, settings)
+  return preparation.add_encoder(preparation.labels(passages, settings), settings)
 end
 
 local SETTINGS = {
