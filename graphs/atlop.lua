@@ -86,6 +86,6 @@ return mf.model {
   },
   pretrained = bert.pretrained(is_paper and "google-bert/bert-base-cased" or "sentence-transformers/all-MiniLM-L6-v2"),
   task = require "moonfuse.tasks.marked_document" { max_length = option.max_length },
-  epochs = is_paper and 30 or 10,
+  epochs = is_paper and 30 or 8,
   batch = 4,
 }

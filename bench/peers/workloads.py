@@ -97,7 +97,7 @@ def shapes(name: str, s: Sizes) -> Shapes:
             out |= dense(f"{grid}.classify", 12, s["hidden"])
         return out
     if name == "atlop":
-        out = bert_shapes(s) | dense("classify", s["relations"], s["width"] ** 2 // s["blocks"])
+        out = bert_shapes(s) | dense("classify", s["relations"], s["width"] * s["block"])
         for side in ("head", "tail"):
             out |= dense(f"{side}.entity", s["width"], s["hidden"])
             out[f"{side}.context.weight"] = (s["width"], s["hidden"])
