@@ -73,7 +73,7 @@ local function embed_markers(word)
 end
 
 local states = bert.encode(ids, mf.indices("segment", { batch, tokens }), option, {
-  embed = are_alone and embed_markers,
+  embed = are_alone and embed_markers or nil,
   trained_layers = option.trained_layers,
 })
 states = nn.dropout(states, option.dropout)

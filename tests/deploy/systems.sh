@@ -84,8 +84,8 @@ test_atlop() {
   local flags=(--pretrained bert -D layers=1 -D width=8 -D block=4)
   moonfuse train atlop --train "$sample" --out m --epochs 2 -D rate=0.01 "${flags[@]}"
   export_agrees atlop "$scratch/sentences"
-  state labels names >labels
-  import_agrees atlop "$scratch/sentences" --labels labels "${flags[@]}"
+  state labels names >listed
+  import_agrees atlop "$scratch/sentences" --labels listed "${flags[@]}"
 }
 
 run_tests "$@"

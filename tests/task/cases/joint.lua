@@ -83,8 +83,8 @@ function cases.sentences_survive_wrapping_and_abbreviations()
   same(field_of(split, "start"), { 0, 23, 34, 35, 43, 44, 46 })
   same(split[1].text, "Dr. Ada F. King  left. ")
   same(field_of(sentences.split "É. Zola joined Acme. Mrs.\tLee left IBM. Al left.", "start"), { 0, 21, 40 })
-  local page = "Title\nAda went with all of her many good friends to\nLyon on\nfoot, and then bought these very few things"
-    .. "\n- tea\n2. Rum"
+  local page = "Title\nAda went with all of her many good friends to\nLyon on\nfoot, and then bought"
+    .. " these very few things\n- tea\n2. Rum"
   same(field_of(sentences.split(page), "start"), { 0, 6, 104, 110, 113 })
   same(#sentences.split("Yahoo! Japan left.", { [7] = true }), 1)
   same(sentences.split "", {})

@@ -3,7 +3,10 @@
 local strings = require "moonfuse.tasks.common.strings"
 local wordpiece = require "moonfuse.wordpiece"
 
----@alias mf.MarkedSpan { start: integer, stop: integer, mark: string }
+---@class mf.MarkedSpan
+---@field start integer
+---@field stop integer
+---@field mark string
 
 ---Where spans meet, those that end come first. Of two that start or end together, the one listed first is outside.
 ---@param spans mf.MarkedSpan[]
