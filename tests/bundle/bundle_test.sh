@@ -17,12 +17,12 @@ exec gcc -H -Wl,--trace "\$@" &>>"$scratch/read"
 END
 chmod +x "$scratch/cc"
 
-# foreign_libraries COMMAND...: those that Moonfuse loads from outside the bundle and the cache, besides glibc's.
+# foreign_libraries COMMAND...: those that Moonfuse loads from outside the bundle and the cache, besides glibc's and gcc's.
 foreign_libraries() {
   LD_DEBUG=libs LD_DEBUG_OUTPUT=$PWD/loaded "$@" >/dev/null
   grep -l 'initialize program: .*/libexec/' loaded.* | xargs sed -n 's/.*calling init: //p' >libraries
   expect_contains "$(cat libraries)" "$bundle/lib/liblua"
-  grep -v -e "^$scratch/" -e "^$bundle/" libraries | grep -Ev '/(ld-linux.*|libc|libm|libgcc_s|libtinfo)\.so' || true
+  grep -v -e "^$scratch/" -e "^$bundle/" libraries | grep -Ev '/(ld-linux.*|libc|libm|libgcc_s|libstdc\+\+|libtinfo)\.so' || true
 }
 
 test_it_is_under_40_mb() { (($(stat -c %s "$scratch/bundle.tar.gz") < 40000000)); }
