@@ -66,7 +66,9 @@ end
 ---@param window integer
 ---@return mf.Tensor
 local function window_mask(places, window)
-  return blocks.distances(places):lt(window) * blocks.distances(places - places % window):eq(0)
+  local start = (places - places % window):unsqueeze(1):unsqueeze(-1)
+  local offset = places:unsqueeze(1):unsqueeze(-2) - start
+  return blocks.distances(places):lt(window) * offset:ge(0) * offset:lt(window)
 end
 
 ---@param settings mf.EncodeSettings

@@ -86,13 +86,20 @@ static double useful_threads(const chooser *c, int index)
     }
 }
 
+/* Each argument's address holds two registers throughout, and half as many threads may have twice as many. */
+static int largest_block_for(const chooser *c)
+{
+    enum { MANY_ARGUMENTS = 32 }; /* half the registers of a thread in the largest block */
+    return mf_largest_block(c->gpu) / (c->kernel->arguments.count > MANY_ARGUMENTS ? 2 : 1);
+}
+
 /* A power of two. The largest blocks are for where one block must do a whole reduction or row by itself. */
 static int choose_threads(const chooser *c)
 {
     /* When blocks fill the GPU anyway, smaller ones lose less at each barrier. So each thread then takes this
      * many iterations, a round figure. */
     enum { ITERATIONS_WHEN_CROWDED = 4 };
-    const int largest = mf_largest_block(c->gpu);
+    const int largest = largest_block_for(c);
     int most = (int)fmin(MF_SCATTER_WARPS * c->gpu->warp_size, largest); /* all that a scatter can use */
     double useful = 0;
     for (int at = 0; at < c->kernel->nests.count; at++) {

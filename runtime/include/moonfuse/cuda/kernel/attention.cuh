@@ -35,11 +35,12 @@ struct mf_operand_matrix {
     int64_t row_stride, column_stride;
 };
 
+/* Places along an axis fit in 32 bits, and these kernels have no registers to spare. */
 struct mf_row_tile {
-    int64_t row, key; /* where the current piece starts */
-    int col;
-    int64_t rows, keys, next;
-    int64_t visible_end; /* of the keys that the current rows may see */
+    int row, key, col; /* where the current piece starts */
+    int rows, keys;
+    int64_t next;
+    int visible_end; /* of the keys that the current rows may see */
     int strips;
     mf_tile_line peak, total; /* of the softmax so far */
 };
@@ -53,14 +54,14 @@ MF_DEVICE mf_row_tile mf_start_attention(int widest)
 
 MF_DEVICE void mf_start_rows(mf_row_tile *tile, int64_t rows, int64_t keys)
 {
-    tile->rows = rows;
-    tile->keys = keys;
+    tile->rows = (int)rows;
+    tile->keys = (int)keys;
     tile->next = blockIdx.y;
 }
 
 MF_DEVICE bool mf_next_rows(mf_row_tile *tile)
 {
-    tile->row = tile->next / tile->strips * MF_TILE_ROWS;
+    tile->row = (int)mf_minimum<int64_t>(tile->next / tile->strips * MF_TILE_ROWS, tile->rows);
     tile->col = (int)(tile->next % tile->strips) * MF_STRIP_WIDTH;
     tile->next += gridDim.y;
     tile->key = -MF_TILE_KEYS;
@@ -76,13 +77,13 @@ MF_DEVICE bool mf_next_rows(mf_row_tile *tile)
 MF_DEVICE void mf_skip_keys_before(mf_row_tile *tile, int64_t slope, int64_t offset)
 {
     const int64_t first = slope * (tile->row + (slope > 0 ? 0 : MF_TILE_ROWS - 1)) + offset;
-    tile->key = mf_maximum<int64_t>(first - MF_TILE_KEYS, tile->key);
+    tile->key = (int)mf_maximum<int64_t>(mf_minimum<int64_t>(first, tile->keys) - MF_TILE_KEYS, tile->key);
 }
 
 MF_DEVICE void mf_skip_keys_after(mf_row_tile *tile, int64_t slope, int64_t offset)
 {
     const int64_t last = slope * (tile->row + (slope > 0 ? MF_TILE_ROWS - 1 : 0)) + offset;
-    tile->visible_end = mf_minimum<int64_t>(last + 1, tile->visible_end);
+    tile->visible_end = (int)mf_minimum<int64_t>(mf_maximum<int64_t>(last + 1, 0), tile->visible_end);
 }
 
 MF_DEVICE bool mf_next_keys(mf_row_tile *tile)
