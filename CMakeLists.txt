@@ -109,7 +109,9 @@ export(TARGETS moonfuse moonfuse_library moonfuse_runtime NAMESPACE Moonfuse:: F
 set(config_home "[==[${PROJECT_SOURCE_DIR}]==]")
 configure_file(cmake/MoonfuseConfig.cmake.in MoonfuseConfig.cmake @ONLY)
 include(cmake/MoonfuseAddGraph.cmake)
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND SKBUILD)
+  include(cmake/wheel.cmake)
+elseif(PROJECT_IS_TOP_LEVEL)
   include(cmake/install.cmake)
 endif()
 

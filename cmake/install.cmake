@@ -1,15 +1,9 @@
-# cmake --install, and the .deb that CPack makes of it. Under share/moonfuse the files lie as in the checkout.
+# cmake --install, and the .deb that CPack makes of it.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS moonfuse moonfuse_runtime EXPORT MoonfuseTargets RUNTIME DESTINATION ${program_folder}
-        ARCHIVE DESTINATION ${program_folder})
+include(cmake/install_core.cmake)
 install(TARGETS moonfuse_library EXPORT MoonfuseTargets LIBRARY DESTINATION lib)
 install(FILES compiler/include/moonfuse.h DESTINATION include)
-install(TARGETS ${routine_libraries} LIBRARY DESTINATION ${program_folder})
-install(DIRECTORY graphs runtime DESTINATION ${data_folder})
-install(FILES compiler/include/moonfuse.h DESTINATION ${data_folder}/compiler/include) # for exports with a task
-install(FILES cmake/MoonfuseAddGraph.cmake cmake/name_sources.cmake DESTINATION ${data_folder}/cmake)
-install(FILES LICENSE DESTINATION ${data_folder})
 install(FILES LICENSE DESTINATION share/doc/moonfuse RENAME copyright)
 install(FILES README.md DESTINATION share/doc/moonfuse)
 install(DIRECTORY docs DESTINATION share/doc/moonfuse)

@@ -86,6 +86,9 @@ endif()
 if(MOONFUSE_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT DPKG_QUERY)
   list(FILTER files EXCLUDE REGEX "^bundle/")
 endif()
+if(MOONFUSE_SANITIZE OR CMAKE_CROSSCOMPILING) # Python could not load the library
+  list(FILTER files EXCLUDE REGEX "^python/")
+endif()
 if(NOT MPIRUN OR MOONFUSE_SANITIZE) # Open MPI leaks
   list(FILTER files EXCLUDE REGEX "/ranks_")
 endif()
