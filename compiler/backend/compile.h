@@ -19,6 +19,10 @@ typedef struct {
 
 mf_target mf_describe_target(const mf_settings *settings);
 
+/* Whether the precision suits the device and the work. Planning checks this, and a long job may do so first.
+ */
+bool mf_check_precision(const mf_settings *settings, bool may_change_weights, mf_error *error);
+
 mf_plan *mf_plan_program(const mf_graph *graph, mf_purpose purpose, const mf_settings *settings,
                          mf_error *error);
 

@@ -18,8 +18,9 @@ bool mf_measure_cpu(const mf_settings *settings, int threads, double memory_byte
     /* Both are round figures. A shorter pass is too quick to time, and a longer one only takes more memory.
      */
     const double least_bytes = 0x1p18 * threads, past_any_cache_bytes = 0x1p29;
-    const mf_dtype fastest =
-        mf_isa_emulates(settings->isa, settings->precision) ? MF_FLOAT : settings->precision;
+    const mf_dtype fastest = mf_isa_emulates(settings->isa, settings->precision)
+                                 ? MF_FLOAT
+                                 : mf_describe_target(settings).precision;
     mf_short_text text;
     snprintf(text.text, sizeof text.text, PROBE, mf_type_of(fastest)->enumerator);
     const mf_unit unit = {.text = text.text, .symbol = "probe"};

@@ -45,6 +45,7 @@ typedef struct {
     mf_blas_library library;
     mf_blas_use blas;   /* when the user wants that library called */
     mf_dtype precision; /* the type that the user wants of products' operands */
+    mf_dtype packing;   /* and of those whose right operand is packed at load, which may also be quantised */
 } mf_target;
 
 /* What follows from the description. */

@@ -17,11 +17,11 @@ static bool allocate_results(mf_runner *runner, mf_derived *derived, int kernel,
         const mf_buffer *buffer = &program->buffers[at];
         if (buffer->role != MF_DERIVED || buffer->made_after != kernel)
             continue;
-        mf_tensor *result = mf_add_empty_tensor(&derived->tensors, mf_derived_name(program, at).text,
-                                                buffer->dtype, buffer->shape, error);
-        if (!result || !mf_resize_tensor(result, mf_element_count(NULL, NULL, &buffer->shape), error))
+        /* It starts as zeros, since an export may store it with its padding. */
+        runner->weights[at] = mf_add_tensor(&derived->tensors, mf_derived_name(program, at).text,
+                                            buffer->dtype, buffer->shape, error);
+        if (!runner->weights[at])
             return false;
-        runner->weights[at] = result;
     }
     return true;
 }

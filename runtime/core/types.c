@@ -5,8 +5,16 @@
 
 #include "internal.h"
 
-#define AS_ROW(DTYPE, NAME, C_TYPE, BYTES, COMPUTED_AS, EPSILON, CONVERSIONS) \
-    {NAME, #DTYPE, #C_TYPE, BYTES, COMPUTED_AS, EPSILON, mf_read_##CONVERSIONS, mf_write_##CONVERSIONS},
+#define AS_ROW(DTYPE, NAME, C_TYPE, BYTES, COMPUTED_AS, EPSILON, GROUP, CONVERSIONS) \
+    {NAME,                                                                           \
+     #DTYPE,                                                                         \
+     #C_TYPE,                                                                        \
+     BYTES,                                                                          \
+     COMPUTED_AS,                                                                    \
+     EPSILON,                                                                        \
+     GROUP,                                                                          \
+     mf_read_##CONVERSIONS,                                                          \
+     mf_write_##CONVERSIONS},
 static const mf_type_info types[] = {MF_EACH_TYPE(AS_ROW)};
 
 const mf_type_info *mf_type_of(mf_dtype dtype)

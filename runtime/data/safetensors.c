@@ -297,18 +297,22 @@ bool mf_read_metadata(mf_tensors *tensors, const char *path, mf_error *error)
     return read_file(tensors, path, false, error);
 }
 
+static stored_type written_type(const mf_tensor *tensor)
+{
+    return tensor->dtype == MF_FLOAT ? F32 : tensor->dtype == MF_INT8 ? I8 : I64;
+}
+
 /* The wider type goes first, so that every tensor is aligned for readers that map the file. */
 static int by_type_and_name(const void *first, const void *second)
 {
     const mf_tensor *a = first, *b = second;
-    if (a->dtype != b->dtype)
-        return a->dtype == MF_INT ? -1 : 1;
-    return strcmp(a->name, b->name);
+    const int64_t narrower = types[written_type(b)].size_bytes - types[written_type(a)].size_bytes;
+    return narrower ? (int)narrower : strcmp(a->name, b->name);
 }
 
 static bool describe(json_t *header, const mf_tensor *tensor, json_int_t *offset, mf_error *error)
 {
-    const stored_type type = tensor->dtype == MF_FLOAT ? F32 : I64;
+    const stored_type type = written_type(tensor);
     const json_int_t begin = *offset;
     *offset += tensor->count * types[type].size_bytes;
     json_t *sizes = json_array();
@@ -356,8 +360,8 @@ static bool write_header(const mf_tensors *tensors, const mf_tensor *sorted, FIL
 
 static void write_data(const mf_tensor *tensor, FILE *stream)
 {
-    if (tensor->dtype == MF_FLOAT) {
-        fwrite(tensor->data, sizeof(float), (size_t)tensor->count, stream);
+    if (written_type(tensor) != I64) {
+        fwrite(tensor->data, 1, mf_tensor_bytes(tensor), stream);
         return;
     }
     for (int64_t at = 0; at < tensor->count; at++) {

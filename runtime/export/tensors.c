@@ -1,10 +1,9 @@
 /* Each call has a runner of its own, so calls share nothing but the weights, which they only read. */
 #include "tensors.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "moonfuse/exported.h"
 #include "moonfuse/files.h"
 #include "moonfuse/memory.h"
 #include "moonfuse/runner.h"
@@ -20,61 +19,6 @@ struct mf_results {
     mf_tensors tensors;
 };
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(((const mf_buffer *)a)->name, ((const mf_buffer *)b)->name);
-}
-
-static bool header_has(FILE *file, const char *text)
-{
-    enum { MOST_BYTES = 16 << 20 };
-    uint64_t bytes = 0;
-    char *header =
-        fread(&bytes, sizeof bytes, 1, file) == 1 && bytes <= MOST_BYTES ? malloc(bytes + 1) : NULL;
-    const bool found =
-        header && fread(header, 1, bytes, file) == bytes && memmem(header, bytes, text, strlen(text));
-    free(header);
-    return found;
-}
-
-/* The file has just the program's weights, in the order of their names, so its header need not be parsed.
- */
-static bool read_in_order(mf_tensors *weights, const mf_buffer *sorted, int count, const char *layout,
-                          FILE *file, mf_error *error)
-{
-    bool fits = header_has(file, layout);
-    for (const mf_buffer *buffer = sorted; fits && buffer < sorted + count; buffer++) {
-        if (!mf_is_model_weight(buffer))
-            continue;
-        const mf_tensor *weight = mf_add_tensor(weights, buffer->name, buffer->dtype, buffer->shape, error);
-        if (!weight)
-            return false;
-        fits = fread(weight->data, 1, mf_tensor_bytes(weight), file) == mf_tensor_bytes(weight);
-        if (fits && mf_find_nan(weight) >= 0)
-            return mf_fail(error, "\"%s\" holds a NaN", buffer->name);
-    }
-    return (fits && getc(file) == EOF) ||
-           mf_fail(error, "it is damaged, or belongs to another export; after exporting again, run make");
-}
-
-static bool read_weights(mf_exported *model, const char *layout, const char *path, mf_error *error)
-{
-    const mf_program *program = model->program;
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return mf_fail(error, "%s: %s", path, strerror(errno));
-    mf_buffer *sorted = mf_allocate_aligned(program->buffer_count, sizeof *sorted, error);
-    if (sorted) {
-        memcpy(sorted, program->buffers, (size_t)program->buffer_count * sizeof *sorted);
-        qsort(sorted, (size_t)program->buffer_count, sizeof *sorted, by_name);
-    }
-    const bool ok =
-        sorted && read_in_order(&model->weights, sorted, program->buffer_count, layout, file, error);
-    free(sorted);
-    fclose(file);
-    return ok || mf_fail_in(error, "%s", path);
-}
-
 typedef struct {
     mf_exported wanted, *opened;
     const char *layout, *folder;
@@ -88,7 +32,8 @@ static bool open_model(void *context, mf_error *error)
     if (!model)
         return false;
     *model = call->wanted;
-    if (read_weights(model, call->layout, mf_join_path(call->folder, "weights.safetensors").text, error) &&
+    if (mf_read_exported_weights(&model->weights, model->program, call->layout,
+                                 mf_join_path(call->folder, "weights.safetensors").text, error) &&
         mf_prepare_weights(&model->weights, model->program, model->threads, error))
         call->opened = model;
     else

@@ -54,6 +54,14 @@ test_bfloat16_is_allowed_its_rounding_and_little_more() {
   expect_failure 1 '"y" differs' moonfuse check graph.lua --precision bf16
 }
 
+test_int8_is_allowed_its_rounding_and_little_more() {
+  graph 'local y = mf.einsum("bi,ij->bj", mf.input("a", { mf.count "rows", 40 }), mf.parameter("m", { 40, 24 }, mf.normal(0, 0.1)))' \
+    'return mf.model { outputs = { y = y:tanh() } }'
+  expect_contains "$(moonfuse check graph.lua --precision int8 2>&1)" agrees
+  factor=1.2 miscompile mf_tanh
+  expect_failure 1 '"y" differs' moonfuse check graph.lua --precision int8
+}
+
 test_a_wrong_gradient_is_traced_to_its_line() {
   waves
   miscompile mf_cos

@@ -42,6 +42,15 @@ test_code_for_huge_batches_agrees() { check_graphs 2 -D huge=true; }
 
 test_products_in_bfloat16_agree() { check_graphs 1 --precision bf16 --blas always; }
 
+# It is for the CPU, and checks the outputs alone.
+test_products_in_int8_agree() {
+  if [[ ${MOONFUSE_TEST_TARGET:-cpu} == cpu ]]; then
+    check_graphs 3 --precision int8
+  else
+    expect_failure 2 "is for the CPU" moonfuse check mlp --precision int8 "${target[@]}"
+  fi
+}
+
 test_the_narrowest_vectors_agree() {
   if [[ $(uname -m) == x86_64 && ${MOONFUSE_TEST_ISA:-} != neon ]]; then check_graphs 5 --isa avx2; else check_graphs 5; fi
 }

@@ -76,6 +76,15 @@ class Results(unittest.TestCase):
         for given in (*typed, unaligned, x.tolist(), OnlyDLPack(x), np.asfortranarray(x), x.repeat(2, 0)[::2]):
             np.testing.assert_array_equal(graph.run(x=given)["logits"], graph.run(x=x)["logits"])
 
+    def test_int8_follows_the_weights_that_were_set_and_does_not_train(self):
+        exact, rounded = moonfuse.compile("mlp", seed=1), moonfuse.compile("mlp", precision="int8")
+        x = np.random.default_rng(2).normal(size=(9, 64))
+        rounded.run(x=x)
+        rounded.set_weights(exact.get_weights())
+        difference = np.abs(rounded.run(x=x)["logits"] - exact.run(x=x)["logits"]).max()
+        self.assertTrue(1e-5 < difference < 0.02, difference)
+        self.assertRaisesRegex(moonfuse.ArgumentError, "compiled for inference", rounded.step, x=x, label=[0] * 9)
+
     def test_a_batch_may_be_empty(self):
         self.assertEqual(mlp().run(x=X[:0])["logits"].shape, (0, 2))
 

@@ -12,7 +12,8 @@ static void write_head(mf_source_text *source, const mf_settings *settings)
                 plan->purpose, mf_commented(source->pool, plan->graph->name),
                 plan->fused ? "fused" : "unfused", mf_isa_name(settings->isa));
     if (plan->precision != MF_FLOAT)
-        mf_verbatim(writer, " * The operands of its products are rounded to %s, %d to a lane.",
+        mf_verbatim(writer, " * The operands of its products%s are rounded to %s, %d to a lane.",
+                    mf_is_quantised(plan->precision) ? " with weights" : "",
                     mf_type_of(plan->precision)->name, mf_steps_per_lane(plan->precision));
     mf_verbatim(writer, " *");
     mf_verbatim(

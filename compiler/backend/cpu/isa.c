@@ -120,7 +120,7 @@ bool mf_check_isa(mf_isa isa, mf_error *error)
 
 bool mf_isa_emulates(mf_isa isa, mf_dtype precision)
 {
-    return precision != MF_FLOAT && !(precision == MF_BFLOAT16 && has_bf16(isa));
+    return precision == MF_BFLOAT16 && !has_bf16(isa);
 }
 
 const char *mf_isa_flags(mf_isa isa, mf_dtype precision)

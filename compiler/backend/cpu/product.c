@@ -120,11 +120,10 @@ static const char *matrix_text(const mf_printer *printer, const mf_matrix *matri
     return mf_format(printer->pool, "(mf_operand_matrix){%s}", mf_spell_matrix(printer, matrix));
 }
 
-static void declare_tiling_and_block(mf_printer *printer, mf_register_tile size)
+static void declare_tiling(mf_printer *printer, mf_register_tile size)
 {
     mf_line(printer->writer, "const mf_tiling tiling = {.rows = %d, .vectors = %d, .last_vectors = %d%s};",
             size.rows, size.vectors, size.last_vectors, operands_field(printer, size.operands));
-    mf_line(printer->writer, "mf_block block;");
 }
 
 static void declare_packed_matrix(mf_printer *printer, const mf_product *product)
@@ -143,12 +142,15 @@ static void write_by_packed_tiles(mf_printer *printer, const mf_product *product
     mf_line(printer->writer,
             "const mf_extents largest = {.rows = %" PRId64 ", .columns = %" PRId64 ", .depth = %" PRId64 "};",
             schedule->block.rows, schedule->block.columns, schedule->block.lines);
-    declare_tiling_and_block(printer, schedule->tile);
-    mf_open_block(
-        printer->writer,
-        "for (mf_start_packed_blocks(&block, %s, panels, largest, %s); mf_next_packed_block(&block);)",
-        mf_spell(printer, product->rows.extent), team);
-    mf_line(printer->writer, "mf_multiply_packed_block(&block, tiling, %s);",
+    const bool is_quantised = mf_is_quantised(product->panels.dtype);
+    const char *form = is_quantised ? "quantised" : "packed";
+    if (!is_quantised)
+        declare_tiling(printer, schedule->tile);
+    mf_line(printer->writer, "mf_block block;");
+    mf_open_block(printer->writer,
+                  "for (mf_start_%s_blocks(&block, %s, panels, largest, %s); mf_next_%s_block(&block);)",
+                  form, mf_spell(printer, product->rows.extent), team, form);
+    mf_line(printer->writer, "mf_multiply_%s_block(&block, %s%s);", form, is_quantised ? "" : "tiling, ",
             matrix_text(printer, &product->left));
     write_results(printer, product);
     mf_close_block(printer->writer, "");
@@ -193,7 +195,8 @@ static void write_by_tiles(mf_printer *printer, const mf_product *product, const
                                   : "",
             operands_field(printer, size.operands),
             schedule->sums_over_batch ? ", .sums_over_batch = true" : "");
-    declare_tiling_and_block(printer, size);
+    declare_tiling(printer, size);
+    mf_line(printer->writer, "mf_block block;");
     mf_open_block(printer->writer, "for (mf_start_blocks(&block, shape, %s, step); mf_next_block(&block);)",
                   team);
     mf_open_block(printer->writer, "if (block.needs_packing)");
@@ -260,8 +263,10 @@ void mf_write_c_packing(mf_printer *printer)
     mf_write_ready(printer);
     declare_packed_matrix(printer, &kernel->product);
     mf_line(printer->writer, "mf_block block;");
+    const bool quantises = mf_is_quantised(kernel->product.panels.dtype);
     mf_open_block(printer->writer,
-                  "for (mf_start_panels(&block, panels, mf_whole_team(step)); mf_next_panel(&block);)");
+                  "for (mf_start_%s(&block, panels, mf_whole_team(step)); mf_next_%s(&block);)",
+                  quantises ? "quantising" : "panels", quantises ? "to_quantise" : "panel");
     write_packing(printer, &kernel->product, &kernel->schedule.cpu.product);
     mf_close_block(printer->writer, "");
 }

@@ -76,6 +76,7 @@ enum { MF_SEQUENCE_VARIABLE = MF_MAX_LABELS + 1 }; /* past those of any nest */
 typedef struct {
     int argument;
     int64_t lines; /* of each panel; 0 if there is no such matrix */
+    mf_dtype dtype;
 } mf_panels;
 
 typedef struct {

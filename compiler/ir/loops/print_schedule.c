@@ -67,9 +67,10 @@ static void print_register_tiles(const mf_cpu_schedule *schedule, bool by_librar
         fprintf(out, ", and by %d in the last panel", tile->last_vectors);
     if (product->block.lines)
         fprintf(out,
-                "; the right operand was packed at load, and is taken in blocks of up to %" PRId64
+                "; the right operand was %s at load, and is taken in blocks of up to %" PRId64
                 " rows, %" PRId64 " columns and %" PRId64 " steps of the depth",
-                product->block.rows, product->block.columns,
+                mf_is_quantised(tile->operands) ? "quantised" : "packed", product->block.rows,
+                product->block.columns,
                 product->block.lines * (int)sizeof(float) / mf_type_of(tile->operands)->size_bytes);
     if (tile->copies_left)
         fputs("; the left operand is copied", out);

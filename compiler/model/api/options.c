@@ -133,8 +133,9 @@ static mf_outcome choose_settings(const common_fields *given, mf_settings *setti
                               .dump_after = given->dump_after};
     if (given->precision && !(mf_find_type(given->precision, &settings->precision) &&
                               mf_type_of(settings->precision)->computed_as == MF_FLOAT))
-        return MF_MISUSE(error, "--precision takes a type of floats, such as f32 or bf16, and not \"%s\"",
-                         given->precision);
+        return MF_MISUSE(error, "--precision takes f32, bf16 or int8, and not \"%s\"", given->precision);
+    if (!mf_check_precision(settings, false, error))
+        return MF_MISUSED;
     if (strcmp(given->blas, "auto") != 0)
         settings->blas = strcmp(given->blas, "always") == 0 ? MF_BLAS_ALWAYS : MF_BLAS_NEVER;
     if (given->isa && !mf_parse_isa(given->isa, &settings->isa, error))

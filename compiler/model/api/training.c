@@ -62,8 +62,10 @@ static mf_outcome read_request(mf_api_call *call, const mf_option_group *groups,
 {
     request->graph.name = call->subject;
     request->out = call->out;
-    return mf_read_graph_options(call->options, groups, &request->graph, &request->execution, &call->pool,
-                                 error);
+    const mf_outcome read = mf_read_graph_options(call->options, groups, &request->graph, &request->execution,
+                                                  &call->pool, error);
+    return read != MF_DONE || mf_check_precision(&request->execution.settings, true, error) ? read
+                                                                                            : MF_MISUSED;
 }
 
 static mf_outcome train(mf_api_call *call, mf_error *error)

@@ -9,6 +9,7 @@
 
 #include "backend/toolchain/home.h"
 #include "model/export/interface.h"
+#include "moonfuse/exported.h"
 #include "moonfuse/notes.h"
 
 static const char *const runtime_sources[] = {"runtime/*.[ch]",
@@ -89,17 +90,26 @@ static bool is_exported_weights(const char *path)
     return is_hash && mf_was_generated(dirname(copy.text), "Makefile");
 }
 
-/* Only the weights that the program reads: see runtime/export/tensors.c. The caller frees the text. */
-static bool add_weights(mf_generation *export, const mf_tensors *saved, const mf_plan *plan, mf_text *text,
-                        mf_error *error)
+/* A quantised program's weights are stored as its load-time part leaves them, so that part must run here. */
+static bool quantise_weights(mf_model *model, mf_plan *plan, const mf_settings *settings, mf_error *error)
+{
+    if (!mf_isa_runs_here(settings->isa))
+        return mf_fail(error,
+                       "an export in %s is quantised as it is written, which needs a processor with %s",
+                       mf_type_of(settings->precision)->name, mf_isa_name(settings->isa));
+    return mf_load_plans(&plan, 1, settings, &model->program, error) &&
+           mf_prepare_weights(&model->weights, model->program, model->request->execution.threads, error);
+}
+
+/* Only the weights that the program reads. The caller frees the text. */
+static bool add_weights(mf_generation *export, mf_model *model, mf_plan *plan, mf_text *text, mf_error *error)
 {
     const mf_program needs = {.buffers = plan->buffers.items, .buffer_count = plan->buffers.count};
     mf_tensors chosen = {0};
-    bool ok = mf_copy_metadata(&chosen, saved, error) && mf_check_weights(&needs, saved, error) &&
-              mf_set_metadata(&chosen, MF_LAYOUT_KEY, layout_of(export), error);
-    MF_EACH (const mf_buffer, buffer, plan->buffers)
-        if (ok && mf_is_model_weight(buffer))
-            ok = mf_share_tensor(&chosen, mf_find_tensor(saved, buffer->name), error);
+    bool ok = (!mf_is_quantised_program(&needs) || quantise_weights(model, plan, export->settings, error)) &&
+              mf_copy_metadata(&chosen, &model->weights, error) &&
+              mf_set_metadata(&chosen, MF_LAYOUT_KEY, layout_of(export), error) &&
+              mf_share_exported_weights(&chosen, &needs, &model->weights, error);
     FILE *out = mf_start_text(text);
     ok = ok && mf_print_tensors(&chosen, out, error);
     const bool is_whole = !ferror(out);
@@ -135,7 +145,7 @@ static bool write_export(export_job *job, mf_error *error)
     settings.blas = MF_BLAS_NEVER;
     settings.for_any_machine = true;
     settings.fixes_weights = true;
-    const mf_plan *plan = mf_plan_program(model->script.graph, MF_INFER, &settings, error);
+    mf_plan *plan = mf_plan_program(model->script.graph, MF_INFER, &settings, error);
     if (!plan)
         return false;
     MF_EACH (mf_buffer, buffer, plan->buffers)
@@ -151,7 +161,7 @@ static bool write_export(export_job *job, mf_error *error)
                     add_sources(&export, runtime_sources, MF_LENGTH(runtime_sources), error) &&
                     add_own_file(&export, mf_join_path(mf_home(), "LICENSE").text, "LICENSE", error) &&
                     (!has_task || add_library(&export, error)) &&
-                    add_weights(&export, &model->weights, plan, &job->weights, error) &&
+                    add_weights(&export, model, plan, &job->weights, error) &&
                     (!has_task || add_task(&export, model, error)) && mf_make_folders(export.folder, error) &&
                     mf_write_generation(&export, error);
     if (ok)

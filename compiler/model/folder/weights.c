@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "model/folder/folder.h"
+#include "model/folder/ownership.h"
+#include "moonfuse/exported.h"
 #include "moonfuse/notes.h"
 
 const mf_program *mf_outline_of(const mf_graph *graph)
@@ -77,13 +79,22 @@ static bool take_states_from_checkpoint(mf_tensors *weights, const char *folder,
     return ok;
 }
 
+static bool check_not_quantised(const char *path, const char *folder, mf_error *error)
+{
+    return !mf_file_has_metadata(path, MF_QUANTISED_KEY) ||
+           mf_fail(error,
+                   "%s is a quantised export, whose weights suit only its own code: use the model that it "
+                   "came from",
+                   folder);
+}
+
 bool mf_read_best_weights(mf_tensors *weights, const char *folder, const mf_program *program, mf_error *error)
 {
     mf_path path = mf_entry_path(folder, MF_WEIGHTS_FILE);
     if (!mf_exists(path.text))
         return mf_fail(error, "%s has no " MF_WEIGHTS_FILE ": training never finished an epoch", folder);
     return mf_find_entry(&path, folder, MF_WEIGHTS_FILE, error) &&
-           mf_read_tensors(weights, path.text, error) &&
+           check_not_quantised(path.text, folder, error) && mf_read_tensors(weights, path.text, error) &&
            take_states_from_checkpoint(weights, folder, program, error) &&
            (mf_check_weights_are_numbers(weights, program, error) || mf_fail_in(error, "%s", path.text));
 }

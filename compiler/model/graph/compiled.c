@@ -23,8 +23,9 @@ mf_outcome mf_open_compiled(mf_compiled_graph *graph, const mf_workload_request 
     if (opened != MF_DONE)
         return opened;
     const mf_graph *written = graph->script.graph;
-    const bool trains =
-        request->program ? mf_chosen_purpose(request, written) == MF_TRAIN : written->updates.count > 0;
+    const bool can_train =
+        written->updates.count > 0 && !mf_is_quantised(request->execution.settings.precision);
+    const bool trains = request->program ? mf_chosen_purpose(request, written) == MF_TRAIN : can_train;
     const mf_purpose purposes[] = {MF_INFER, MF_TRAIN};
     const mf_program *programs[MF_LENGTH(purposes)] = {0};
     const int count = trains ? 2 : 1;

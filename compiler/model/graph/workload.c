@@ -12,7 +12,7 @@ mf_purpose mf_chosen_purpose(const mf_workload_request *request, const mf_graph 
     for (mf_purpose purpose = MF_INFER; request->program && purpose <= MF_SCORE; purpose++)
         if (strcmp(request->program, mf_purpose_name(purpose)) == 0)
             return purpose;
-    return graph->loss ? MF_TRAIN : MF_INFER;
+    return graph->loss && !mf_is_quantised(request->execution.settings.precision) ? MF_TRAIN : MF_INFER;
 }
 
 bool mf_open_workload(mf_workload *workload, const mf_workload_request *request, mf_error *error)

@@ -13,7 +13,7 @@ typedef struct {
     int64_t steps;       /* the length of the run, as schedules see it; 0 if it is not known */
 } mf_workload_request;
 
-/* The request's program. Without one, training if the graph has a loss. */
+/* The request's program. Without one, training if the graph has a loss and the precision allows it. */
 mf_purpose mf_chosen_purpose(const mf_workload_request *request, const mf_graph *graph);
 
 typedef struct {

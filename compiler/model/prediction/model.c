@@ -10,6 +10,7 @@
 #include "model/corpus/tensor_data.h"
 #include "model/folder/folder.h"
 #include "model/folder/weights.h"
+#include "moonfuse/exported.h"
 
 static mf_path weights_path(const mf_model *model)
 {
@@ -22,6 +23,18 @@ static bool check_layout(const mf_model *model, mf_error *error)
     return !wanted || (own && strcmp(own, wanted) == 0) ||
            mf_fail(error, "%s belongs to another export; after exporting again, run make",
                    weights_path(model).text);
+}
+
+static bool read_weights(mf_model *model, mf_error *error)
+{
+    const mf_model_request *request = model->request;
+    if (!request->program || !mf_is_quantised_program(request->program))
+        return mf_read_best_weights(&model->weights, request->graph.name, mf_outline_of(model->script.graph),
+                                    error) &&
+               check_layout(model, error);
+    const mf_path path = weights_path(model);
+    return mf_read_metadata(&model->weights, path.text, error) &&
+           mf_read_exported_weights(&model->weights, request->program, request->layout, path.text, error);
 }
 
 mf_outcome mf_read_model(mf_model *model, const mf_model_request *request, mf_error *error)
@@ -37,10 +50,8 @@ mf_outcome mf_read_model(mf_model *model, const mf_model_request *request, mf_er
         is_model ? mf_open_graph(&model->script, &request->graph, (mf_definitions){0}, error) : MF_FAILED;
     if (outcome != MF_DONE)
         return outcome;
-    return mf_outcome_of(
-        mf_read_best_weights(&model->weights, folder, mf_outline_of(model->script.graph), error) &&
-        check_layout(model, error) &&
-        (request->library || mf_check_unedited(&model->weights, folder, error)));
+    return mf_outcome_of(read_weights(model, error) &&
+                         (request->library || mf_check_unedited(&model->weights, folder, error)));
 }
 
 static bool open_task(mf_model *model, mf_error *error)

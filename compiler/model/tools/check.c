@@ -39,9 +39,10 @@ static const mf_program *needs_of(const mf_graph *graph)
 
 static bool compile(checker *check, const mf_graph *graph, mf_error *error)
 {
-    const bool has_loss = mf_can_compute_loss(check->workload, graph);
-    const mf_purpose purposes[MAX_PROGRAMS] = {has_loss ? MF_DIFFERENTIATE : MF_INFER, MF_TRAIN};
-    check->count = has_loss && graph->updates.count > 0 ? 2 : 1;
+    const bool learns =
+        !mf_is_quantised(check->workload->settings.precision) && mf_can_compute_loss(check->workload, graph);
+    const mf_purpose purposes[MAX_PROGRAMS] = {learns ? MF_DIFFERENTIATE : MF_INFER, MF_TRAIN};
+    check->count = learns && graph->updates.count > 0 ? 2 : 1;
     for (int at = 0; at < check->count; at++) {
         check->references[at] = mf_reference_graph(graph, purposes[at], error);
         if (!check->references[at])

@@ -63,11 +63,24 @@ static double round_operand(double value, mf_dtype dtype, int rounding)
     return mf_round_to_type(dtype, value + (rounds_up(value, rounding) ? step : -step));
 }
 
+/* Likewise among a quantised type's levels, which lie evenly. Compiled code has levels of its own, so even a
+ * value that is on one of these is moved. */
+static double round_to_level(double value, double spacing, int rounding)
+{
+    if (!isnormal(value))
+        return value;
+    const double reach = rounding == NEAREST ? 0 : rounding >= FIRST_COARSE ? narrow_margin : 0.5;
+    return spacing * (rint(value / spacing) + (rounds_up(value, rounding) ? reach : -reach));
+}
+
 static double round_node(const void *context, const mf_node *node, double value)
 {
     const mf_oracle *oracle = context;
+    const mf_dtype precision = oracle->workload->settings.precision;
     if (oracle->is_narrow[node->id])
-        return round_operand(value, oracle->workload->settings.precision, oracle->rounding);
+        return mf_is_quantised(precision)
+                   ? round_to_level(value, oracle->spacings[node->id], oracle->rounding)
+                   : round_operand(value, precision, oracle->rounding);
     return node->arg_count > 0 ? round_result(value, oracle->rounding) : (float)value;
 }
 
@@ -78,6 +91,23 @@ static bool *find_narrow(const mf_graph *graph, mf_dtype precision)
         for (int k = 0; precision != MF_FLOAT && mf_is_product(*node) && k < (*node)->arg_count; k++)
             narrow[(*node)->args[k]->id] = true;
     return narrow;
+}
+
+/* One scale for a whole tensor is no finer than any that compiled code has for its parts. */
+static double *find_spacings(const mf_oracle *oracle)
+{
+    const double epsilon = mf_type_of(oracle->workload->settings.precision)->epsilon;
+    double *spacings = MF_NEW(oracle->graph->pool, double, oracle->graph->nodes.count);
+    MF_EACH (mf_node *, node, oracle->graph->nodes) {
+        const double *values = oracle->interpreter.values[(*node)->id];
+        const int64_t count =
+            oracle->is_narrow[(*node)->id] ? mf_elements_of(&oracle->interpreter, *node) : 0;
+        double largest = FLT_MIN;
+        for (int64_t at = 0; at < count; at++)
+            largest = isfinite(values[at]) ? fmax(largest, fabs(values[at])) : largest;
+        spacings[(*node)->id] = epsilon * largest;
+    }
+    return spacings;
 }
 
 /* Inputs are floats already, so a sum of them would show no noise unless they moved. Round numbers, such as a
@@ -238,6 +268,7 @@ bool mf_open_oracle(mf_oracle *oracle, const mf_graph *graph, const mf_workload 
         return false;
     load_declared(oracle, NEAREST);
     mf_interpret(&oracle->interpreter);
+    oracle->spacings = find_spacings(oracle);
     MF_EACH (mf_result, result, oracle->results)
         if (!keep_exact(oracle, result, error))
             return false;

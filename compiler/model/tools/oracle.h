@@ -29,9 +29,10 @@ typedef struct {
     const mf_graph *graph; /* from mf_reference_graph, or one with the same nodes and other outputs */
     const mf_workload *workload;
     mf_interpreter interpreter;
-    bool *is_summed; /* by id: whether a sum of floats, whose own steps round too, depends on the node */
-    bool *is_narrow; /* by id: whether a product reads the node in a type that is narrower than a float */
-    int rounding;    /* the one that is being tried */
+    bool *is_summed;  /* by id: whether a sum of floats, whose own steps round too, depends on the node */
+    bool *is_narrow;  /* by id: whether a product reads the node in a type that is narrower than a float */
+    double *spacings; /* by id: between the levels of such a node, if that type is quantised */
+    int rounding;     /* the one that is being tried */
     MF_LIST(mf_result) results; /* the graph's outputs, then its updates under their targets' names */
 } mf_oracle;
 

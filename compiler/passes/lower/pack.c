@@ -6,18 +6,26 @@ static int64_t rounded_up(int64_t size, int64_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
-/* A lane is as wide as a float, so it holds as many steps of the depth as fit in one. */
+/* A lane is as wide as a float, so it holds as many steps of the depth as fit in one. A quantised panel also
+ * has a line of scales, and one of totals for each group: see moonfuse/kernel/quantised.h. */
+static int64_t lines_of(const mf_target *target, int64_t depth, mf_dtype dtype)
+{
+    const int64_t steps = mf_steps_per_lane(dtype), group = mf_type_of(dtype)->group;
+    return group ? 1 + rounded_up(depth, group) / group + rounded_up(depth, steps) / steps
+                 : rounded_up(depth, steps * target->cpu.lanes) / steps;
+}
+
 mf_shape mf_packed_shape(const mf_target *target, const mf_node *pack)
 {
-    const int64_t width = mf_panel_width(target), steps = mf_steps_per_lane(pack->dtype);
-    const int64_t lines = rounded_up(pack->shape.axes[0], steps * target->cpu.lanes) / steps;
-    return (mf_shape){3, {rounded_up(pack->shape.axes[1], width) / width, lines, width * steps}};
+    const int64_t width = mf_panel_width(target), lines = lines_of(target, pack->shape.axes[0], pack->dtype);
+    return (mf_shape){
+        3, {rounded_up(pack->shape.axes[1], width) / width, lines, width * mf_steps_per_lane(pack->dtype)}};
 }
 
 mf_panels mf_panels_of(mf_lowering *lowering, const mf_node *pack)
 {
     return (mf_panels){mf_argument_of(lowering, pack),
-                       mf_packed_shape(lowering->compilation->target, pack).axes[1]};
+                       mf_packed_shape(lowering->compilation->target, pack).axes[1], pack->dtype};
 }
 
 void mf_lower_pack(mf_lowering *lowering, const mf_node *pack)

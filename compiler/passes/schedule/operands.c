@@ -1,10 +1,10 @@
 /* Stores products' operands in the form that the target multiplies them in. It is the one pass that knows of
  * the precision.
  *
- * On a CPU, a right operand that never changes is packed into panels. On a GPU, both operands of a library's
- * product are converted to the precision's type. Either way, hoisting then moves that work on a weight to
- * load time. Which products have a kernel to themselves depends on placement, so this follows that, and
- * places the graph again. */
+ * On a CPU, a right operand that never changes is packed into panels, and perhaps quantised. On a GPU, both
+ * operands of a library's product are converted to the precision's type. Either way, hoisting then moves that
+ * work on a weight to load time. Which products have a kernel to themselves depends on placement, so this
+ * follows that, and places the graph again. */
 #include "passes/graph/rebuild.h"
 #include "passes/product_layout.h"
 
@@ -43,13 +43,21 @@ static bool gets_panels(const mf_compilation *compilation, const mf_product_layo
            repays_its_memory(compilation, layout);
 }
 
-static mf_node *with_packed_right(mf_graph *graph, const mf_node *product, mf_dtype dtype)
+/* Under a round 16 steps, a quantised panel's scales and totals would take back most of what it saves. */
+static mf_dtype packed_type(const mf_target *target, int64_t depth)
+{
+    enum { SHALLOWEST = 16 };
+    return depth >= SHALLOWEST && depth <= MF_INT8_DEEPEST ? target->packing : target->precision;
+}
+
+static mf_node *with_packed_right(mf_graph *graph, const mf_node *product, const mf_target *target)
 {
     const mf_product_layout layout = mf_product_layout_of(&graph->counts, product);
     const mf_letters order = mf_join_letters(layout.depth.text, layout.columns.text);
     mf_node *arranged = mf_arrange(graph, layout.right, order.text);
     const mf_shape matrix = {2, {width_of(&layout, &layout.depth), width_of(&layout, &layout.columns)}};
-    mf_node *packed = mf_store_as(graph, &mf_pack_op, mf_reshape(graph, arranged, matrix), dtype);
+    mf_node *packed = mf_store_as(graph, &mf_pack_op, mf_reshape(graph, arranged, matrix),
+                                  packed_type(target, matrix.axes[0]));
     const mf_labelled right = {packed ? mf_reshape(graph, packed, arranged->shape) : NULL, order};
     return mf_contract(graph, (mf_labelled[]){layout.left, right}, 2, layout.result.letters.text);
 }
@@ -60,12 +68,12 @@ static bool gets_conversions(const mf_compilation *compilation, const mf_product
 }
 
 /* All reshapes of a tensor share one converted copy. */
-static mf_node *with_converted_operands(mf_graph *graph, const mf_node *product, mf_dtype dtype)
+static mf_node *with_converted_operands(mf_graph *graph, const mf_node *product, const mf_target *target)
 {
     mf_node *operands[2];
     for (int k = 0; k < MF_LENGTH(operands); k++) {
-        mf_node *copy =
-            mf_store_as(graph, &mf_convert_op, (mf_node *)mf_under_reshapes(product->args[k]), dtype);
+        mf_node *copy = mf_store_as(graph, &mf_convert_op, (mf_node *)mf_under_reshapes(product->args[k]),
+                                    target->precision);
         operands[k] = mf_reshape(graph, copy, product->args[k]->shape);
     }
     mf_node draft = *product;
@@ -73,7 +81,7 @@ static mf_node *with_converted_operands(mf_graph *graph, const mf_node *product,
     return mf_make(graph, draft);
 }
 
-typedef mf_node *operand_rule(mf_graph *graph, const mf_node *product, mf_dtype dtype);
+typedef mf_node *operand_rule(mf_graph *graph, const mf_node *product, const mf_target *target);
 
 static operand_rule *rule_for(const mf_compilation *compilation, const mf_node *node, const bool *fixed)
 {
@@ -117,7 +125,7 @@ bool mf_store_operands(mf_compilation *compilation)
         operand_rule *rule = rule_for(compilation, *old, fixed);
         if (mf_copy_node(&rebuild, *old) && rule)
             mf_replace_node(&rebuild, *old,
-                            rule(rebuild.graph, rebuild.copies[(*old)->id], compilation->target->precision));
+                            rule(rebuild.graph, rebuild.copies[(*old)->id], compilation->target));
         if (!rebuild.copies[(*old)->id])
             return false;
     }

@@ -17,6 +17,7 @@
 #include "moonfuse/kernel/maths.h"
 #include "moonfuse/kernel/packed.h"
 #include "moonfuse/kernel/product.h"
+#include "moonfuse/kernel/quantised.h"
 #include "moonfuse/kernel/scan.h"
 #include "moonfuse/kernel/sort.h"
 #include "moonfuse/kernel/threads.h"

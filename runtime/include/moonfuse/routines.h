@@ -14,6 +14,7 @@
 #include "moonfuse/routines/groups.h"
 #include "moonfuse/routines/packed.h"
 #include "moonfuse/routines/product.h"
+#include "moonfuse/routines/quantised.h"
 #include "moonfuse/routines/scan.h"
 #include "moonfuse/routines/sort.h"
 #include "moonfuse/routines/threads.h"

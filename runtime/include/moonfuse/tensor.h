@@ -102,7 +102,7 @@ bool mf_read_tensors(mf_tensors *tensors, const char *path, mf_error *error);
 /* Adds the metadata alone. */
 bool mf_read_metadata(mf_tensors *tensors, const char *path, mf_error *error);
 
-/* Writes F32 and I64, atomically. Equal sets give equal bytes. */
+/* Writes F32, I64 and I8, atomically. Equal sets give equal bytes. */
 bool mf_write_tensors(const mf_tensors *tensors, const char *path, mf_error *error);
 
 /* The same bytes, into a stream. */

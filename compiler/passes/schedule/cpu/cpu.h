@@ -26,7 +26,7 @@ int mf_choose_vector_loop(const mf_kernel *kernel, const mf_nest *nest, int lane
 /* product.c */
 
 /* Sets the schedule's `share` and `product`. */
-void mf_schedule_cpu_packing(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule);
+void mf_schedule_cpu_packing(const mf_kernel *kernel, mf_cpu_schedule *schedule);
 void mf_schedule_cpu_product(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule);
 
 #endif

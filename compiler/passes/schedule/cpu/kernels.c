@@ -168,7 +168,7 @@ mf_cpu_schedule mf_schedule_for_cpu(const mf_target *target, const mf_plan *plan
         mf_schedule_cpu_product(target, kernel, &schedule);
         break;
     case MF_PACK_KERNEL:
-        mf_schedule_cpu_packing(target, kernel, &schedule);
+        mf_schedule_cpu_packing(kernel, &schedule);
         break;
     case MF_SCAN_KERNEL:
         schedule.share = MF_SHARE_SEQUENCES;

@@ -7,6 +7,11 @@
 static mf_register_tile choose_tile(const mf_target *target, const mf_product *product)
 {
     const int lanes = target->cpu.lanes, widest = mf_widest_tile(target);
+    if (product->panels.lines && mf_is_quantised(product->panels.dtype))
+        return (mf_register_tile){.rows = mf_tallest_tile(target, widest),
+                                  .vectors = widest,
+                                  .last_vectors = widest,
+                                  .operands = product->panels.dtype};
     mf_register_tile size = {.vectors = (int)fmin(widest, ceil(product->columns.typical / lanes))};
     size.rows = mf_tallest_tile(target, product->panels.lines ? widest : size.vectors);
     /* With few rows, a lower tile may overhang less. It must save a round tenth, and keep the eight sums that
@@ -23,7 +28,7 @@ static mf_register_tile choose_tile(const mf_target *target, const mf_product *p
         mf_is_constant_index(columns) ? (int)((columns->number + lanes - 1) / lanes % size.vectors) : 0;
     size.last_vectors = spare ? spare : size.vectors;
     size.copies_left = !product->row_offset && !mf_index_is(product->left.column_stride, 1);
-    size.operands = target->precision;
+    size.operands = product->panels.lines ? product->panels.dtype : target->precision;
     return size;
 }
 
@@ -61,11 +66,22 @@ static mf_block_limits choose_packed_block(const mf_target *target, int tile_row
                              lines > core->lanes ? lines : core->lanes};
 }
 
-void mf_schedule_cpu_packing(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule)
+/* It has the whole depth. Its rows, a byte for each step, get a quarter of L2, which leaves room for this
+ * panel, the next one and the sums. */
+static mf_block_limits choose_quantised_block(const mf_target *target, const mf_product *product,
+                                              int tile_rows)
+{
+    enum { COLUMNS = 128, SHARES_OF_L2 = 4 };
+    const int64_t depth = product->depth.extent->number, steps = mf_steps_per_lane(product->panels.dtype);
+    const int64_t fitting = target->cpu.l2_bytes / SHARES_OF_L2 / (depth + COLUMNS * (int64_t)sizeof(float));
+    return (mf_block_limits){fitting > tile_rows ? fitting : tile_rows, COLUMNS, (depth + steps - 1) / steps};
+}
+
+void mf_schedule_cpu_packing(const mf_kernel *kernel, mf_cpu_schedule *schedule)
 {
     schedule->share = MF_SHARE_INNER;
-    schedule->product =
-        (mf_cpu_product){.tile.operands = target->precision, .packs_along_depth = runs_along_depth(kernel)};
+    schedule->product = (mf_cpu_product){.tile.operands = kernel->product.panels.dtype,
+                                         .packs_along_depth = runs_along_depth(kernel)};
 }
 
 void mf_schedule_cpu_product(const mf_target *target, const mf_kernel *kernel, mf_cpu_schedule *schedule)
@@ -81,6 +97,9 @@ void mf_schedule_cpu_product(const mf_target *target, const mf_kernel *kernel, m
         .tile = choose_tile(target, product),
         .packs_along_depth = product->right_at && runs_along_depth(kernel),
         .sums_over_batch = mf_is_count(first_summed) && !mf_is_ragged(kernel->exprs->counts, first_summed)};
+    const int tile_rows = schedule->product.tile.rows;
     if (product->panels.lines)
-        schedule->product.block = choose_packed_block(target, schedule->product.tile.rows);
+        schedule->product.block = mf_is_quantised(product->panels.dtype)
+                                      ? choose_quantised_block(target, product, tile_rows)
+                                      : choose_packed_block(target, tile_rows);
 }

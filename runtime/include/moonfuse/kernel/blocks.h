@@ -87,10 +87,11 @@ typedef struct {
     mf_extents cut; /* of a whole piece, with its depth in lines */
     mf_team team;
     const mf_step *step;
-    int ring_size;      /* 1 if each thread does all the depth of its own blocks */
-    mf_range depth;     /* this thread's part */
-    mf_rectangle share; /* of a product of packed.h: this thread's */
-    mf_vec *all_panels; /* and the start of its right operand */
+    int ring_size;           /* 1 if each thread does all the depth of its own blocks */
+    mf_range depth;          /* this thread's part */
+    mf_rectangle share;      /* of a product of packed.h: this thread's */
+    mf_vec *all_panels;      /* and the start of its right operand */
+    int64_t quantised_lines; /* of a product of quantised.h: those of each panel there */
     int64_t row_blocks, iteration, iterations;
     mf_vec *own_sums;                       /* in the rest of the room, laid out as panels are */
     mf_vec *ring[MF_LARGEST_RING];          /* every member's own_sums */

@@ -1,0 +1,84 @@
+/* Dot products of the four bytes in each lane: levels of activations by signed weights.
+ *
+ * Each instruction set has one instruction for that, which not all its processors have: VNNI, AVX-VNNI, and
+ * NEON's dot product. It is written as assembly, so that one build has both ways and chooses as it runs. They
+ * give the same integers. */
+#ifndef MOONFUSE_ROUTINES_QUADS_H
+#define MOONFUSE_ROUTINES_QUADS_H
+
+#include "moonfuse/kernel/vector.h"
+
+#ifdef __aarch64__
+
+#include <sys/auxv.h>
+
+enum { MF_LOWEST_LEVEL = -128 };
+
+static inline bool mf_has_dot_instruction(void)
+{
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+}
+
+MF_INLINE mf_ivec mf_dot_by_instruction(mf_ivec levels, mf_ivec weights, mf_ivec sum)
+{
+    __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(levels), "w"(weights));
+    return sum;
+}
+
+MF_INLINE mf_ivec mf_dot_by_halves(mf_ivec levels, mf_ivec weights, mf_ivec sum)
+{
+    const int8x16_t a = (int8x16_t)levels, b = (int8x16_t)weights;
+    const int16x8_t low = vmull_s8(vget_low_s8(a), vget_low_s8(b)), high = vmull_high_s8(a, b);
+    return sum + (mf_ivec)vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high));
+}
+
+#else
+
+#include <cpuid.h>
+
+enum { MF_LOWEST_LEVEL = 0 };
+
+/* The answer is kept, since a virtual machine takes microseconds over the question. */
+static inline bool mf_has_dot_instruction(void)
+{
+    enum { UNKNOWN, ABSENT, PRESENT, FEATURES = 7, AVX512_VNNI = 1 << 11, AVX_VNNI = 1 << 4 };
+    static _Atomic int known = UNKNOWN;
+    if (known == UNKNOWN) {
+        unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+        __get_cpuid_count(FEATURES, MF_LANES == 16 ? 0 : 1, &eax, &ebx, &ecx, &edx);
+        known = (MF_LANES == 16 ? ecx & AVX512_VNNI : eax & AVX_VNNI) ? PRESENT : ABSENT;
+    }
+    return known == PRESENT;
+}
+
+MF_INLINE mf_ivec mf_dot_by_instruction(mf_ivec levels, mf_ivec weights, mf_ivec sum)
+{
+#if MF_LANES == 16
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(levels), "v"(weights));
+#else
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(levels), "x"(weights));
+#endif
+    return sum;
+}
+
+typedef int16_t mf_shorts __attribute__((vector_size(sizeof(mf_vec))));
+typedef uint16_t mf_ushorts __attribute__((vector_size(sizeof(mf_vec))));
+
+MF_INLINE mf_ivec mf_dot_of_pairs(mf_ushorts a, mf_shorts b)
+{
+    mf_ivec sum;
+    __asm__("vpmaddwd %2, %1, %0" : "=v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+/* The even bytes and the odd ones are widened apart, since vpmaddubsw would saturate. */
+MF_INLINE mf_ivec mf_dot_by_halves(mf_ivec levels, mf_ivec weights, mf_ivec sum)
+{
+    const mf_shorts even = (mf_shorts)((mf_ushorts)weights << 8) >> 8, odd = (mf_shorts)weights >> 8;
+    return sum + mf_dot_of_pairs((mf_ushorts)levels & 0xFF, even) +
+           mf_dot_of_pairs((mf_ushorts)levels >> 8, odd);
+}
+
+#endif
+
+#endif
