@@ -134,6 +134,6 @@ return mf.model {
     dense_labels = option.dense_labels,
     markers_alone = option.markers_alone,
   },
-  epochs = option.recipe == "default" and 5 or 10,
+  epochs = option.recipe == "default" and 7 or 10,
   batch = 8,
 }

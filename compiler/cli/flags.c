@@ -30,7 +30,7 @@ static const flag flags[] = {
     {"overwrite", NULL, .help = "replace what is there already"},
     {"vectors", "PATH", .help = "pretrained word vectors"},
     {"vector-words", "N", .help = "words to take from --vectors besides those of the data"},
-    {"pretrained", "NAME_OR_DIR", .help = "the encoder: a folder, or a Hugging Face name"},
+    {"pretrained", "NAME_OR_DIR", .help = "a pretrained model: a folder, or a Hugging Face name"},
     {"init", "PATH", .help = "start from these weights, or this model folder's"},
     {"encoder", "DIR", .help = "a trained model, in place of the stage called encoder"},
     {"freeze", "PATTERN", .help = "leave matching parameters untrained; may be repeated", .is_list = true},
@@ -45,6 +45,10 @@ static const flag flags[] = {
     {"format", "json|csv|official",
      .help = "JSON lines, a table for a spreadsheet, or the benchmark's own format"},
     {"threshold", "P", .help = "the least score of an answer, in place of the stored threshold"},
+    {"max-tokens", "N", .help = "the most that a language model adds to a prompt (default 64)"},
+    {"temperature", "T", .help = "draw each token at this temperature, and not the likeliest"},
+    {"top-k", "N", .help = "draw only among this many of the likeliest tokens"},
+    {"top-p", "P", .help = "draw only among the likeliest that together have this probability"},
     {"split", "train|dev|test", .help = "which of a file's versions of an input to read; test by default"},
     {"json", NULL, .help = "print JSON"},
     {"report", "FILE", .help = "also write a page: of scores and mistakes, or of the answers"},
@@ -242,7 +246,8 @@ const char *mf_take_option(mf_command_line *line, const char *name)
 
 const char *mf_take_value(mf_command_line *line, const char *name)
 {
-    return mf_take_option(line, name) + strlen(name) + 1;
+    const char *option = mf_take_option(line, name);
+    return option ? option + strlen(name) + 1 : NULL;
 }
 
 void mf_print_usage(const mf_verb *verb, FILE *out)

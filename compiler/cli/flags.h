@@ -39,7 +39,7 @@ void mf_free_command_line(mf_command_line *line);
 /* Removes a flag from the options, and returns the last one as it stood there, or NULL. */
 const char *mf_take_option(mf_command_line *line, const char *name);
 
-/* The same, for the value of a flag that is required. */
+/* The same, for its value alone. */
 const char *mf_take_value(mf_command_line *line, const char *name);
 
 /* Adds one more, for which there is always room. */

@@ -136,7 +136,8 @@ moonfuse_tensors *moonfuse_get_weights(moonfuse_graph *graph, moonfuse_error *er
 bool moonfuse_set_weights(moonfuse_graph *graph, const moonfuse_tensor *weights, int count,
                           moonfuse_error *error);
 
-/* Model folders. These two write one at `out`, and give a line about it unless `summary` is NULL. */
+/* Model folders. These two write one at `out`, and give a line about it unless `summary` is NULL.
+ * `weights` may be NULL if the option "pretrained" names a model that has them all. */
 
 bool moonfuse_train(const char *graph, const char *corpus, const char *out, const char *const *options,
                     const moonfuse_callbacks *callbacks, char **summary, moonfuse_error *error);

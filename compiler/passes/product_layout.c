@@ -85,6 +85,15 @@ bool mf_prefers_library(const mf_target *target, mf_product_size size)
     return on_gpu ? suits_gpu_library(size) : suits_cpu_library(size);
 }
 
+/* All are round figures. More rows would repay the packing, a smaller matrix is in the cache, and at a
+ * smaller depth adding up each dot product's lanes would take longer than the rest. */
+bool mf_suits_dots(const mf_target *target, mf_product_size size)
+{
+    enum { FEW_ROWS = 16, LARGE_MATRIX = 1 << 20, DEEP = 256 };
+    return target->device == MF_CPU && target->precision == MF_FLOAT && size.rows <= FEW_ROWS &&
+           size.depth >= DEEP && size.depth * size.columns >= LARGE_MATRIX;
+}
+
 bool mf_has_patches(const mf_product_layout *layout)
 {
     return layout->left.node->op == &mf_patches_op;

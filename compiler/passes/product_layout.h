@@ -34,4 +34,7 @@ bool mf_prefers_library(const mf_target *target, mf_product_size size);
 /* Whether it would, and all three tensors are matrices that a library can take. */
 bool mf_goes_to_library(const mf_target *target, const mf_product_layout *layout);
 
+/* Whether a product of this size is best done as dot products, if its right operand runs along the depth. */
+bool mf_suits_dots(const mf_target *target, mf_product_size size);
+
 #endif

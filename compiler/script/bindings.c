@@ -120,11 +120,11 @@ static const float *evaluate_start(lua_State *lua, const mf_buffer *weight, mf_n
  * be nil. */
 static int ir_declare(lua_State *lua)
 {
-    static const char *const roles[] = {
-        [MF_INPUT] = "input", [MF_PARAMETER] = "parameter", [MF_STATE] = "state", NULL};
+    static const char *const names[] = {"input", "parameter", "state", "cache", NULL};
+    static const mf_role roles[] = {MF_INPUT, MF_PARAMETER, MF_STATE, MF_CACHE};
     static const char *const distributions[] = {[MF_NORMAL] = "normal", [MF_UNIFORM] = "uniform", NULL};
     mf_buffer declaration = {
-        .role = (mf_role)luaL_checkoption(lua, 1, NULL, roles),
+        .role = roles[luaL_checkoption(lua, 1, NULL, names)],
         .name = check_name(lua, 2),
         .dtype = check_dtype(lua, 3),
         .shape = mf_expect_shape(lua, 4),

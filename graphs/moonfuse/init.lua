@@ -28,6 +28,7 @@ local mf = {
   indices = leaves.indices,
   parameter = leaves.parameter,
   state = leaves.state,
+  cache = require "moonfuse.cache",
   normal = leaves.normal,
   uniform = leaves.uniform,
   tensor = leaves.tensor,

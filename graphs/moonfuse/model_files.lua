@@ -45,6 +45,19 @@ function model_files.get(section, key, kind, default)
   return value
 end
 
+---A field that must be a whole number above 0.
+---@param section mf.Section
+---@param key string
+---@param default number
+---@return integer
+function model_files.size(section, key, default)
+  local size = model_files.get(section, key, "number", default)
+  if math.type(size) ~= "integer" or size < 1 then
+    text.fail(section.where, ("its %s must be a whole number above 0"):format(key))
+  end
+  return size
+end
+
 ---An object or a list inside another. A missing one is empty.
 ---@param section mf.Section
 ---@param key string|integer
@@ -69,7 +82,7 @@ function model_files.require_one_of(section, key, implemented, default)
       return
     end
   end
-  local cause = "its %s is %.99s, which is not implemented: give a model such as google-bert/bert-base-uncased"
+  local cause = "its %s is %.99s, which is not implemented: choose another model"
   text.fail(section.where, cause:format(key, shown))
 end
 

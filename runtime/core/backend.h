@@ -52,6 +52,11 @@ bool mf_already_done(mf_runner *runner, mf_error *error);
 bool mf_hold_batch(mf_runner *runner, const mf_batch *batch, mf_error *error);
 void mf_release_batch(mf_runner *runner);
 
+/* caches.c. They start as zeros, and are among runner->weights. */
+bool mf_open_caches(mf_runner *runner, mf_error *error);
+bool mf_write_caches(const mf_runner *runner, mf_error *error);
+void mf_close_caches(mf_runner *runner);
+
 static inline bool mf_can_queue(const mf_runner *runner)
 {
     return runner->queued < runner->backend->queue_length;

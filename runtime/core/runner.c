@@ -58,7 +58,7 @@ bool mf_open_runner_on(const mf_backend *backend, mf_runner *runner, const mf_pr
         weights->derived && weights->derived->program == program ? weights->derived : NULL;
     for (int at = 0; ok && at < program->buffer_count; at++)
         ok = bind_buffer(runner, at, derived, error);
-    return ok && backend->open(runner, error) &&
+    return ok && mf_open_caches(runner, error) && backend->open(runner, error) &&
            (derived || program->load_count == 0 || load(runner, to_prepare, error));
 }
 
@@ -79,6 +79,7 @@ void mf_close_runner(mf_runner *runner)
     mf_free_derived(runner->derived); /* first, so that a device has nothing to bring back */
     if (runner->state)
         runner->backend->close(runner);
+    mf_close_caches(runner);
     mf_free_batch(&runner->outputs);
     free((void *)runner->weights);
     *runner = (mf_runner){0};
@@ -141,7 +142,7 @@ bool mf_run_step(mf_runner *runner, const mf_batch *batch, mf_error *error)
     runner->outputs.source = batch->source;
     memcpy(runner->outputs.padded, batch->padded, sizeof batch->padded);
     const bool ok = mf_await_step(runner, error), ran = ok || runner->step.faults;
-    return ran && runner->backend->collect(runner, error) && ok;
+    return ran && runner->backend->collect(runner, error) && ok && mf_write_caches(runner, error);
 }
 
 double mf_last_loss(const mf_runner *runner)

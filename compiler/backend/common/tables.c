@@ -139,8 +139,8 @@ static const char *role_field(const mf_source_text *source, const mf_buffer *buf
 
 static void write_buffer(mf_source_text *source, int index)
 {
-    static const char *const roles[] = {"MF_INPUT",  "MF_PARAMETER", "MF_STATE",
-                                        "MF_OUTPUT", "MF_TEMPORARY", "MF_DERIVED"};
+    static const char *const roles[] = {"MF_INPUT",     "MF_PARAMETER", "MF_STATE", "MF_OUTPUT",
+                                        "MF_TEMPORARY", "MF_DERIVED",   "MF_CACHE"};
     const mf_buffer *buffer = &source->plan->buffers.items[index];
     mf_line(&source->writer, "{%s, %s, %s, %s, %s%s},",
             mf_quoted(source->pool, buffer->role == MF_TEMPORARY ? source->buffers[index] : buffer->name),

@@ -1,4 +1,5 @@
 /* Product kernels in C: register tiles (moonfuse/kernel/product.h), or OpenBLAS. */
+#include <assert.h>
 #include <inttypes.h>
 
 #include "backend/cpu/cpu.h"
@@ -209,6 +210,23 @@ static void write_by_tiles(mf_printer *printer, const mf_product *product, const
     mf_close_block(printer->writer, "");
 }
 
+static void write_by_dots(mf_printer *printer, const mf_product *product, const char *team)
+{
+    const char *right = plain_matrix_text(printer, (int)product->right_at->number, product->right_at->args[0],
+                                          MF_COLUMN_VARIABLE, MF_DEPTH_VARIABLE);
+    assert(right);
+    mf_line(printer->writer, "const mf_extents size = {.rows = %s, .columns = %s, .depth = %s};",
+            mf_spell(printer, product->rows.extent), mf_spell(printer, product->columns.extent),
+            mf_spell(printer, product->depth.extent));
+    mf_line(printer->writer, "mf_block block;");
+    mf_open_block(printer->writer, "for (mf_start_dot_blocks(&block, size, %s); mf_next_dot_block(&block);)",
+                  team);
+    mf_line(printer->writer, "mf_multiply_dot_block(&block, %s, %s);", matrix_text(printer, &product->left),
+            right);
+    write_results(printer, product);
+    mf_close_block(printer->writer, "");
+}
+
 static void write_by_library(mf_printer *printer, const mf_product *product, const char *team)
 {
     const mf_matrix *result = &product->result;
@@ -225,6 +243,8 @@ static void write_one_product(mf_printer *printer, const char *team)
     mf_write_ready(printer);
     if (product->panels.lines) {
         write_by_packed_tiles(printer, product, team);
+    } else if (printer->kernel->schedule.cpu.product.by_dots) {
+        write_by_dots(printer, product, team);
     } else if (!product->by_library) {
         write_by_tiles(printer, product, team);
     } else if (!printer->kernel->schedule.cpu.product.has_tiles) {

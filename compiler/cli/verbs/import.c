@@ -17,7 +17,7 @@ const mf_verb mf_import_verb = {
     .name = "import",
     .operands = "GRAPH",
     .summary = "Make a model folder from weights that were trained elsewhere",
-    .required = "weights out",
-    .optional = "vocab labels types negative pretrained rename overwrite",
+    .required = "out",
+    .optional = "weights vocab labels types negative pretrained rename overwrite",
     .run = run,
 };

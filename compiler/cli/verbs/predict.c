@@ -16,6 +16,6 @@ const mf_verb mf_predict_verb = {
     .name = "predict",
     .operands = "DIR [FILE]",
     .summary = "Answer unlabelled input with a trained model, a line an example",
-    .optional = "format threshold report ids columns split batch library",
+    .optional = "format threshold report max-tokens temperature top-k top-p ids columns split batch library",
     .run = run,
 };

@@ -87,20 +87,31 @@ static mf_call_kind kind_of(const char *name)
     return strcmp(name, "read") == 0 ? MF_READING : MF_ON_CORPUS;
 }
 
+/* The function lies under its arguments. */
+static bool call_within(mf_script *script, mf_call_kind kind, int arg_count, int result_count,
+                        mf_error *error)
+{
+    if (!mf_check_reserve(error)) {
+        lua_pop(script->lua, arg_count + 1);
+        return false;
+    }
+    if (mf_call_within(script, kind, arg_count, result_count, error))
+        return true;
+    mf_take_refusal(script->lua, error);
+    return false;
+}
+
 bool mf_call_field(mf_script *script, int table, const char *name, int arg_count, int result_count,
                    mf_error *error)
 {
-    lua_State *lua = script->lua;
-    if (!mf_check_reserve(error)) {
-        lua_pop(lua, arg_count);
-        return false;
-    }
-    mf_push_field(lua, table, name);
-    lua_insert(lua, -1 - arg_count);
-    if (mf_call_within(script, kind_of(name), arg_count, result_count, error))
-        return true;
-    mf_take_refusal(lua, error);
-    return false;
+    mf_push_field(script->lua, table, name);
+    lua_insert(script->lua, -1 - arg_count);
+    return call_within(script, kind_of(name), arg_count, result_count, error);
+}
+
+bool mf_call_on_record(mf_script *script, int arg_count, int result_count, mf_error *error)
+{
+    return call_within(script, MF_ON_RECORD, arg_count, result_count, error);
 }
 
 bool mf_call_task(const mf_task *task, const char *method, int arg_count, int result_count, mf_error *error)

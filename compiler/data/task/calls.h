@@ -24,6 +24,9 @@ bool mf_call_field(mf_script *script, int table, const char *name, int arg_count
                    mf_error *error);
 bool mf_call_task(const mf_task *task, const char *method, int arg_count, int result_count, mf_error *error);
 
+/* Calls the function that lies under its arguments, with the limits of one that works on a record. */
+bool mf_call_on_record(mf_script *script, int arg_count, int result_count, mf_error *error);
+
 /* Whether the value on top of the stack, which the method returned, has this type. */
 bool mf_check_result(lua_State *lua, int type, const char *method, mf_error *error);
 

@@ -270,6 +270,30 @@ bool mf_push_outputs(lua_State *lua, mf_output_cursor *cursor, mf_error *error)
     return true;
 }
 
+/* In the number or nested lists on top of the stack. */
+static bool has_nan(lua_State *lua)
+{
+    bool found = lua_type(lua, -1) == LUA_TNUMBER && isnan(lua_tonumber(lua, -1));
+    for (lua_Integer at = lua_istable(lua, -1) ? (lua_Integer)lua_rawlen(lua, -1) : 0; at > 0 && !found;
+         at--) {
+        lua_rawgeti(lua, -1, at);
+        found = has_nan(lua);
+        lua_pop(lua, 1);
+    }
+    return found;
+}
+
+bool mf_check_outputs(lua_State *lua, mf_error *error)
+{
+    if (!lua_checkstack(lua, MF_MAX_RANK + 2))
+        return mf_fail(error, "out of memory");
+    for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1))
+        if (has_nan(lua))
+            return mf_fail(error, "the model's output \"%s\" has a NaN, so there is no answer",
+                           lua_tostring(lua, -2));
+    return true;
+}
+
 void mf_close_cursor(mf_output_cursor *cursor)
 {
     free(cursor->taken);

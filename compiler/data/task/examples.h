@@ -28,4 +28,7 @@ typedef struct {
 bool mf_push_outputs(lua_State *lua, mf_output_cursor *cursor, mf_error *error);
 void mf_close_cursor(mf_output_cursor *cursor);
 
+/* Fails if one example's outputs, which mf_push_outputs left on the stack, have a NaN. */
+bool mf_check_outputs(lua_State *lua, mf_error *error);
+
 #endif

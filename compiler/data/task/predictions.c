@@ -2,13 +2,13 @@
  */
 #include "data/task/predictions.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/terminal.h"
 #include "data/task/calls.h"
+#include "data/task/drive.h"
 #include "data/task/examples.h"
 #include "data/text/json.h"
 #include "data/text/spreadsheet.h"
@@ -28,30 +28,6 @@ static void drop_batch(output_reader *reader)
     mf_close_cursor(&reader->cursor);
     mf_free_batch(&reader->outputs);
     reader->cursor = (mf_output_cursor){.outputs = &reader->outputs};
-}
-
-/* In the number or nested lists on top of the stack. */
-static bool has_nan(lua_State *lua)
-{
-    bool found = lua_type(lua, -1) == LUA_TNUMBER && isnan(lua_tonumber(lua, -1));
-    for (lua_Integer at = lua_istable(lua, -1) ? (lua_Integer)lua_rawlen(lua, -1) : 0; at > 0 && !found;
-         at--) {
-        lua_rawgeti(lua, -1, at);
-        found = has_nan(lua);
-        lua_pop(lua, 1);
-    }
-    return found;
-}
-
-bool mf_check_outputs(lua_State *lua, mf_error *error)
-{
-    if (!lua_checkstack(lua, MF_MAX_RANK + 2))
-        return mf_fail(error, "out of memory");
-    for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1))
-        if (has_nan(lua))
-            return mf_fail(error, "the model's output \"%s\" has a NaN, so there is no answer",
-                           lua_tostring(lua, -2));
-    return true;
 }
 
 static bool push_next_outputs(lua_State *lua, output_reader *reader, mf_error *error)
@@ -97,6 +73,8 @@ static bool decode_record(const mf_task *task, const mf_records *records, int64_
 static bool predict(const mf_task *task, const mf_records *records, mf_runner *runner, int64_t batch_size,
                     mf_error *error)
 {
+    if (mf_task_drives(task))
+        return mf_drive_records(task, records, 0, records->count, runner, NULL, error);
     lua_State *lua = task->script->lua;
     output_reader reader = {runner, mf_all_examples(&records->examples), .batch_size = batch_size};
     bool ok = true;
@@ -121,9 +99,11 @@ static bool call_on_predictions(const mf_task *task, const char *method, const m
     return mf_call_task(task, method, 3, result_count, error);
 }
 
-static void print_masked_line(lua_State *lua, FILE *out)
+/* Its first bytes may have been shown already. */
+static void print_masked_line(lua_State *lua, size_t shown_bytes, FILE *out)
 {
-    mf_print_masked(out, lua_tostring(lua, -1), lua_rawlen(lua, -1));
+    if (lua_rawlen(lua, -1) > shown_bytes)
+        mf_print_masked(out, lua_tostring(lua, -1) + shown_bytes, lua_rawlen(lua, -1) - shown_bytes);
     fputc('\n', out);
 }
 
@@ -139,7 +119,7 @@ static json_t *score(const mf_task *task, const mf_records *records, FILE *repor
         return NULL;
     }
     if (report)
-        print_masked_line(lua, report);
+        print_masked_line(lua, 0, report);
     return scores;
 }
 
@@ -324,7 +304,7 @@ static bool print_line(lua_State *lua, mf_answers *answers, mf_error *error)
     if (!mf_check_result(lua, LUA_TSTRING, "format", error))
         return false;
     if (isatty(fileno(answers->out)))
-        print_masked_line(lua, answers->out);
+        print_masked_line(lua, answers->draft.shown_bytes, answers->out);
     else
         fprintf(answers->out, "%s\n", lua_tostring(lua, -1));
     return true;
@@ -365,12 +345,11 @@ static bool keep_for_page(const mf_task *task, mf_answers *answers, mf_error *er
     return json_array_append_new(answers->shown, shown) == 0 || mf_fail(error, "out of memory");
 }
 
-static bool answer_record(const mf_task *task, const mf_records *records, int64_t number,
-                          output_reader *reader, mf_answers *answers, mf_error *error)
+/* The record and its prediction are on top of the stack. */
+static bool print_answer(const mf_task *task, mf_answers *answers, mf_error *error)
 {
     lua_State *lua = task->script->lua;
-    mf_push_record(lua, records, number);
-    if (!decode_record(task, records, number, reader, error) || !keep_for_page(task, answers, error))
+    if (!keep_for_page(task, answers, error))
         return false;
     mf_push_field(lua, task->settings, "state");
     lua_pushstring(lua, answers->style);
@@ -381,15 +360,43 @@ static bool answer_record(const mf_task *task, const mf_records *records, int64_
     return (is_array(task, answers) ? print_items : print_line)(lua, answers, error);
 }
 
+/* A terminal sees each answer as it grows, and so gets them one at a time. */
+static bool answer_by_driving(const mf_task *task, const mf_records *records, mf_runner *runner,
+                              mf_answers *answers, mf_error *error)
+{
+    lua_State *lua = task->script->lua;
+    const int top = lua_gettop(lua);
+    const bool is_watched = strcmp(answers->style, "json") == 0 && isatty(fileno(answers->out));
+    const int64_t together = is_watched ? 1 : records->count;
+    bool ok = true;
+    for (int64_t first = 0; ok && first < records->count; first += together) {
+        answers->draft = (mf_draft){answers->out, 0};
+        ok = mf_drive_records(task, records, first, together, runner, is_watched ? &answers->draft : NULL,
+                              error);
+        if (!ok && answers->draft.shown_bytes > 0)
+            fputc('\n', answers->out);
+        for (int64_t at = 0; ok && at < together; at++, lua_settop(lua, top + 1)) {
+            mf_push_record(lua, records, first + at);
+            lua_rawgeti(lua, top + 1, at + 1);
+            ok = print_answer(task, answers, error);
+        }
+        lua_settop(lua, top);
+    }
+    return ok;
+}
+
 bool mf_answer_records(const mf_task *task, const mf_records *records, mf_runner *runner, int64_t batch_size,
                        mf_answers *answers, mf_error *error)
 {
+    if (mf_task_drives(task))
+        return answer_by_driving(task, records, runner, answers, error);
     lua_State *lua = task->script->lua;
     const int top = lua_gettop(lua);
     output_reader reader = {runner, mf_all_examples(&records->examples), .batch_size = batch_size};
     bool ok = true;
     for (int64_t number = 0; ok && number < records->count; number++) {
-        ok = answer_record(task, records, number, &reader, answers, error);
+        mf_push_record(lua, records, number);
+        ok = decode_record(task, records, number, &reader, error) && print_answer(task, answers, error);
         lua_settop(lua, top);
     }
     drop_batch(&reader);

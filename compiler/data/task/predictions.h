@@ -2,10 +2,7 @@
 #ifndef MF_DATA_TASK_PREDICTIONS_H
 #define MF_DATA_TASK_PREDICTIONS_H
 
-#include "data/task/task.h"
-
-/* Fails if one example's outputs, which mf_push_outputs left on the stack, have a NaN. */
-bool mf_check_outputs(lua_State *lua, mf_error *error);
+#include "data/task/drive.h"
 
 /* Returns the records' scores, an object with a number "score", which the caller releases. Prints the task's
  * own account of them too, unless `report` is NULL. If the task has `review`, its result goes in `review`
@@ -35,6 +32,7 @@ typedef struct {
     size_t column_count; /* of the table */
     json_t *shown; /* if a page is wanted: a list of what the task's `show` gives for the first records */
     size_t shown_bytes; /* of that list as text */
+    mf_draft draft;     /* of the line that is being made */
 } mf_answers;
 
 /* Fails if the task cannot answer in this style. */

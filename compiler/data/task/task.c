@@ -34,8 +34,11 @@ bool mf_open_task(mf_task *task, mf_script *script, json_t *state, const char *l
     const bool is_table = mf_push_field(lua, script->model, "task") == LUA_TTABLE;
     *task = (mf_task){.script = script, .table = luaL_ref(lua, LUA_REGISTRYINDEX)};
     for (int at = 0; at < MF_LENGTH(methods); at++) {
-        if (!is_table || mf_push_field(lua, task->table, methods[at]) != LUA_TFUNCTION)
-            return mf_fail(error, "the graph's task must be a table with a function `%s`", methods[at]);
+        const bool is_driven =
+            is_table && strcmp(methods[at], "decode") == 0 && mf_task_offers(task, "drive");
+        const char *method = is_driven ? "drive" : methods[at];
+        if (!is_table || mf_push_field(lua, task->table, method) != LUA_TFUNCTION)
+            return mf_fail(error, "the graph's task must be a table with a function `%s`", method);
         lua_pop(lua, 1);
     }
     lua_newtable(lua);

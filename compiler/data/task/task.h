@@ -15,6 +15,7 @@ typedef struct {
     int ids;           /* a registry reference to the chosen ids, or 0: see ids.h */
     const char *ids_path;
     bool ids_are_left_out;
+    bool may_stop; /* in the middle of its records, if the caller asks. Training finishes an epoch's scores */
 } mf_task;
 
 /* Some of a corpus. Starts as {0}. */

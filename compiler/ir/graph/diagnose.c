@@ -44,7 +44,7 @@ bool mf_fail_at(mf_error *error, const mf_origin *origin, const char *format, ..
 static void describe(const mf_graph *graph, const mf_node *node)
 {
     static const char *const roles[] = {
-        [MF_INPUT] = "input", [MF_PARAMETER] = "parameter", [MF_STATE] = "state"};
+        [MF_INPUT] = "input", [MF_PARAMETER] = "parameter", [MF_STATE] = "state", [MF_CACHE] = "cache"};
     const bool declared = mf_is_declared(node);
     append(graph->error, "%s", mf_type_text(&graph->counts, node->dtype, &node->shape).text);
     if (declared)

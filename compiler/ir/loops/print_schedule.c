@@ -59,7 +59,9 @@ static void print_register_tiles(const mf_cpu_schedule *schedule, bool by_librar
 {
     const mf_cpu_product *product = &schedule->product;
     const mf_register_tile *tile = &product->tile;
-    if (!product->has_tiles)
+    if (product->by_dots)
+        fputs("; dot products, with both operands read where they lie", out);
+    if (!product->has_tiles || product->by_dots)
         return;
     fprintf(out, "; %stiles of %d rows by %d vector%s", by_library ? "without the library, " : "", tile->rows,
             tile->vectors, plural(tile->vectors));

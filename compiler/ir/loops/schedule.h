@@ -56,6 +56,7 @@ typedef struct {
 
 typedef struct {
     bool has_tiles; /* false if only the library computes it */
+    bool by_dots;   /* in place of tiles: see moonfuse/kernel/dots.h */
     mf_register_tile tile;
     bool packs_along_depth; /* the right operand is read along its depth, and transposed in registers */
     bool sums_over_batch;   /* as in mf_product_shape */

@@ -23,8 +23,12 @@ static const mf_option open_options[] = {
     {"split", MF_TEXT_OPTION, AT(split), .choices = "train|dev|test"},
     {"library", MF_TEXT_OPTION, AT(library)},
     {"batch", MF_NUMBER_OPTION, AT(batch), 1, INT32_MAX},
-    {"threshold", MF_PROBABILITY_OPTION, AT(threshold),
+    {"threshold", MF_REAL_OPTION, AT(threshold), 0, 1,
      .given_offset = offsetof(mf_model_request, has_threshold)},
+    {"max-tokens", MF_NUMBER_OPTION, AT(generation.max_tokens), 1, MF_MOST_GENERATED},
+    {"temperature", MF_REAL_OPTION, AT(generation.temperature), 0, 100},
+    {"top-k", MF_NUMBER_OPTION, AT(generation.top_k), 0, INT32_MAX},
+    {"top-p", MF_REAL_OPTION, AT(generation.top_p), 0, 1},
     {0},
 };
 

@@ -33,12 +33,13 @@ static bool parse_number(const mf_option *option, const char *text, int64_t *num
                    option->name, option->least, option->most, text);
 }
 
-static bool parse_probability(const mf_option *option, const char *text, double *probability, mf_error *error)
+static bool parse_real(const mf_option *option, const char *text, double *real, mf_error *error)
 {
     char *end = NULL;
-    *probability = strtod(text, &end);
-    return (!*end && *probability >= 0 && *probability <= 1) ||
-           mf_fail(error, "--%s takes a number from 0 to 1, not \"%s\"", option->name, text);
+    *real = strtod(text, &end);
+    return (!*end && *real >= (double)option->least && *real <= (double)option->most) ||
+           mf_fail(error, "--%s takes a number from %" PRId64 " to %" PRId64 ", not \"%s\"", option->name,
+                   option->least, option->most, text);
 }
 
 /* `value` is NULL if the option had no equals sign. */
@@ -55,8 +56,8 @@ static bool store(const mf_option *option, const char *value, char *fields, mf_p
         return mf_fail(error, "--%s needs a value", option->name);
     if (option->kind == MF_NUMBER_OPTION)
         return parse_number(option, value, field, error);
-    if (option->kind == MF_PROBABILITY_OPTION)
-        return parse_probability(option, value, field, error);
+    if (option->kind == MF_REAL_OPTION)
+        return parse_real(option, value, field, error);
     if (option->kind == MF_LIST_OPTION)
         MF_PUSH(pool, *(mf_words *)field, mf_format(pool, "%s", value));
     else

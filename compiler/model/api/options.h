@@ -8,11 +8,11 @@
 
 /* What an option's field is. */
 typedef enum {
-    MF_SWITCH_OPTION,      /* a bool */
-    MF_TEXT_OPTION,        /* a string. The last one given wins, as with all but a list */
-    MF_LIST_OPTION,        /* mf_words */
-    MF_NUMBER_OPTION,      /* an int64_t */
-    MF_PROBABILITY_OPTION, /* a double */
+    MF_SWITCH_OPTION, /* a bool */
+    MF_TEXT_OPTION,   /* a string. The last one given wins, as with all but a list */
+    MF_LIST_OPTION,   /* mf_words */
+    MF_NUMBER_OPTION, /* an int64_t */
+    MF_REAL_OPTION,   /* a double */
 } mf_option_kind;
 
 /* A table of these ends with a NULL name. */

@@ -89,16 +89,19 @@ static mf_outcome import(mf_api_call *call, mf_error *error)
         {import_options, &request}, {rename_options, &rename}, {shared_options, &request}, {0}};
     const char *summary = NULL;
     mf_outcome outcome = read_request(call, groups, &request, error);
+    if (outcome == MF_DONE && !call->input && !request.corpus.pretrained)
+        return MF_MISUSE(error,
+                         "import needs --weights, or --pretrained for a model that has all the graph's");
     if (outcome == MF_DONE)
         outcome = mf_import_model(&request, rename, &call->pool, &summary, error);
     return outcome == MF_DONE && call->others ? mf_give_text(call, summary, error) : outcome;
 }
 
-/* The call's `others` is where its summary goes, or NULL. */
+/* The call's `others` is where its summary goes, or NULL. An input with no name is not required. */
 static bool make_model(mf_api_call call, const char *input_name, moonfuse_error *error)
 {
     const bool ok = mf_require_path(call.subject, "graph", error) &&
-                    mf_require_path(call.input, input_name, error) &&
+                    (!input_name || mf_require_path(call.input, input_name, error)) &&
                     mf_require_path(call.out, "out", error) && mf_serve(&call, error);
     if (call.others)
         *(char **)call.others = call.text;
@@ -118,7 +121,7 @@ bool moonfuse_import(const char *graph, const char *weights, const char *out, co
 {
     return make_model(
         (mf_api_call){import, NULL, callbacks, graph, weights, out, options, .others = (void *)summary},
-        "weights", error);
+        weights ? "weights" : NULL, error);
 }
 
 static mf_outcome generate(mf_api_call *call, mf_error *error)

@@ -232,8 +232,8 @@ static bool ask_task(mf_corpus *corpus, mf_error *error)
     mf_report_notes(corpus->first_load.lua);
     const char *summary = json_string_value(json_object_get(corpus->preparation.result, "summary"));
     if (summary) {
-        char *line =
-            mf_format(&corpus->pool, "%s: %s", request->train ? request->train : request->weights, summary);
+        const char *source = request->train ? request->train : request->weights;
+        char *line = mf_format(&corpus->pool, "%s: %s", source ? source : corpus->pretrained.name, summary);
         mf_mask_controls(line);
         mf_send_note("%s", line);
     }

@@ -64,6 +64,7 @@ static bool open_task(mf_model *model, mf_error *error)
     json_decref(state);
     if (!ok)
         return false;
+    model->task.may_stop = true;
     mf_give_task_text(&model->task, "columns", request->columns);
     return mf_recall_tuning(&model->task, &model->weights, error) ||
            mf_fail_in(error, "%s", weights_path(model).text);
@@ -132,6 +133,21 @@ bool mf_end_batch(FILE *out, mf_error *error)
     return !mf_is_asked_to_stop() || mf_fail(error, "stopped before the end of the input");
 }
 
+static bool ask_for_generation(const mf_model *model, mf_error *error)
+{
+    const mf_generation_request asked = model->request->generation;
+    const bool limits_draws = asked.top_k > 0 || asked.top_p > 0;
+    if (!mf_task_drives(&model->task))
+        return !(asked.max_tokens > 0 || asked.temperature > 0 || limits_draws) ||
+               mf_fail(error, "--max-tokens, --temperature, --top-k and --top-p are for a language model");
+    if (limits_draws && asked.temperature == 0)
+        return mf_fail(
+            error,
+            "--top-k and --top-p need a --temperature above 0, without which the likeliest token is taken");
+    mf_ask_for_generation(&model->task, asked, model->request->execution.seed);
+    return true;
+}
+
 mf_outcome mf_open_model(mf_model *model, const mf_model_request *request, mf_error *error)
 {
     const mf_outcome outcome = mf_read_model(model, request, error);
@@ -148,6 +164,8 @@ mf_outcome mf_open_model(mf_model *model, const mf_model_request *request, mf_er
     if (request->has_threshold && !(has_task && mf_set_threshold(&model->task, request->threshold)))
         return MF_MISUSE(error,
                          "--threshold is for a model whose answers go by one, and this model's do not");
+    if (!ask_for_generation(model, error))
+        return MF_MISUSED;
     return mf_outcome_of(!has_task || mf_prepare_runner(model, MF_INFER, error));
 }
 

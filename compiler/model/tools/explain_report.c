@@ -266,6 +266,7 @@ void mf_print_report(const mf_plan *plan, const mf_target *target, double writte
         print_counts(&plan->graph->counts, profile->kernel_seconds != NULL, out);
     print_role(plan, MF_INPUT, "\nInputs\n", out);
     print_role(plan, MF_PARAMETER, "\nParameters\n", out);
+    print_role(plan, MF_CACHE, "\nCaches\n", out);
     print_role(plan, MF_OUTPUT, "\nOutputs\n", out);
     print_rewrites(plan, written_flops, out);
     print_load_time_kernels(plan, out);

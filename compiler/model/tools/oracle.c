@@ -338,8 +338,10 @@ const mf_result *mf_compare_results(mf_oracle *oracle, const mf_tensors *outputs
 
 const char *mf_describe_node(const mf_graph *graph, const mf_node *node)
 {
-    static const char *const roles[] = {
-        [MF_INPUT] = "input", [MF_PARAMETER] = "parameter", [MF_STATE] = "optimizer state"};
+    static const char *const roles[] = {[MF_INPUT] = "input",
+                                        [MF_PARAMETER] = "parameter",
+                                        [MF_STATE] = "optimizer state",
+                                        [MF_CACHE] = "cache"};
     if (mf_is_declared(node))
         return mf_format(graph->pool, "%s \"%s\"", roles[node->with.declared->role],
                          node->with.declared->name);

@@ -77,10 +77,20 @@ typedef struct {
     mf_corpus corpus;
     mf_session session;
     mf_words rename;
-    mf_tensors given, named; /* the file's, and the same under the graph's names */
+    mf_pretrained_weights given; /* of a file, only `saved` */
+    mf_tensors named;            /* the same, after --rename */
     mf_pool *pool;
     const char **summary;
 } import_job;
+
+/* They are those of --weights, or else of --pretrained. */
+static bool read_weights(import_job *job, const char *path, mf_error *error)
+{
+    const bool ok = path ? mf_read_weights_at(path, &job->given.saved, error)
+                         : mf_read_pretrained(&job->corpus.pretrained, &job->given, error);
+    return ok && rename_all(&job->named, path ? &job->given.saved : &job->given.renamed, job->rename,
+                            job->session.script->graph->pool, error);
+}
 
 static bool write_model(import_job *job, mf_error *error)
 {
@@ -88,11 +98,11 @@ static bool write_model(import_job *job, mf_error *error)
     const mf_training_request *request = session->request;
     const mf_script *script = session->script;
     const mf_training result = {.program = mf_outline_of(script->graph), .weights = &session->weights};
-    return mf_read_weights_at(request->corpus.weights, &job->given, error) &&
-           rename_all(&job->named, &job->given, job->rename, script->graph->pool, error) &&
+    return read_weights(job, request->corpus.weights, error) &&
            ((take_parameters(&session->weights, &job->named, script->graph, error) &&
              mf_check_weights_are_numbers(&session->weights, result.program, error)) ||
-            mf_fail_in(error, "%s", request->corpus.weights)) &&
+            mf_fail_in(error, "%s",
+                       request->corpus.weights ? request->corpus.weights : request->corpus.pretrained)) &&
            mf_record_options(&session->weights, script, error) &&
            (!mf_has_task(script) || mf_tune_on_nothing(&session->corpus->task, &session->weights, error)) &&
            mf_begin_session(session, error) &&
@@ -128,7 +138,7 @@ mf_outcome mf_import_model(const mf_training_request *request, mf_words rename, 
     const mf_outcome outcome = mf_attempt(import, &job, error);
     mf_close_session(&job.session);
     mf_free_tensors(&job.named);
-    mf_free_tensors(&job.given);
+    mf_free_pretrained(&job.given);
     mf_close_corpus(&job.corpus);
     return outcome;
 }

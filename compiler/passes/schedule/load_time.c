@@ -18,7 +18,7 @@ static bool is_fixed_source(const mf_compilation *compilation, const mf_node *no
 {
     if (!mf_is_declared(node))
         return true;
-    if (is_updated || mf_declared_as(node, MF_INPUT))
+    if (is_updated || mf_declared_as(node, MF_INPUT) || mf_declared_as(node, MF_CACHE))
         return false;
     return compilation->fixes_weights ||
            (compilation->purpose == MF_TRAIN && mf_declared_as(node, MF_PARAMETER));

@@ -5,6 +5,8 @@
  * operands of a library's product are converted to the precision's type. Either way, hoisting then moves that
  * work on a weight to load time. Which products have a kernel to themselves depends on placement, so this
  * follows that, and places the graph again. */
+#include <string.h>
+
 #include "passes/graph/rebuild.h"
 #include "passes/product_layout.h"
 
@@ -31,6 +33,19 @@ static bool repays_its_memory(const mf_compilation *compilation, const mf_produc
            layout->size.rows <= MANY_ROWS;
 }
 
+/* A table whose rows are also looked up stays in memory, so panels would hold it twice. */
+static bool is_read_in_place(const mf_compilation *compilation, const mf_product_layout *layout)
+{
+    const mf_labelled *right = &layout->right;
+    if (compilation->target->packing != MF_FLOAT || !mf_suits_dots(compilation->target, layout->size) ||
+        strcmp(right->letters.text, mf_join_letters(layout->columns.text, layout->depth.text).text) != 0)
+        return false;
+    MF_EACH (mf_node *, node, compilation->graph->nodes)
+        if (mf_picks_rows(*node) && (*node)->args[0] == right->node)
+            return true;
+    return false;
+}
+
 static bool gets_panels(const mf_compilation *compilation, const mf_product_layout *layout, const bool *fixed)
 {
     const mf_target *target = compilation->target;
@@ -40,7 +55,7 @@ static bool gets_panels(const mf_compilation *compilation, const mf_product_layo
         return false;
     const int64_t depth = width_of(layout, &layout->depth), columns = width_of(layout, &layout->columns);
     return depth > 0 && columns > 0 && fills_its_panels(target, depth, columns) &&
-           repays_its_memory(compilation, layout);
+           repays_its_memory(compilation, layout) && !is_read_in_place(compilation, layout);
 }
 
 /* Under a round 16 steps, a quantised panel's scales and totals would take back most of what it saves. */

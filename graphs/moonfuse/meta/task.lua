@@ -44,12 +44,20 @@
 ---Tensors by name, as nested lists, without the axis of the graph's first count.
 ---@alias mf.Example table<string, any>
 
+---What the flags of `predict` ask of a task that has `drive`. A flag that was not given is 0.
+---@alias mf.GenerationRequest { max_tokens: integer, temperature: number, top_k: integer, top_p: number, seed: integer }
+
+---Takes the last batch's outputs, or none at first. Gives the next batch, and what the first record's line has
+---gained; or at the end nil and the predictions.
+---@alias mf.Driver fun(outputs: mf.Example[]): mf.Example[]?, any
+
 ---@class mf.Task
 ---@field read fun(source: mf.Source, emit: fun(record: any), settings: mf.Settings)
 ---@field split_corpus? fun(records: any[], dev: any[]?, seed: integer): train: any[], dev: any[]
 ---@field prepare fun(records: any[], settings: mf.Settings, load_vectors: mf.LoadVectors?): mf.Preparation
 ---@field encode fun(record: any, state: any, training: boolean): mf.Example[]
----@field decode fun(record: any, outputs: mf.Example[], state: any): prediction: any
+---@field decode? fun(record: any, outputs: mf.Example[], state: any): prediction: any
+---@field drive? fun(records: any[], state: any, request: mf.GenerationRequest?): mf.Driver in place of `decode`
 ---@field score fun(records: any[], predictions: any[], state: any): scores: { score: number }, report: string
 ---@field format fun(record: any, prediction: any, state: any, style: "json"|"official"|"csv"): string|any[]
 ---@field review? fun(records: any[], predictions: any[], state: any): mf.Review for report.html

@@ -16,6 +16,18 @@ local byte_pair_files = {
   },
 }
 
+---The step that makes words of bytes, and the one before it that splits off digits, if there is one.
+---@param whole mf.Section
+---@return mf.Section, mf.Section?
+local function pre_tokenizers(whole)
+  local outer = part(whole, "pre_tokenizer")
+  local steps = part(outer, "pretokenizers")
+  if outer.fields.type ~= "Sequence" or #steps.fields ~= 2 then
+    return outer
+  end
+  return part(steps, 2), part(steps, 1)
+end
+
 ---@param whole mf.Section tokenizer.json
 function byte_pair_files.check(whole)
   local model = part(whole, "model")
@@ -26,8 +38,14 @@ function byte_pair_files.check(whole)
   require_one_of(model, "byte_fallback", { false })
   require_one_of(model, "ignore_merges", { false })
   require_one_of(part(whole, "normalizer"), "type", { "NFC" })
-  require_one_of(part(whole, "pre_tokenizer"), "type", { "ByteLevel" }, "none")
-  require_one_of(part(whole, "pre_tokenizer"), "use_regex", { true })
+  local words, digits = pre_tokenizers(whole)
+  if digits then
+    require_one_of(digits, "type", { "Digits" }, "none")
+    require_one_of(digits, "individual_digits", { true }, false)
+    require_one_of(words, "add_prefix_space", { false })
+  end
+  require_one_of(words, "type", { "ByteLevel" }, "none")
+  require_one_of(words, "use_regex", { true })
 end
 
 ---Newer files write a merge as a list of two, and older ones as one string.
@@ -53,7 +71,9 @@ end
 ---@param tokenizer mf.Tokenizer
 ---@param files mf.TokenizerFiles
 function byte_pair_files.set_rule(tokenizer, files)
-  local rule = files.is_generic and part(files.whole, "pre_tokenizer") or files.config
+  local words, digits = pre_tokenizers(files.whole)
+  local rule = files.is_generic and words or files.config
+  tokenizer.splits_digits = digits and true
   tokenizer.merges = read_merges(part(part(files.whole, "model"), "merges"), tokenizer.pieces)
   tokenizer.composes = part(files.whole, "normalizer").fields.type == "NFC"
   tokenizer.prefix_space = get(rule, "add_prefix_space", "boolean", false)

@@ -1,18 +1,15 @@
 -- Byte-level BPE, the tokenizer of GPT-2, RoBERTa and ModernBERT: a pattern splits text into words, and each word's
 -- bytes are merged pair by pair.
+local byte_symbols = require "moonfuse.tokenizers.byte_symbols"
 local heap = require "moonfuse.heap"
 local text = require "moonfuse.text"
 local vocabulary = require "moonfuse.tasks.vocabulary"
 
 local WORD = [['s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+]]
+-- The same, where each digit has been split off first, and so ends the text before it.
+local WORD_OR_DIGIT = [['s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+]]
 local PLACES = 0x100000000 -- more than any word has bytes, so that one integer holds a merge's rank and its place
-
--- A vocabulary spells each byte as a visible character: itself if it is one, and otherwise the next from U+0100.
-local SYMBOLS, next_spare = {}, 0x100
-for byte = 0, 255 do
-  local is_visible = byte > 32 and byte < 127 or byte > 160 and byte ~= 173
-  SYMBOLS[byte], next_spare = utf8.char(is_visible and byte or next_spare), next_spare + (is_visible and 0 or 1)
-end
+local SYMBOLS = byte_symbols.of_byte
 
 ---Applies the merge of lowest rank, leftmost first, until none is left. A heap keeps a huge word from taking long.
 ---@param word string
@@ -108,7 +105,7 @@ return function(tokenizer)
   end
   function stages.split(letters, first, last, visit)
     local content, owners = join(letters, first, last, tokenizer.prefix_space)
-    local starts, ends = text.matches(content, WORD)
+    local starts, ends = text.matches(content, tokenizer.splits_digits and WORD_OR_DIGIT or WORD)
     for word, start in ipairs(starts) do
       local symbols, following = merge(content:sub(start, ends[word]), ranks)
       for at, symbol in ipairs(symbols) do

@@ -15,24 +15,38 @@ local tokenizer_files = {}
 ---@field check fun(whole: mf.Section) refuses the stages of a tokenizer.json that are not implemented
 ---@field set_rule fun(tokenizer: mf.Tokenizer, files: mf.TokenizerFiles)
 
+local END = "<|endoftext|>"
+local GPT2 = {
+  specials = { bos_token = END, eos_token = END, unk_token = END },
+  check = byte_pair_files.check,
+  set_rule = byte_pair_files.set_rule,
+}
+
 -- The two generic classes run what tokenizer.json describes. Each of the others has its own kind.
-local CLASSES, KINDS = { "PreTrainedTokenizerFast", "TokenizersBackend" }, {}
+local CLASSES, KINDS =
+  { "PreTrainedTokenizerFast", "TokenizersBackend" }, { GPT2Tokenizer = GPT2, GPT2TokenizerFast = GPT2 }
+local GENERATING_CLASSES = { "GPT2Tokenizer", "GPT2TokenizerFast", table.unpack(CLASSES) }
 for family in ("Bert ConvBert DistilBert Electra MobileBert SqueezeBert Roberta"):gmatch "%S+" do
   for _, class in ipairs { family .. "Tokenizer", family .. "TokenizerFast" } do
     CLASSES[#CLASSES + 1], KINDS[class] = class, family == "Roberta" and byte_pair_files or word_piece_files
   end
 end
 
+---@class mf.TokenizedModel
+---@field config mf.Section its config.json
+---@field rows integer of its table
+---@field class string its tokenizer's, if no file names one
+---@field generates? boolean whether it is a language model, whose tokens must spell bytes
+
 ---@param config mf.Section tokenizer_config.json
----@param model_config mf.Section
----@param usual string the class if neither names one
+---@param model mf.TokenizedModel
 ---@return mf.TokenizerKind? nil if the class is generic
-local function kind_of_class(config, model_config, usual)
-  local naming = config.fields.tokenizer_class ~= nil and config or model_config
-  require_one_of(naming, "tokenizer_class", CLASSES)
+local function kind_of_class(config, model)
+  local naming = config.fields.tokenizer_class ~= nil and config or model.config
+  require_one_of(naming, "tokenizer_class", model.generates and GENERATING_CLASSES or CLASSES)
   require_one_of(config, "auto_map", { {} }) -- a class whose code comes with the model
   require_one_of(config, "do_basic_tokenize", { true })
-  return KINDS[naming.fields.tokenizer_class or usual]
+  return KINDS[naming.fields.tokenizer_class or model.class]
 end
 
 ---Where vocab.txt repeated a piece, no piece has its earlier id.
@@ -94,6 +108,15 @@ local function set_generic_specials(tokenizer, whole)
   spellings["[CLS]"], spellings["[SEP]"] = frame_of(part(whole, "post_processor"))
 end
 
+---@param files mf.TokenizerFiles
+---@return boolean
+local function opens_text(files)
+  local processor = part(files.whole, "post_processor")
+  require_one_of(processor, "type", { "ByteLevel", "TemplateProcessing" })
+  local is_in_template = part(part(processor, "single"), 1).fields.SpecialToken ~= nil
+  return is_in_template or get(files.config, "add_bos_token", "boolean", false)
+end
+
 ---@param name string
 ---@param read mf.ReadFile
 ---@return mf.Section
@@ -109,16 +132,17 @@ end
 
 ---@param name string the model's
 ---@param read mf.ReadFile
----@param model { config: mf.Section, rows: integer, class: string } config.json, its table's size, and its usual class
+---@param model mf.TokenizedModel
 ---@return mf.Tokenizer
 function tokenizer_files.read(name, read, model)
   local config, rows = read_config(name, read), model.rows
-  local own_kind = kind_of_class(config, model.config, model.class)
+  local own_kind = kind_of_class(config, model)
   local whole = model_files.parse((read "tokenizer.json"))
   if not whole and own_kind ~= word_piece_files then
     text.fail(name, "its tokenizer's class needs a tokenizer.json, which is missing: call its save_pretrained there")
   end
-  local kind = own_kind or part(assert(whole), "model").fields.merges and byte_pair_files or word_piece_files
+  local is_by_bytes = model.generates or whole and part(whole, "model").fields.merges
+  local kind = own_kind or is_by_bytes and byte_pair_files or word_piece_files
   if whole then
     kind.check(whole)
   end
@@ -132,7 +156,9 @@ function tokenizer_files.read(name, read, model)
   files.is_generic, files.specials = not own_kind, own_kind and own_kind.specials or {}
   kind.set_rule(tokenizer, files)
   added_token_files.add(tokenizer, files, rows)
-  if files.is_generic then
+  if model.generates then
+    tokenizer.opens_text = opens_text(files)
+  elseif files.is_generic then
     set_generic_specials(tokenizer, files.whole)
   end
   if #pieces < 0.9 * rows then -- some tables have a few spare rows

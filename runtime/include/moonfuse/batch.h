@@ -40,7 +40,7 @@ int64_t mf_example_of_row(const mf_batch *batch, mf_axis count, int64_t row);
 /* Adds the program's inputs that the batch lacks, and the sizes that it needs. Padding is ignored. */
 bool mf_pack_inputs(mf_batch *batch, const mf_program *program, const mf_tensors *padded, mf_error *error);
 
-/* Adds every column to `padded`, with zeros for padding. */
+/* Adds every column to `padded`, with zeros for padding, except those that are written to caches. */
 bool mf_pad_columns(mf_tensors *padded, const mf_batch *batch, mf_error *error);
 
 /* The same, and the size of each top-level count that no column has: all that mf_pack_inputs needs. */

@@ -10,6 +10,7 @@
 #include "moonfuse/kernel/attention.h"
 #include "moonfuse/kernel/blas.h"
 #include "moonfuse/kernel/calls.h"
+#include "moonfuse/kernel/dots.h"
 #include "moonfuse/kernel/elementwise.h"
 #include "moonfuse/kernel/groups.h"
 #include "moonfuse/kernel/guards.h"

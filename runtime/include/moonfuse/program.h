@@ -21,7 +21,11 @@ typedef enum {
     MF_OUTPUT,    /* in the arena, valid until the next step: "loss", the graph's outputs, "grad.NAME" */
     MF_TEMPORARY, /* in the arena, and dead after the step */
     MF_DERIVED,   /* made by the load-time program */
+    MF_CACHE,     /* a runner's own table, whose rows last from step to step */
 } mf_role;
+
+/* The outputs PREFIX NAME ".rows" and ".values" say what to write to a cache once the step is over. */
+#define MF_CACHE_PREFIX "moonfuse.cache."
 
 /* How a parameter or state starts: centre + spread * a draw from N(0, 1) or from U(-1, 1). */
 typedef struct {

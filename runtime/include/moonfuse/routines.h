@@ -11,6 +11,7 @@
 #include "moonfuse/routines/blas.h"
 #include "moonfuse/routines/blocks.h"
 #include "moonfuse/routines/calls.h"
+#include "moonfuse/routines/dots.h"
 #include "moonfuse/routines/groups.h"
 #include "moonfuse/routines/packed.h"
 #include "moonfuse/routines/product.h"

@@ -39,6 +39,7 @@ typedef struct {
     const mf_tensors *all_weights;
     mf_tensor **weights;        /* for each of the program's buffers, or NULL */
     struct mf_derived *derived; /* unless the weights have them */
+    struct mf_caches *caches;   /* NULL if the program has none */
     bool accepts_fewer_threads;
     int queued; /* steps that have not been awaited */
 } mf_runner;
@@ -57,7 +58,7 @@ void mf_close_runner(mf_runner *runner);
  * has been read. Without this call, every runner runs that part as it opens, and keeps its own results. */
 bool mf_prepare_weights(mf_tensors *weights, const mf_program *program, int threads, mf_error *error);
 
-/* Runs one step. If it fails, the weights are as they were. */
+/* Runs one step, and writes its rows to the caches. If it fails, those and the weights are as they were. */
 bool mf_run_step(mf_runner *runner, const mf_batch *batch, mf_error *error);
 
 /* The output "loss" of the last run, or NaN if the program has none. */

@@ -1,6 +1,7 @@
 /* Chooses a product's register tile on a CPU, and how threads share the product. */
 #include <math.h>
 
+#include "passes/product_layout.h"
 #include "passes/schedule/cpu/cpu.h"
 
 /* A tile's sums, one row of the panel and one factor must all fit in the vector registers. */
@@ -77,6 +78,22 @@ static mf_block_limits choose_quantised_block(const mf_target *target, const mf_
     return (mf_block_limits){fitting > tile_rows ? fitting : tile_rows, COLUMNS, (depth + steps - 1) / steps};
 }
 
+/* Both operands must be matrices in memory that run along the depth. */
+static bool goes_by_dots(const mf_target *target, const mf_kernel *kernel)
+{
+    const mf_product *product = &kernel->product;
+    const mf_product_size size = {
+        .rows = product->rows.typical, .columns = product->columns.typical, .depth = product->depth.typical};
+    const mf_expr *right = product->right_at;
+    if (!right || right->kind != MF_LOAD || right->dtype != MF_FLOAT || product->by_library ||
+        product->row_offset || kernel->outer.axis_count > 0 || !mf_suits_dots(target, size))
+        return false;
+    const mf_expr *along_depth = mf_stride(kernel->exprs, right->args[0], MF_DEPTH_VARIABLE);
+    const mf_expr *along_columns = mf_stride(kernel->exprs, right->args[0], MF_COLUMN_VARIABLE);
+    return mf_index_is(product->left.column_stride, 1) && along_depth && mf_index_is(along_depth, 1) &&
+           along_columns && mf_is_constant_index(along_columns);
+}
+
 void mf_schedule_cpu_packing(const mf_kernel *kernel, mf_cpu_schedule *schedule)
 {
     schedule->share = MF_SHARE_INNER;
@@ -94,6 +111,7 @@ void mf_schedule_cpu_product(const mf_target *target, const mf_kernel *kernel, m
     schedule->product = (mf_cpu_product){
         /* Unless OpenBLAS is insisted on, the machine that runs the code decides whether it is fit to use. */
         .has_tiles = !product->by_library || target->blas != MF_BLAS_ALWAYS,
+        .by_dots = goes_by_dots(target, kernel),
         .tile = choose_tile(target, product),
         .packs_along_depth = product->right_at && runs_along_depth(kernel),
         .sums_over_batch = mf_is_count(first_summed) && !mf_is_ragged(kernel->exprs->counts, first_summed)};
