@@ -124,6 +124,8 @@ if(NOT MOONFUSE_SANITIZE)
   register_test(cuda/metrics.sh bash tests/tensors/metrics_test.sh)
   register_test(cuda/whole.sh bash tests/tensors/whole_test.sh)
   register_test(cuda/examples.sh bash tests/tensors/examples_test.sh test_both_agree_with_the_interpreter)
+  register_test(cuda/language.sh bash tests/task/language_test.sh test_both_graphs_agree_with_the_interpreter
+                test_it_learns_the_text_and_goes_on_past_its_context)
   register_test(cuda/clustering.sh bash tests/pipeline/clustering_test.sh test_dec_works_by_itself
                 test_an_empty_cluster_is_reseeded)
 endif()

@@ -150,7 +150,7 @@ end
 ---Ends the script, with the output layer, the loss, the optimizer and the task.
 ---@param states mf.Tensor the last layer's, after its norm
 ---@param word mf.Layer the table of words
----@param family mf.Pretrained
+---@param family? mf.Pretrained
 ---@return mf.Model
 function Text:model(states, word, family)
   local option, head = self.option, nn.linear("lm_head", self.option.vocab, { bias = false })

@@ -178,6 +178,7 @@ verdict parse_as(const char *target, const char *bytes, size_t size_bytes, mf_er
                      : strcmp(target, "reply") == 0   ? parse_reply
                      : strcmp(target, "lists") == 0   ? parse_list
                      : strcmp(target, "encoder") == 0 ? parse_list
+                     : strcmp(target, "decoder") == 0 ? parse_list
                                                       : parse_corpus)(&given, error);
     close(given.descriptor);
     return ok ? ACCEPTED : is_lua_error(&given, error) ? BROKE : REFUSED;

@@ -22,7 +22,7 @@ local function task_named(name)
 end
 
 local function encode_all(task, records, settings)
-  settings.pretrained = settings.pretrained or open_encoder {}
+  settings.pretrained = settings.pretrained or not task.drive and open_encoder {} or nil
   local prepared = task.prepare(records, settings)
   for _, record in ipairs(records) do
     task.encode(record, prepared.state, true)
@@ -69,6 +69,15 @@ local function use_in_encoder(file)
   return { state = {} }
 end
 
+-- The file is both the configuration and the tokenizer.
+local function use_in_decoder(file)
+  local family = require "moonfuse.decoders.files"(file.text:find "gpt2" and "gpt2" or "llama")
+  local found = family.open("decoder", function(name)
+    return (name == "config.json" or name == "tokenizer.json") and { name = name, text = file.text } or nil
+  end)
+  return encode_all(task_named "language", { { where = "", text = file.text } }, { pretrained = found })
+end
+
 -- The first line is a text, and the others are its annotations.
 local function as_brat_folder(source)
   local lines = {}
@@ -88,7 +97,7 @@ local function with_mapping(source, settings)
 end
 
 local given = mf.options({ given = "" }).given
-local use_file = ({ lists = use_as_each_list, encoder = use_in_encoder })[given]
+local use_file = ({ lists = use_as_each_list, encoder = use_in_encoder, decoder = use_in_decoder })[given]
 local arrange = ({ brat = as_brat_folder, columns = with_mapping, exports = function() end })[given]
 local own = task_named((use_file or arrange) and "sentence" or given)
 local task = {}
@@ -99,6 +108,8 @@ end
 function task.read(source, emit, settings)
   if arrange then
     arrange(source, settings)
+  elseif given == "language" then
+    settings.state = own.prepare({}, {}).state
   end
   return own.read(source, emit, settings)
 end
@@ -106,6 +117,8 @@ end
 function task.prepare(records, settings)
   if use_file then
     return use_file(settings.labels)
+  elseif given == "language" then
+    records = own.split_corpus(records)
   elseif given == "sentence" then -- the two share a reader
     encode_all(task_named "marked_sentence", records, settings)
   end

@@ -23,6 +23,18 @@ END
   moonfuse check compute.lua
 }
 
+test_few_rows_meet_a_tied_table_as_dot_products() {
+  write_graph tied.lua <<'END'
+local words, few = mf.parameter("words", { 4003, 263 }), mf.count("few", 4)
+local function logits(ids) return mf.einsum("bd,wd->bw", words:gather(0, ids), words):tanh() end
+return mf.model { outputs = { y = logits(mf.indices("ids", { few })), z = logits(mf.indices("six", { 6 })) } }
+END
+  expect_contains "$(moonfuse explain tied.lua)" "dot products, with both operands read where they lie"
+  expect_lacks "made at load" moonfuse explain tied.lua
+  moonfuse check tied.lua --threads 3
+  [[ $(uname -m) != x86_64 || ${MOONFUSE_TEST_ISA-} ]] || moonfuse check tied.lua --isa avx2
+}
+
 test_many_shuffles_in_a_row_keep_their_indices() {
   write_graph shuffles.lua <<'END'
 local even, odd = mf.input("even", { 8, 128 }), mf.input("odd", { 7, 151 })

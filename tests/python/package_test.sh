@@ -17,6 +17,8 @@ test_the_declarations_are_those_of_the_header() { run_cases declarations; }
 
 test_graphs() { run_cases graphs; }
 
+test_caches_and_draws() { run_cases caches; }
+
 test_models() { run_cases models; }
 
 run_tests "$@"

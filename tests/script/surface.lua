@@ -51,9 +51,11 @@ end
 walk("mf", mf)
 walk("nn", nn)
 walk("bert", bert)
+walk("decoder", require "moonfuse.decoder")
 walk("Tensor", require("moonfuse.tensor").methods)
 walk("clustering", require "moonfuse.clustering")
-for task in ("bag causality document entity_graph joint marked_document marked_sentence sentence"):gmatch "%S+" do
+local TASKS = "bag causality document entity_graph joint language marked_document marked_sentence sentence"
+for task in TASKS:gmatch "%S+" do
   walk(task, (require("moonfuse.tasks." .. task)))
 end
 assert(walked > 130, "the walk missed most of the language")

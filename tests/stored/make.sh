@@ -78,6 +78,8 @@ store_on_sentences rbert --epochs 8 --pretrained english -D layers=1 -D max_leng
 store_on_sentences atlop --epochs 12 --pretrained english -D layers=1 -D width=8 -D block=4 -D rate=0.01
 store_on_sentences joint --epochs 30 --pretrained english -D layers=1 -D width=8 -D rate=0.02 -D head_rate=0.02
 store_on_one_file dualcor events.jsonl --epochs 25 --batch 1 --pretrained chinese -D layers=1 -D max_length=16 -D rate=0.03
+store_on_one_file gpt2 sentences.txt --epochs 4 -D hidden=8 -D inner=8 -D layers=1 -D positions=256
+store_on_one_file llama sentences.txt --epochs 4 -D hidden=8 -D inner=8 -D layers=1 -D positions=256 -D head_width=4
 store_on_one_file mlp rows.safetensors --epochs 5 -D inputs=4 -D hidden=5 -D classes=3 -D rate=0.05
 store_on_one_file resnet images.safetensors --epochs 10 --batch 4 -D recipe=small
 store_on_one_file gcn nodes.safetensors --epochs 10 -D hidden=4 -D classes=3

@@ -77,7 +77,8 @@ local function read_folder(source, emit)
   for _, path in ipairs(source.files) do
     if path:lower():find "%.txt$" then
       local content, problem = source.read_file(path)
-      emit_passages(source.name .. "/" .. path, ((content or text.fail(problem or path)):gsub("\r\n?", "\n")), emit)
+      content = (content or text.fail(problem or path)):gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n")
+      emit_passages(source.name .. "/" .. path, content, emit)
     end
   end
 end
