@@ -29,6 +29,7 @@ local option = bert.options {
     },
   },
 }
+assert(option.width % option.block == 0, "block must divide width")
 
 local batch = mf.count("batch", 4)
 local tokens, mentions = mf.ragged("length", batch, 280), mf.ragged("mentions", batch, 26)

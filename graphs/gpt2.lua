@@ -5,6 +5,7 @@ local nn = require "moonfuse.nn"
 
 local option = decoder.options {}
 local text, hidden, small = decoder.text(option), option.hidden, mf.normal(0, 0.02)
+assert(hidden % option.heads == 0, "heads must divide hidden")
 
 local function dense(name, outputs, x) -- its weights are [inputs, outputs]
   local weight = mf.parameter(name .. ".weight", { x:size(-1), outputs }, small)

@@ -11,6 +11,7 @@ local option = decoder.options {
   theta = 10000.0, -- the base of the rotary positions
 }
 local text, small = decoder.text(option), mf.normal(0, 0.02)
+assert(option.heads % option.kv_heads == 0, "kv_heads must divide heads")
 
 local function linear(name, outputs, x)
   return nn.linear(name, outputs, { bias = false, init = small })(x)

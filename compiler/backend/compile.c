@@ -9,7 +9,7 @@ mf_target mf_describe_target(const mf_settings *settings)
     mf_target target = settings->device == MF_CUDA ? mf_cuda_target
                                                    : mf_isa_target(settings->isa, settings->for_any_machine);
     target.blas = settings->blas;
-    target.packing = settings->precision;
+    target.packed_precision = settings->precision;
     target.precision = mf_is_quantised(settings->precision) ? MF_FLOAT : settings->precision;
     return target;
 }

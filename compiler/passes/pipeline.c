@@ -132,7 +132,7 @@ mf_plan *mf_make_plan(const mf_graph *source, mf_purpose purpose, const mf_targe
     *compilation.plan = (mf_plan){.pool = compilation.pool,
                                   .purpose = mf_purpose_name(purpose),
                                   .fused = options.fuse,
-                                  .precision = target->packing};
+                                  .precision = target->packed_precision};
     return run_passes(&compilation, passes, MF_LENGTH(passes), options.dump_after) ? compilation.plan : NULL;
 }
 

@@ -43,9 +43,10 @@ typedef struct {
     int kernels_at_once; /* about how many later kernels may run beside one, unless they take its memory */
 
     mf_blas_library library;
-    mf_blas_use blas;   /* when the user wants that library called */
-    mf_dtype precision; /* the type that the user wants of products' operands */
-    mf_dtype packing;   /* and of those whose right operand is packed at load, which may also be quantised */
+    mf_blas_use blas;          /* when the user wants that library called */
+    mf_dtype precision;        /* the type that the user wants of products' operands */
+    mf_dtype packed_precision; /* and of those whose right operand is packed at load, which may also be
+                                  quantised */
 } mf_target;
 
 /* What follows from the description. */

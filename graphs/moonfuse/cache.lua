@@ -15,7 +15,7 @@ local declared = {}
 
 ---Zeros at first. Its first axis is its capacity, and only the rows that are used take up memory.
 ---@param name string
----@param shape integer[]
+---@param shape mf.Shape of widths
 ---@return mf.Tensor
 local function declare(name, shape)
   check.that(shape[1] ~= nil and shape[1] ~= 0, "cache: the shape", "a capacity, and then a row's axes", shape)

@@ -34,7 +34,7 @@ function decoder.options(own)
     recipe = {
       -- For `check`, whose interpreter is slow.
       small = { vocab = 50, hidden = 24, inner = 21, layers = 2, positions = 16, cache_rows = 64 },
-      -- The task chooses it for a model that has been trained already.
+      -- The task chooses it for a pretrained model.
       fine_tune = { rate = 5e-5, weight_decay = 0.01 },
     },
   }

@@ -62,6 +62,7 @@ end)
 local function add_outputs(outputs)
   for name, output in pairs(outputs) do
     check.that(type(name) == "string", "model: the key of an output", "its name", name)
+    check.that(not name:find "^moonfuse%.cache%.", "model: an output's name", "one that caches do not use", name)
     ir.add_output(name, tensor.check("model: output " .. name, output))
   end
   sealed.seal(outputs, "the outputs", "give them all before mf.model reads them")

@@ -1,5 +1,6 @@
 """Trained models that answer text."""
 
+import datetime
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,6 +18,8 @@ Entry = str | Mapping[str, Any]
 def _to_json(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
+    if isinstance(value, datetime.date):
+        return value.isoformat()
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError(f"JSON has no {type(value).__name__}")

@@ -13,11 +13,6 @@ struct mf_caches {
     int64_t size_bytes;
 };
 
-bool mf_is_cache_write(const char *output)
-{
-    return strncmp(output, MF_CACHE_PREFIX, strlen(MF_CACHE_PREFIX)) == 0;
-}
-
 /* With the bytes that a kernel may read past its end. */
 static int64_t take_room_for(int64_t *used, const mf_buffer *cache)
 {

@@ -23,9 +23,6 @@ typedef struct mf_derived {
 
 void mf_free_derived(mf_derived *derived);
 
-/* Whether an output is only for the runner: see MF_CACHE_PREFIX. */
-bool mf_is_cache_write(const char *output);
-
 /* Gives a tensor's memory back to the system at once, and leaves it `is_replaced`. */
 void mf_discard_elements(mf_tensor *tensor);
 

@@ -89,7 +89,7 @@ need_peers() {
 # The checks
 
 # The interpreter would take hours over a large graph, so those have a small recipe.
-recipe_for() { ! grep -qs '^ *small = {' "$1" || echo --define=recipe=small; }
+recipe_for() { ! "$moonfuse" explain "$1" -D recipe=small >/dev/null 2>&1 || echo --define=recipe=small; }
 
 check() {
   local recipe

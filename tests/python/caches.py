@@ -37,6 +37,15 @@ class Caches(unittest.TestCase):
         self.assertEqual(add(graph, [0, 1, 2], np.zeros((3, 2))), [[1, 2], [5, 5], [12, 13]])
         self.assertEqual(add(other, [2], [[0, 0]]), [[0, 0]])
 
+    def test_a_failed_step_keeps_them(self):
+        Path("learns.lua").write_text(
+            Path("totals.lua").read_text().replace("} }\n", '}, loss = (total * mf.parameter("w", { 2 })):sum() }\n')
+        )
+        graph = moonfuse.compile("learns.lua")
+        add(graph, [0], [[1, 2]])
+        self.assertRaisesRegex(moonfuse.ArgumentError, "no input", graph.step, wrong=[1])
+        self.assertEqual(add(graph, [0], [[0, 0]]), [[1, 2]])
+
     def test_a_row_past_the_capacity_is_refused_and_nothing_is_written(self):
         graph = moonfuse.compile("totals.lua")
         for row in (3, -1):
@@ -46,7 +55,7 @@ class Caches(unittest.TestCase):
 
 
 class Draws(unittest.TestCase):
-    def test_each_token_gets_its_share_of_the_luck(self):
+    def test_each_token_gets_its_share_of_the_draws(self):
         graph, count, chances = moonfuse.compile("draw.lua"), 1000, np.array([0.1, 0.4, 0.05, 0.3, 0.15])
         for temperature, top_k, top_p, weights in (
             (1, 0, 1, chances),
@@ -57,8 +66,8 @@ class Draws(unittest.TestCase):
             (1, 99, 1e-9, [0, 1, 0, 0, 0]),
         ):
             settings = {"temperature": [temperature], "top_k": [top_k], "top_p": [top_p]}
-            luck = np.arange(count)[None] / count
-            drawn = graph.run(logits=np.log(chances)[None, None], asked=[1], luck=luck, draws=[count], **settings)
+            uniform = np.arange(count)[None] / count
+            drawn = graph.run(logits=np.log(chances)[None, None], asked=[1], uniform=uniform, draws=[count], **settings)
             shares = np.bincount(drawn["drawn"][0], minlength=5) / count
             np.testing.assert_allclose(shares, weights / np.sum(weights), atol=1.5 / count)
 

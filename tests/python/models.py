@@ -1,5 +1,6 @@
 """Training on a corpus, and answering with the model."""
 
+import datetime
 import json
 import multiprocessing
 import os
@@ -51,7 +52,7 @@ class Answers(unittest.TestCase):
 
     def test_a_dict_may_hold_numpys_values(self):
         entry = {"id": np.int64(7), "text": "The flood was caused by rain.", "head": "flood", "tail": "rain"}
-        self.assertEqual(MODEL.predict([entry])[0]["id"], 7)
+        self.assertEqual(MODEL.predict([entry | {"seen": datetime.date(2020, 1, 2)}])[0]["id"], 7)
 
     def test_no_entries_have_no_answers(self):
         self.assertEqual(MODEL.predict([]), [])

@@ -47,6 +47,23 @@ test_a_prompt_past_the_context_costs_only_its_line() {
   expect_contains "$partial_output" '{"id": "2", '
 }
 
+test_the_cache_may_be_resized_when_the_model_is_used() {
+  expect_equal "$(moonfuse eval "$model" "$corpus" -D cache_rows=16)" "$(moonfuse eval "$model" "$corpus")"
+}
+
+test_json_that_has_no_text_is_not_read_as_prose() {
+  printf '%s\n' '{"own": "abc"}' >other.jsonl
+  printf '%s\n' '{"text": "abc"}' '{"text": "ab' >cut.jsonl
+  expect_failure 1 'other.jsonl:1: the object needs "text"' continued other.jsonl
+  expect_failure 1 'other.jsonl:1: the object needs "text"' moonfuse eval "$model" other.jsonl
+  expect_failure 1 "cut.jsonl:2: each line must be one JSON object" moonfuse eval "$model" cut.jsonl
+  expect_equal "$(continued other.jsonl --columns text=own)" "$(continued <<<abc)"
+}
+
+test_a_repeated_prompt_is_drawn_afresh() {
+  expect_equal "$(printf 'a\na\n' | continued --temperature 5 | cut -d , -f 2- | uniq | wc -l)" 2
+}
+
 test_flags_that_would_do_nothing_are_refused() {
   expect_failure 2 "need a --temperature" continued --top-k 3 </dev/null
   expect_failure 2 "are for a language model" moonfuse predict "$root/tests/stored/format-1/models/acnn" --max-tokens 3 </dev/null

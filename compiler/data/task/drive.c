@@ -13,7 +13,7 @@ bool mf_task_drives(const mf_task *task)
     return task->script && mf_task_offers(task, "drive");
 }
 
-void mf_ask_for_generation(const mf_task *task, mf_generation_request request, int64_t seed)
+void mf_ask_for_decoding(const mf_task *task, mf_decoding_request request, int64_t seed)
 {
     lua_State *lua = task->script->lua;
     json_t *fields = json_pack("{s:I, s:I, s:f, s:f, s:I}", "max_tokens", (json_int_t)request.max_tokens,

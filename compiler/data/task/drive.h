@@ -12,10 +12,10 @@ enum { MF_MOST_GENERATED = 1 << 16 };
 typedef struct {
     int64_t max_tokens, top_k;
     double temperature, top_p;
-} mf_generation_request;
+} mf_decoding_request;
 
 bool mf_task_drives(const mf_task *task);
-void mf_ask_for_generation(const mf_task *task, mf_generation_request request, int64_t seed);
+void mf_ask_for_decoding(const mf_task *task, mf_decoding_request request, int64_t seed);
 
 /* A terminal that is shown the start of an answer's line while it is being made. */
 typedef struct {

@@ -89,16 +89,17 @@ mf_outcome mf_step_compiled(mf_compiled_graph *graph, const mf_tensors *inputs, 
     const mf_graph *written = graph->script.graph;
     if (!graph->update)
         return MF_MISUSE(error, "%s %s, so it cannot take a step", written->name,
-                         written->updates.count ? "was compiled for inference"
+                         written->updates.count ? "was compiled for inference, as with int8 or program=infer"
                                                 : "has no loss or no optimizer");
     if (graph->has_schedule && graph->workload.step.number > graph->workload.request->steps)
-        return MF_MISUSE(error,
-                         "%s has a schedule, and this is step %" PRId64
-                         ": compile it with steps=N, where N is the length of the whole run",
-                         written->name, graph->workload.step.number);
-    mf_close_runner(&graph->inferring);
+        return MF_MISUSE(
+            error,
+            "%s has a schedule, and this is step %" PRId64
+            ": compile it with steps=N (in Python, total_steps=N), where N is the length of the whole run",
+            written->name, graph->workload.step.number);
     const mf_outcome outcome = run_program(graph, graph->update, &graph->updating, inputs, error);
     if (outcome == MF_DONE) {
+        mf_close_runner(&graph->inferring);
         *loss = mf_last_loss(&graph->updating);
         graph->workload.step.number++;
     }

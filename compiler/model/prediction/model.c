@@ -135,7 +135,7 @@ bool mf_end_batch(FILE *out, mf_error *error)
 
 static bool ask_for_generation(const mf_model *model, mf_error *error)
 {
-    const mf_generation_request asked = model->request->generation;
+    const mf_decoding_request asked = model->request->generation;
     const bool limits_draws = asked.top_k > 0 || asked.top_p > 0;
     if (!mf_task_drives(&model->task))
         return !(asked.max_tokens > 0 || asked.temperature > 0 || limits_draws) ||
@@ -144,7 +144,7 @@ static bool ask_for_generation(const mf_model *model, mf_error *error)
         return mf_fail(
             error,
             "--top-k and --top-p need a --temperature above 0, without which the likeliest token is taken");
-    mf_ask_for_generation(&model->task, asked, model->request->execution.seed);
+    mf_ask_for_decoding(&model->task, asked, model->request->execution.seed);
     return true;
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     int64_t batch;                      /* 0 for the one that it was trained with */
     double threshold;
     bool has_threshold;
-    mf_generation_request generation;
+    mf_decoding_request generation;
 
     /* Of an export, which was built with its own program for inference; otherwise NULL. */
     const mf_program *program;

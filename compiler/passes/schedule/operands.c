@@ -37,7 +37,8 @@ static bool repays_its_memory(const mf_compilation *compilation, const mf_produc
 static bool is_read_in_place(const mf_compilation *compilation, const mf_product_layout *layout)
 {
     const mf_labelled *right = &layout->right;
-    if (compilation->target->packing != MF_FLOAT || !mf_suits_dots(compilation->target, layout->size) ||
+    if (compilation->target->packed_precision != MF_FLOAT ||
+        !mf_suits_dots(compilation->target, layout->size) ||
         strcmp(right->letters.text, mf_join_letters(layout->columns.text, layout->depth.text).text) != 0)
         return false;
     MF_EACH (mf_node *, node, compilation->graph->nodes)
@@ -62,7 +63,7 @@ static bool gets_panels(const mf_compilation *compilation, const mf_product_layo
 static mf_dtype packed_type(const mf_target *target, int64_t depth)
 {
     enum { SHALLOWEST = 16 };
-    return depth >= SHALLOWEST && depth <= MF_INT8_DEEPEST ? target->packing : target->precision;
+    return depth >= SHALLOWEST && depth <= MF_INT8_DEEPEST ? target->packed_precision : target->precision;
 }
 
 static mf_node *with_packed_right(mf_graph *graph, const mf_node *product, const mf_target *target)

@@ -37,7 +37,10 @@ end
 local function open(kind, name, read)
   local family, file, why_unknown = families[kind], read "config.json"
   local config = model_files.parse(file)
-    or text.fail(name, why_unknown or "it has no config.json, so it is not a pretrained model")
+    or text.fail(
+      name,
+      why_unknown or "it has no config.json, so it is not a pretrained model; a model folder goes to --init"
+    )
   if config.fields.model_type ~= kind then
     local cause = "this is a %.99s model, and the graph is for %s: give one such as %s"
     text.fail(name, cause:format(text.to_json(config.fields.model_type or "unknown"), kind, family.example))

@@ -1,7 +1,7 @@
 -- Draws a language model's next token, by temperature, top-k and top-p.
 local mf = require "moonfuse"
 
----An example has a number in `luck`, uniform in [0, 1), for each of its rows that draws. Greedy ones have none, and so
+---An example has a random number from [0, 1) in `uniform` for each of its rows that draws. Greedy ones have none, and so
 ---sort nothing.
 ---@param logits mf.Tensor [batch, asked, vocab]
 ---@return mf.Tensor [batch, draws]
@@ -23,6 +23,6 @@ return function(logits)
   -- A token stays if those before it have less than top_p of the weight, as the likeliest always does.
   local through = weights:cumsum(-1)
   local stays = weights:gt(0) * (through - weights):lt(top_p * through:slice(-1, -1))
-  local target = mf.input("luck", { batch, draws }):unsqueeze(-1) * mf.where(stays, through, 0):max(-1, true)
+  local target = mf.input("uniform", { batch, draws }):unsqueeze(-1) * mf.where(stays, through, 0):max(-1, true)
   return tokens:gather(-1, through:slice(-1, 0, -1):lt(target):sum(-1))
 end

@@ -45,10 +45,15 @@
 ---@alias mf.Example table<string, any>
 
 ---What the flags of `predict` ask of a task that has `drive`. A flag that was not given is 0.
----@alias mf.GenerationRequest { max_tokens: integer, temperature: number, top_k: integer, top_p: number, seed: integer }
+---@class mf.GenerationRequest
+---@field max_tokens integer
+---@field temperature number
+---@field top_k integer
+---@field top_p number
+---@field seed integer
 
----Takes the last batch's outputs, or none at first. Gives the next batch, and what the first record's line has
----gained; or at the end nil and the predictions.
+---Takes the last batch's outputs, or none at first. Gives the next batch, and any text that the first record's line
+---has gained; or at the end nil and the predictions.
 ---@alias mf.Driver fun(outputs: mf.Example[]): mf.Example[]?, any
 
 ---@class mf.Task

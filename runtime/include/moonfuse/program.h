@@ -27,6 +27,12 @@ typedef enum {
 /* The outputs PREFIX NAME ".rows" and ".values" say what to write to a cache once the step is over. */
 #define MF_CACHE_PREFIX "moonfuse.cache."
 
+/* Such an output is for the runner, and is shown to no caller. */
+static inline bool mf_is_cache_write(const char *output)
+{
+    return __builtin_strncmp(output, MF_CACHE_PREFIX, sizeof MF_CACHE_PREFIX - 1) == 0;
+}
+
 /* How a parameter or state starts: centre + spread * a draw from N(0, 1) or from U(-1, 1). */
 typedef struct {
     enum { MF_NORMAL, MF_UNIFORM } distribution;

@@ -190,7 +190,7 @@ static int apply(lua_State *lua)
     lua_newtable(lua);
     for (const mf_buffer *buffer = program->buffers; buffer < program->buffers + program->buffer_count;
          buffer++)
-        if (buffer->role == MF_OUTPUT) {
+        if (buffer->role == MF_OUTPUT && !mf_is_cache_write(buffer->name)) {
             push_output(lua, mf_find_tensor(&outputs->columns, buffer->name));
             lua_setfield(lua, -2, buffer->name);
         }

@@ -1,6 +1,5 @@
--- Language modelling: learning to foretell a text's next token, scoring that, and continuing prompts.
+-- Language modelling: learning to predict a text's next token, scoring that, and continuing prompts.
 local batches = require "moonfuse.tasks.language.batches"
-local configure = require "moonfuse.tasks.common.configure"
 local constructor = require "moonfuse.tasks.common.constructor"
 local is = require "moonfuse.kinds"
 local jobs = require "moonfuse.tasks.language.jobs"
@@ -13,13 +12,27 @@ local SCORED_WINDOW = 1024 -- tokens, at the most, as is customary
 local NEWLINE = 10
 local GREEDY = { max_tokens = 0, temperature = 0, top_k = 0, top_p = 0, seed = 0 }
 
----@class mf.LanguageState
+---What a model folder keeps.
+---@class mf.LanguageVocabulary
 ---@field tokenizer? mf.Tokenizer without one, the tokens are bytes
 ---@field start integer as in mf.Decoding
 ---@field ends integer[]
+
+---@class mf.LanguageState: mf.LanguageVocabulary
 ---@field positions integer
 ---@field window integer
 ---@field cache_rows integer
+
+---The sizes are the graph's, and are not kept, since -D may change them when the model is used.
+---@param sizes table
+---@param kept mf.LanguageVocabulary
+---@return mf.LanguageState
+local function with_sizes(sizes, kept)
+  local positions = sizes.positions
+  local state = { tokenizer = kept.tokenizer, start = kept.start, ends = kept.ends, positions = positions }
+  state.window, state.cache_rows = math.min(sizes.window, positions), math.max(sizes.cache_rows, positions)
+  return state
+end
 
 ---Holds out the end of the text, since neighbouring passages are too alike.
 ---@param passages mf.LanguageRecord[]
@@ -47,7 +60,7 @@ end
 
 ---What --pretrained or the model given to --init says of the tokens.
 ---@param settings mf.Settings
----@return { tokenizer?: mf.Tokenizer, start: integer, ends: integer[] }
+---@return mf.LanguageVocabulary
 local function vocabulary_of(settings)
   local found, earlier = settings.pretrained, settings.state
   if
@@ -60,29 +73,32 @@ local function vocabulary_of(settings)
   return found or earlier or { start = NEWLINE, ends = {} }
 end
 
----@param config table
+---@param sizes table which a pretrained model changes, as it does the graph's
 ---@param passages mf.LanguageRecord[]
 ---@param settings mf.Settings
 ---@return mf.Preparation
-local function prepare(config, passages, settings)
+local function prepare(sizes, passages, settings)
   local known, options, bounds, bytes = vocabulary_of(settings), {}, {}, 0
   for key, value in pairs(settings.pretrained and settings.pretrained.options or {}) do
     options[key], bounds[key] = value, { value, value }
   end
-  options.recipe = (settings.pretrained or settings.state) and "fine_tune" or nil
+  options.recipe = settings.pretrained and "fine_tune" or nil
   options.vocab = options.vocab or not known.tokenizer and 256 or nil
   for _, passage in ipairs(passages) do
     bytes = bytes + #passage.text
   end
-  local positions = options.positions or config.positions
-  local state = { tokenizer = known.tokenizer, start = known.start, ends = known.ends, positions = positions }
-  state.window, state.cache_rows = math.min(config.window, positions), math.max(config.cache_rows, positions)
+  sizes.positions = options.positions or sizes.positions
+  local state = { tokenizer = known.tokenizer, start = known.start, ends = known.ends }
   local unit = known.tokenizer and ("%d pieces"):format(#known.tokenizer.pieces) or "bytes"
-  local summary = ("%d bytes of text; the tokens are %s, in windows of %d"):format(bytes, unit, state.window)
+  local summary = ("%d bytes of text; the tokens are %s, in windows of %d"):format(
+    bytes,
+    unit,
+    with_sizes(sizes, state).window
+  )
   return { state = state, options = options, bounds = bounds, summary = bytes > 0 and summary or nil }
 end
 
----Visits windows that lie end to end, and so foretell every token of a passage but its first.
+---Visits windows that lie end to end, and so predict every token of a passage but its first.
 ---@param passage mf.LanguageRecord
 ---@param state mf.LanguageState
 ---@param window integer
@@ -99,7 +115,7 @@ end
 ---@param training boolean
 ---@return mf.Example[]
 local function encode(record, state, training)
-  if record.line then
+  if record.number then
     return {}
   end
   local examples = {}
@@ -139,7 +155,7 @@ end
 local function drive(records, state, request)
   local queue, predictions = {}, {}
   for at, record in ipairs(records) do
-    if record.line then
+    if record.number then
       predictions[at] = jobs.continuing(record, state, request or GREEDY)
       queue[#queue + 1] = predictions[at]
     else
@@ -150,7 +166,7 @@ local function drive(records, state, request)
     end
   end
   local next_batch = batches(queue, state.cache_rows)
-  local draft = #records == 1 and records[1].line and drafter(records[1], predictions[1])
+  local draft = #records == 1 and records[1].number and drafter(records[1], predictions[1])
   return function(outputs)
     local examples = next_batch(outputs)
     if not examples then
@@ -169,7 +185,7 @@ local function score(passages, predictions)
     count, surprisal, right = count + totals.tokens, surprisal + totals.surprisal, right + totals.right
   end
   if count == 0 then
-    text.fail(passages[1].where, "the text has one token, so there is nothing to foretell")
+    text.fail(passages[1].where, "the text has one token, so there is nothing to predict")
   end
   local loss, accuracy = surprisal / count, 100 * right / count
   local perplexity = math.exp(math.min(loss, 700)) -- which JSON can still hold
@@ -188,12 +204,21 @@ end
 local SETTINGS = { is.positive("positions", 128), is.positive("window", 256), is.positive("cache_rows", 8192) }
 
 return constructor("the language task", SETTINGS, function(config)
+  local sizes = { positions = config.positions, window = config.window, cache_rows = config.cache_rows }
   return {
-    read = reader.read,
+    read = function(source, emit, settings)
+      reader.read(source, emit, settings.columns, settings.state and with_sizes(sizes, settings.state))
+    end,
     split_corpus = split_corpus,
-    prepare = configure(config)(prepare),
-    encode = encode,
-    drive = drive,
+    prepare = function(passages, settings)
+      return prepare(sizes, passages, settings)
+    end,
+    encode = function(record, kept, training)
+      return encode(record, with_sizes(sizes, kept), training)
+    end,
+    drive = function(records, kept, request)
+      return drive(records, with_sizes(sizes, kept), request)
+    end,
     score = score,
     format = format,
   }

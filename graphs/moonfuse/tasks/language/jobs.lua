@@ -31,7 +31,7 @@ function jobs.example(ids, seen, first_row)
     seen = seen,
     first_row = first_row,
     expected = {},
-    luck = {},
+    uniform = {},
     temperature = 1,
     top_k = 0,
     top_p = 1,
@@ -52,7 +52,7 @@ end
 local Scoring = {}
 Scoring.__index = Scoring
 
----Adds to the totals how well `count` tokens from ids[first] on each foretell the next.
+---Adds to the totals how well `count` tokens from ids[first] on each predict the next.
 ---@param ids integer[]
 ---@param first integer
 ---@param count integer
@@ -86,7 +86,7 @@ end
 ---@field package context integer[] the tokens that the next one follows
 ---@field package fed integer how many of them are in the cache
 ---@field package left integer tokens to make
----@field package line integer
+---@field package number integer
 ---@field package state mf.LanguageState
 ---@field package request mf.GenerationRequest
 local Continuing = {}
@@ -98,7 +98,7 @@ Continuing.__index = Continuing
 ---@return mf.Continuing
 function jobs.continuing(prompt, state, request)
   local ids, left = assert(prompt.ids), request.max_tokens > 0 and request.max_tokens or MAX_TOKENS
-  local job = { state = state, request = request, line = prompt.line, left = left, pieces = {}, unfinished = "" }
+  local job = { state = state, request = request, number = prompt.number, left = left, pieces = {}, unfinished = "" }
   job.context, job.fed, job.rows = slice(ids, 1, #ids), 0, math.min(#ids + left, state.positions)
   return setmetatable(job, Continuing)
 end
@@ -109,8 +109,8 @@ function Continuing:example(most_tokens)
   local example = jobs.example(slice(self.context, first, self.fed), self.fed, self.first_row)
   example.expected[1] = self.fed == #self.context and 0 or nil
   if example.expected[1] and request.temperature > 0 then
-    math.randomseed(request.seed, self.line * 0x100000000 + #self.pieces) -- so that the batch makes no difference
-    example.luck[1], example.temperature, example.top_k = math.random(), request.temperature, request.top_k
+    math.randomseed(request.seed, self.number * 0x100000000 + #self.pieces) -- so that the batch makes no difference
+    example.uniform[1], example.temperature, example.top_k = math.random(), request.temperature, request.top_k
     example.top_p = request.top_p > 0 and request.top_p or 1
   end
   return example

@@ -1,4 +1,5 @@
 -- Reads a language model's corpus as passages, and its prompts a line at a time.
+local columns = require "moonfuse.tasks.common.columns"
 local entries = require "moonfuse.tasks.common.entries"
 local strings = require "moonfuse.tasks.common.strings"
 local text = require "moonfuse.text"
@@ -6,22 +7,39 @@ local tokens = require "moonfuse.tasks.language.tokens"
 
 local reader = {}
 
-local PASSAGE_BYTES = 64 * 1024 -- a round figure, which bounds the memory that tokenising takes
+local PASSAGE_BYTES = 32 * 1024 -- a round figure, which bounds the memory that tokenising takes
 local LONGEST_WORD = 100 -- in bytes, likewise
 
 ---@class mf.LanguageRecord
 ---@field where string
 ---@field text string
 ---@field id? string|number of a prompt
----@field line? integer likewise
+---@field number? integer likewise: how many prompts the open model had read by then
 ---@field ids? integer[] its tokens, once they are needed
 
----A line that is a JSON object with a "text" stands for that text, which may then hold line breaks.
+local prompts_read = 0
+
 ---@param line string
----@return table?
-local function object_in(line)
-  local object = line:find '^%s*{%s*"' and text.from_json(line)
-  return object and type(object.text) == "string" and object or nil
+---@return boolean
+local function looks_like_json(line)
+  return line:find '^%s*%[?%s*{%s*["}]' ~= nil
+end
+
+---An object stands for its text, which may then hold line breaks.
+---@param where string
+---@param line string
+---@param mapping mf.Mapping
+---@return { text: string, id: any }
+local function read_object(where, line, mapping)
+  local object, problem = text.from_json(line)
+  if type(object) ~= "table" or object[1] ~= nil then
+    text.fail(where, ("each line must be one JSON object: %s"):format(problem or "this is none"))
+  end
+  local row = columns.row_of(where, object, mapping)
+  if type(row.text) ~= "string" then
+    text.fail(where, 'the object needs "text", a string; --columns text=KEY names another key')
+  end
+  return row
 end
 
 ---Where a text may be cut: before white space that follows a word, since a token starts there anyway. If there is
@@ -47,28 +65,24 @@ local function emit_passages(where, content, emit)
   end
 end
 
+---The first line that is not blank tells JSON lines from plain text.
 ---@param source mf.Source
 ---@param emit fun(record: mf.LanguageRecord)
-local function read_lines(source, emit)
-  local lines, bytes, where = {}, 0, source.name
-  local function flush(next_where, ...)
-    emit_passages(where, table.concat(lines, "\n"), emit)
-    lines, bytes, where = { ... }, 0, next_where
-  end
+---@param mapping mf.Mapping
+local function read_file(source, emit, mapping)
+  local lines, is_json = {}, nil
   for number, line in source.lines do
-    local object = object_in(line)
-    if object then
-      flush(source.name .. ":" .. number + 1)
-      emit_passages(source.name .. ":" .. number, object.text, emit)
-    else
-      lines[#lines + 1], bytes = line, bytes + #line + 1
-      if bytes > PASSAGE_BYTES / 2 and line:find "%S$" then
-        flush(source.name .. ":" .. number + 1, "") -- the line's end starts the next passage
-      end
+    if is_json == nil and line:find "%S" then
+      is_json = looks_like_json(line) or line:find "^%s*[%[{]%s*$" ~= nil
+    end
+    if not is_json then
+      lines[#lines + 1] = line .. "\n"
+    elseif line:find "%S" then
+      local where = source.name .. ":" .. number
+      emit_passages(where, read_object(where, line, mapping).text, emit)
     end
   end
-  lines[#lines + 1] = ""
-  flush(where)
+  emit_passages(source.name, table.concat(lines), emit)
 end
 
 ---@param source mf.Source
@@ -85,10 +99,11 @@ end
 
 ---@param where string
 ---@param line string
+---@param mapping mf.Mapping
 ---@param state mf.LanguageState
 ---@return mf.LanguageRecord
-local function read_prompt(where, line, state)
-  local object = object_in(line) or { text = line }
+local function read_prompt(where, line, mapping, state)
+  local object = looks_like_json(line) and read_object(where, line, mapping) or { text = line }
   local ids = tokens.encode(state, object.text)
   if #ids > state.positions then
     text.fail(where, ("the prompt has %d tokens, and the model's context is %d"):format(#ids, state.positions))
@@ -100,8 +115,9 @@ end
 
 ---@param source mf.Source
 ---@param emit fun(record: mf.LanguageRecord)
+---@param mapping mf.Mapping
 ---@param state mf.LanguageState
-local function read_prompts(source, emit, state)
+local function read_prompts(source, emit, mapping, state)
   if source.files then
     text.fail(source.name, "a language model continues each line of a file, and this is a folder")
   end
@@ -109,9 +125,10 @@ local function read_prompts(source, emit, state)
     for number, line in input.lines do
       input:attempt(function()
         input:check_encoding(line, number)
-        local prompt = read_prompt(strings.where(input, number), line, state)
+        local prompt = read_prompt(strings.where(input, number), line, mapping, state)
         local own_id = input:accept()
-        prompt.id, prompt.line = prompt.id or own_id, number
+        prompts_read = prompts_read + 1
+        prompt.id, prompt.number = prompt.id or own_id, prompts_read
         emit(prompt)
       end)
     end
@@ -120,10 +137,16 @@ end
 
 ---@param source mf.Source
 ---@param emit fun(record: mf.LanguageRecord)
----@param settings mf.Settings
-function reader.read(source, emit, settings)
-  local read = not source.labelled and read_prompts or source.files and read_folder or read_lines
-  read(source, emit, settings.state)
+---@param given_columns? string
+---@param state? mf.LanguageState of the model, which prompts need
+function reader.read(source, emit, given_columns, state)
+  if not source.labelled then
+    read_prompts(source, emit, columns.mapping(given_columns), assert(state))
+  elseif source.files then
+    read_folder(source, emit)
+  else
+    read_file(source, emit, columns.mapping(given_columns))
+  end
 end
 
 return reader

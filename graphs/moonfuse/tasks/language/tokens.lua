@@ -5,7 +5,7 @@ local wordpiece = require "moonfuse.wordpiece"
 local tokens = {}
 
 ---With the token that the tokenizer puts before every text, if it has one.
----@param state mf.LanguageState
+---@param state mf.LanguageVocabulary
 ---@param content string
 ---@return integer[]
 function tokens.encode(state, content)
@@ -36,7 +36,7 @@ local function added_text(tokenizer, id)
 end
 
 ---They may start or end in the middle of a character. A row of the table that has no piece has none.
----@param state mf.LanguageState
+---@param state mf.LanguageVocabulary
 ---@param id integer
 ---@return string
 function tokens.bytes_of(state, id)

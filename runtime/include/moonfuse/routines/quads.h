@@ -21,7 +21,12 @@ static inline bool mf_has_dot_instruction(void)
 
 MF_INLINE mf_ivec mf_dot_by_instruction(mf_ivec levels, mf_ivec weights, mf_ivec sum)
 {
-    __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(levels), "w"(weights));
+#ifndef __ARM_FEATURE_DOTPROD /* it holds for the rest of the file, so it must not replace a later one */
+#define MF_ALLOW_DOT ".arch armv8.2-a+dotprod\n\t"
+#else
+#define MF_ALLOW_DOT ""
+#endif
+    __asm__(MF_ALLOW_DOT "sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(levels), "w"(weights));
     return sum;
 }
 
