@@ -1,8 +1,8 @@
 -- Draws a language model's next token, by temperature, top-k and top-p.
 local mf = require "moonfuse"
 
----An example has a random number from [0, 1) in `uniform` for each of its rows that draws. Greedy ones have none, and so
----sort nothing.
+---`uniform` has a random number from [0, 1) for each of an example's rows that draws. A greedy example has none, and
+---so sorts nothing.
 ---@param logits mf.Tensor [batch, asked, vocab]
 ---@return mf.Tensor [batch, draws]
 return function(logits)
