@@ -196,7 +196,7 @@ static void null_is_refused_everywhere(void **state)
     assert_null(summary);
     assert_refuses(moonfuse_train("mlp", "data", "", NULL, NULL, NULL, &error), "out is empty");
     assert_refuses(moonfuse_import(NULL, "w", "m", NULL, NULL, NULL, &error), "graph is NULL");
-    assert_refuses(moonfuse_import("mlp", NULL, "m", NULL, NULL, NULL, &error), "weights is NULL");
+    assert_refuses(moonfuse_import("mlp", NULL, "m", NULL, NULL, NULL, &error), "needs --weights");
     assert_refuses(moonfuse_open(NULL, NULL, NULL, &error), "folder is NULL");
     assert_refuses(moonfuse_open_export(trained, NULL, "0", 0, NULL, &error), "program is NULL");
     assert_refuses(moonfuse_export(trained, NULL, NULL, NULL, &error), "out is NULL");
