@@ -121,7 +121,7 @@ DCRE = Experiment(
     PCNN_ATT.training,
     {"PCNN+ATT": "{model}/stages/encoder {data}/gids/dev.tsv", "DCRE": "{model} {data}/gids/dev.tsv"},
 )
-RBERT = replace(ACNN, name="rbert", graph="rbert", flags="--epochs 2 -D rate=3e-5", is_long=True)
+RBERT = replace(ACNN, name="rbert", graph="rbert", flags="--precision bf16", is_long=True)
 DUALCOR = Experiment(
     "dualcor",
     "dualcor",
