@@ -121,14 +121,14 @@ DCRE = Experiment(
     PCNN_ATT.training,
     {"PCNN+ATT": "{model}/stages/encoder {data}/gids/dev.tsv", "DCRE": "{model} {data}/gids/dev.tsv"},
 )
-RBERT = replace(ACNN, name="rbert", graph="rbert", flags="--precision bf16", is_long=True)
+RBERT = replace(ACNN, name="rbert", graph="rbert", tests=ACNN.tests | {"test, in int8": ACNN.tests["test"] + " --precision int8"}, flags="--precision bf16", is_long=True)
 DUALCOR = Experiment(
     "dualcor",
     "dualcor",
     "--train {data}/ece/raw_data.txt --ids {data}/ece/train_ids.txt --dev-ids {data}/ece/dev_ids.txt",
     {
-        "development": "{model} {data}/ece/raw_data.txt --ids {data}/ece/dev_ids.txt",
-        "test": "{model} {data}/ece/raw_data.txt --ids {data}/ece/test_ids.txt",
+        "development": "{model} {data}/ece/raw_data.txt --ids {data}/ece/dev_ids.txt --precision bf16",
+        "test": "{model} {data}/ece/raw_data.txt --ids {data}/ece/test_ids.txt --precision bf16",
     },
     flags="-D lower_case=true --precision bf16",
     figures=("score", "eae_f1", "cet_f1"),
@@ -138,7 +138,7 @@ ATLOP = replace(
     CONTEXT_AWARE,
     name="atlop",
     graph="atlop",
-    tests={"test": "{model} {work}/test.json"},
+    tests={"test": "{model} {work}/test.json --precision bf16"},
     flags="--precision bf16",
     is_long=True,
 )
