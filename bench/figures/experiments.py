@@ -121,7 +121,14 @@ DCRE = Experiment(
     PCNN_ATT.training,
     {"PCNN+ATT": "{model}/stages/encoder {data}/gids/dev.tsv", "DCRE": "{model} {data}/gids/dev.tsv"},
 )
-RBERT = replace(ACNN, name="rbert", graph="rbert", tests=ACNN.tests | {"test, in int8": ACNN.tests["test"] + " --precision int8"}, flags="--precision bf16", is_long=True)
+RBERT = replace(
+    ACNN,
+    name="rbert",
+    graph="rbert",
+    tests=ACNN.tests | {"test, in int8": ACNN.tests["test"] + " --precision int8"},
+    flags="--precision bf16",
+    is_long=True,
+)
 DUALCOR = Experiment(
     "dualcor",
     "dualcor",
