@@ -1,4 +1,5 @@
 -- Reads the JSON files of a pretrained model, and the settings in them.
+local check = require "moonfuse.check"
 local text = require "moonfuse.text"
 
 local model_files = {}
@@ -84,6 +85,15 @@ function model_files.require_one_of(section, key, implemented, default)
   end
   local cause = "its %s is %.99s, which is not implemented: choose another model"
   text.fail(section.where, cause:format(key, shown))
+end
+
+---The same for several fields, in the order of their names.
+---@param section mf.Section
+---@param implemented table<string, any[]>
+function model_files.require_implemented(section, implemented)
+  for _, key in ipairs(check.keys(implemented)) do
+    model_files.require_one_of(section, key, implemented[key])
+  end
 end
 
 return model_files

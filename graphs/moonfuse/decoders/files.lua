@@ -1,5 +1,4 @@
 -- What the configuration and the weights of a pretrained language model mean.
-local check = require "moonfuse.check"
 local families = require "moonfuse.decoders.families"
 local model_files = require "moonfuse.model_files"
 local text = require "moonfuse.text"
@@ -45,11 +44,8 @@ local function open(kind, name, read)
     local cause = "this is a %.99s model, and the graph is for %s: give one such as %s"
     text.fail(name, cause:format(text.to_json(config.fields.model_type or "unknown"), kind, family.example))
   end
-  for _, settings in ipairs { IMPLEMENTED, family.implemented } do
-    for _, key in ipairs(check.keys(settings)) do
-      model_files.require_one_of(config, key, settings[key])
-    end
-  end
+  model_files.require_implemented(config, IMPLEMENTED)
+  model_files.require_implemented(config, family.implemented)
   local options = {}
   for option, size in pairs(family.sizes) do
     options[option] = model_files.size(config, size[1], size[2])

@@ -1,5 +1,4 @@
 -- What the configuration and the weights of a pretrained encoder mean.
-local check = require "moonfuse.check"
 local families = require "moonfuse.encoders.families"
 local model_files = require "moonfuse.model_files"
 local text = require "moonfuse.text"
@@ -35,11 +34,8 @@ local PARTS = { embeddings = true, encoder = true, transformer = true, layers = 
 local function family_of(name, config)
   local kind, cause = config.fields.model_type, "this is a %s model: give a BERT, DistilBERT, RoBERTa or ModernBERT"
   local family = families[kind == nil and "bert" or kind] or text.fail(name, cause:format(text.to_json(kind)))
-  for _, settings in ipairs { IMPLEMENTED, family.implemented } do
-    for _, key in ipairs(check.keys(settings)) do
-      model_files.require_one_of(config, key, settings[key])
-    end
-  end
+  model_files.require_implemented(config, IMPLEMENTED)
+  model_files.require_implemented(config, family.implemented)
   return family
 end
 
